@@ -1,0 +1,31 @@
+"""Query, replay and explain archives of Verdict decision traces and Treeship statements.
+
+The names below are the whole public surface. Every submodule but `feel` is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from verdict_analytics.errors import VerdictAnalyticsError, VerdictAnalyticsWarning
+
+if TYPE_CHECKING:
+    from verdict_analytics import feel
+    from verdict_analytics.archive import Archive
+    from verdict_analytics.engine import diff_models, load_model
+
+__all__ = ["Archive", "VerdictAnalyticsError", "VerdictAnalyticsWarning", "diff_models", "feel", "load_model"]
+
+# Loaded on first use: an ingest worker should not pay for the evaluator, nor the evaluator for DuckDB.
+_HOMES = {"Archive": "archive", "load_model": "engine", "diff_models": "engine"}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "feel":
+        return import_module(f"{__name__}.feel")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
