@@ -1,0 +1,86 @@
+"""Functions of single numbers."""
+
+import decimal
+from decimal import Decimal
+from functools import partial
+
+from verdict_analytics.feel.builtins.registry import builtin
+from verdict_analytics.feel.numbers import DECIMAL128, EXACT, SERIES_COST, is_whole, read_number
+from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.temporal import DaysTime, YearsMonths
+
+_MIN_SCALE, _MAX_SCALE = -6111, 6176
+
+
+def rounded(rounding: str, number: Decimal, scale: Decimal = Decimal(0)) -> Decimal | None:
+    if not _MIN_SCALE <= scale <= _MAX_SCALE:
+        return None
+    number = DECIMAL128.plus(number)
+    if int(scale) >= DECIMAL128.prec - number.adjusted():  # it has no digit that far to the right
+        return number
+    result = number.quantize(Decimal((0, (1,), -int(scale))), rounding, EXACT)
+    return read_number(result.quantize(1, context=EXACT) if scale < 0 else result) if result else Decimal(0)
+
+
+builtin("decimal", "n: number", "scale: number")(partial(rounded, decimal.ROUND_HALF_EVEN))
+for _name, _rounding in {
+    "floor": decimal.ROUND_FLOOR,
+    "ceiling": decimal.ROUND_CEILING,
+    "round up": decimal.ROUND_UP,
+    "round down": decimal.ROUND_DOWN,
+    "round half up": decimal.ROUND_HALF_UP,
+    "round half down": decimal.ROUND_HALF_DOWN,
+}.items():
+    builtin(_name, "n: number", "scale?: number" if _name in ("floor", "ceiling") else "scale: number")(
+        partial(rounded, _rounding)
+    )
+
+
+@builtin("abs", "n: number|months|days")
+def abs_(value: Decimal | YearsMonths | DaysTime) -> Decimal | YearsMonths | DaysTime:
+    if isinstance(value, Decimal):
+        return value.copy_abs()
+    return YearsMonths(abs(value.months)) if isinstance(value, YearsMonths) else DaysTime(abs(value.nanos))
+
+
+@builtin("modulo", "dividend: number", "divisor: number", request=True)
+def modulo(request: Request, dividend: Decimal, divisor: Decimal) -> Decimal | None:
+    """The remainder with the sign of the divisor."""
+    dividend, divisor = DECIMAL128.plus(dividend), DECIMAL128.plus(divisor)
+    if not divisor:
+        return None
+    request.work(abs(dividend.adjusted() - divisor.adjusted()) // 10)
+    remainder = EXACT.remainder(dividend, divisor)
+    if remainder and remainder.is_signed() != divisor.is_signed():
+        return DECIMAL128.add(remainder, divisor)
+    return DECIMAL128.plus(remainder)
+
+
+@builtin("sqrt", "number: number")
+def sqrt(number: Decimal) -> Decimal | None:
+    return DECIMAL128.sqrt(number) if number >= 0 else None
+
+
+@builtin("log", "number: number", request=True)
+def log(request: Request, number: Decimal) -> Decimal | None:
+    request.work(SERIES_COST)
+    return DECIMAL128.ln(number) if number > 0 else None
+
+
+@builtin("exp", "number: number", request=True)
+def exp(request: Request, number: Decimal) -> Decimal | None:
+    request.work(SERIES_COST)
+    try:
+        return DECIMAL128.exp(number)
+    except decimal.Overflow:
+        return None  # as in Verdict
+
+
+@builtin("odd", "number: number")
+def odd(number: Decimal) -> bool | None:
+    return bool(EXACT.remainder(number, 2)) if is_whole(number) else None
+
+
+@builtin("even", "number: number")
+def even(number: Decimal) -> bool | None:
+    return not odd(number) if is_whole(number) else None

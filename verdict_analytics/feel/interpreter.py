@@ -1,0 +1,315 @@
+"""The exact evaluator: one small function for each kind of node."""
+
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+from verdict_analytics.feel import operators
+from verdict_analytics.feel import syntax as s
+from verdict_analytics.feel.builtins import BUILTINS
+from verdict_analytics.feel.errors import HostFunctionError
+from verdict_analytics.feel.numbers import is_whole
+from verdict_analytics.feel.properties import instance_of, properties
+from verdict_analytics.feel.request import Request, recursed_too_deeply
+from verdict_analytics.feel.temporal import Date, date_from_ordinal
+from verdict_analytics.feel.values import Callee, Function, Range, Scope, Value, kind
+
+_CONDITIONS = (s.Compare, s.Logic, s.Between, s.In, s.InstanceOf, s.Quantified)
+_LARGE = (list, dict, str)
+
+
+def evaluate(node: s.Node, scope: Scope, request: Request) -> Value:
+    """The expression's value. The scope holds FEEL values, and is neither changed nor checked."""
+    try:
+        return _RULES[type(node)](node, scope, request)
+    except RecursionError:
+        raise recursed_too_deeply() from None
+
+
+def matches(cell: s.Cell, value: Value, scope: Scope, request: Request) -> bool:
+    """Whether a table's input entry accepts a value. A negated cell needs every alternative to be false."""
+    if not cell.alternatives:
+        return not cell.negated
+    unknown = False
+    for alternative in cell.alternatives:
+        outcome = _test(alternative, value, scope, request)
+        if outcome:
+            return not cell.negated
+        unknown |= outcome is None
+    return cell.negated and not unknown
+
+
+def _test(node: s.Node, value: Value, scope: Scope, request: Request) -> bool | None:
+    if type(node) is s.Literal:
+        return operators.equal(value, node.value)
+    result = evaluate(node, {**scope, s.INPUT: value}, request)
+    if type(result) is bool:
+        return result
+    is_ordering = isinstance(node, s.In | s.Between) or (type(node) is s.Compare and node.operator in s.ORDERINGS)
+    return None if is_ordering else _satisfies(value, result, request)
+
+
+def _satisfies(value: Value, test: Value, request: Request) -> bool | None:
+    if type(test) in _LARGE:
+        request.weigh(test)
+    return operators.satisfies(value, test)
+
+
+# Names and selection
+
+
+def _literal(node: s.Literal, scope: Scope, request: Request) -> Value:
+    return node.value
+
+
+def _name(node: s.Name, scope: Scope, request: Request) -> Value:
+    return scope[node.name] if node.name in scope else BUILTINS.get(node.name)
+
+
+def _path(node: s.Path, scope: Scope, request: Request) -> Value:
+    base = evaluate(node.base, scope, request)
+    if isinstance(base, list):
+        request.iterate(len(base))
+        return [properties(item).get(node.key) for item in base]
+    return (base if type(base) is dict else properties(base)).get(node.key)
+
+
+def _filter(node: s.Filter, scope: Scope, request: Request) -> Value:
+    base = evaluate(node.base, scope, request)
+    if base is None:
+        return None
+    items = base if isinstance(base, list) else [base]
+    outcomes: list[Value] = []
+    if not isinstance(node.selector, _CONDITIONS):
+        # Only its value tells an index from a condition. In `rows[n]`, the scope's number outranks a field `n`.
+        selector = scope.get(node.selector.name) if isinstance(node.selector, s.Name) else None
+        if not isinstance(selector, Decimal | str):
+            selector = evaluate(node.selector, _item_scope(scope, items[0] if items else None), request)
+        if isinstance(selector, Decimal):
+            inside = 1 <= selector.copy_abs() <= len(items) and is_whole(selector)
+            return items[int(selector) - (selector > 0)] if inside else None
+        if isinstance(selector, str) and isinstance(base, dict):
+            return base.get(selector)
+        outcomes.append(selector)
+    request.iterate(len(items))
+    outcomes += [evaluate(node.selector, _item_scope(scope, item), request) for item in items[len(outcomes) :]]
+    return [item for item, outcome in zip(items, outcomes, strict=False) if outcome is True]
+
+
+def _item_scope(scope: Scope, item: Value) -> Scope:
+    return {**scope, "item": item, **item} if isinstance(item, dict) else {**scope, "item": item}
+
+
+# Operators
+
+
+def _negate(node: s.Negate, scope: Scope, request: Request) -> Value:
+    return operators.negate(evaluate(node.operand, scope, request))
+
+
+def _arithmetic(node: s.Arithmetic, scope: Scope, request: Request) -> Value:
+    left, right = evaluate(node.left, scope, request), evaluate(node.right, scope, request)
+    if type(left) is str and type(right) is str:
+        request.string(len(left) + len(right))
+    elif node.operator in ("**", "%"):
+        request.work(operators.cost(node.operator, left, right))
+    return operators.arithmetic(node.operator, left, right)
+
+
+def _compare(node: s.Compare, scope: Scope, request: Request) -> Value:
+    left, right = evaluate(node.left, scope, request), evaluate(node.right, scope, request)
+    if type(left) is type(right) and (type(left) is list or type(left) is dict):
+        request.weigh(left)
+        request.weigh(right)
+    return operators.compare(node.operator, left, right)
+
+
+def _logic(node: s.Logic, scope: Scope, request: Request) -> Value:
+    combine = operators.all_true if node.operator == "and" else operators.any_true
+    return combine(evaluate(operand, scope, request) for operand in node.operands)
+
+
+def _between(node: s.Between, scope: Scope, request: Request) -> Value:
+    value, low, high = (evaluate(part, scope, request) for part in (node.value, node.low, node.high))
+    return operators.within(value, low, high, True, True)
+
+
+def _in(node: s.In, scope: Scope, request: Request) -> Value:
+    value = evaluate(node.value, scope, request)
+    if node.binds_input:
+        return operators.any_true(_test(test, value, scope, request) for test in node.tests)
+    return operators.any_true(_satisfies(value, evaluate(test, scope, request), request) for test in node.tests)
+
+
+def _instance_of(node: s.InstanceOf, scope: Scope, request: Request) -> Value:
+    return instance_of(request.admit(evaluate(node.value, scope, request)), node.type, request.types)
+
+
+def _if(node: s.If, scope: Scope, request: Request) -> Value:
+    # Verdict's truthiness is Python's: null, false, zero and empty strings, lists and contexts are false.
+    return evaluate(node.then if evaluate(node.condition, scope, request) else node.otherwise, scope, request)
+
+
+# Constructors
+
+
+def _interval(node: s.Interval, scope: Scope, request: Request) -> Value:
+    start, end = evaluate(node.start, scope, request), evaluate(node.end, scope, request)
+    interval = Range(start, end, node.start_included, node.end_included)
+    return interval if type(start) is type(end) is Decimal else request.admit(interval)
+
+
+def _comparator(node: s.Comparator, scope: Scope, request: Request) -> Value:
+    return request.admit(Range.compared(node.operator, evaluate(node.operand, scope, request)))
+
+
+def _list(node: s.ListOf, scope: Scope, request: Request) -> Value:
+    return request.admit([evaluate(item, scope, request) for item in node.items])
+
+
+def _context(node: s.ContextOf, scope: Scope, request: Request) -> Value:
+    inner = dict(scope)
+    entries: dict[str, Value] = {}
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key in entries:
+            return None
+        entries[key] = inner[key] = evaluate(value, inner, request)
+    return request.admit(entries)
+
+
+# Loops
+
+
+class _NotIterable(Exception):
+    """Makes the whole loop null."""
+
+
+def _for(node: s.For, scope: Scope, request: Request) -> Value:
+    results: list[Value] = []
+    size = 0
+    try:
+        for inner in _bindings(node.iterations, scope, request):
+            if node.reads_partial:
+                request.work(len(results) // 100)  # a copy is quick
+                inner["partial"] = results.copy()
+            results.append(result := evaluate(node.body, inner, request))
+            if type(result) is not Decimal:
+                size = request.weigh(result, beside=size)
+    except _NotIterable:
+        return None
+    return results
+
+
+def _quantified(node: s.Quantified, scope: Scope, request: Request) -> Value:
+    combine = operators.all_true if node.quantifier == "every" else operators.any_true
+    try:
+        return combine(evaluate(node.body, inner, request) for inner in _bindings(node.iterations, scope, request))
+    except _NotIterable:
+        return None
+
+
+def _bindings(iterations: Sequence[s.Iteration], scope: Scope, request: Request) -> Iterator[dict[str, Value]]:
+    """A fresh scope for each combination, so that a function made in the loop keeps its own element."""
+    first, rest = iterations[0], iterations[1:]
+    for element in _domain(first, scope, request):
+        inner = {**scope, first.name: element}
+        if rest:
+            yield from _bindings(rest, inner, request)
+        else:
+            yield inner
+
+
+def _domain(iteration: s.Iteration, scope: Scope, request: Request) -> Iterator[Value]:
+    domain = evaluate(iteration.domain, scope, request)
+    if iteration.end is not None:
+        return _steps(Range(domain, evaluate(iteration.end, scope, request), True, True), request)
+    if isinstance(domain, Range) and operators.compare("<=", domain.start, domain.end):
+        return _steps(domain, request)
+    if domain is None or isinstance(domain, Range):
+        raise _NotIterable
+    elements = domain if isinstance(domain, list) else [domain]
+    request.iterate(len(elements))
+    return iter(elements)
+
+
+def _steps(span: Range, request: Request) -> Iterator[Value]:
+    """Whole numbers or days, upwards or downwards."""
+    make: Callable[[int], Value]
+    match span.start, span.end:
+        case Decimal() as start, Decimal() as end if is_whole(start) and is_whole(end):
+            first, last, make = int(start), int(end), Decimal
+        case Date() as start_day, Date() as end_day:
+            first, last, make = start_day.ordinal, end_day.ordinal, date_from_ordinal
+        case _:
+            raise _NotIterable
+    request.iterate(abs(last - first) + 1)
+    step = 1 if first <= last else -1
+    return map(make, range(first + step * (not span.start_included), last + step * span.end_included, step))
+
+
+# Functions
+
+
+def _lambda(node: s.Lambda, scope: Scope, request: Request) -> Value:
+    def body(arguments: dict[str, Value], request: Request) -> Value:
+        if node.external:
+            request.note("An external (Java or PMML) function was called; Verdict does not run those, and gives null.")
+            return None
+        return evaluate(node.body, {**scope, **arguments}, request)
+
+    return Function(node.parameters, body)
+
+
+def _call(node: s.Call, scope: Scope, request: Request) -> Value:
+    function = evaluate(node.function, scope, request)
+    if not isinstance(function, Callee):
+        _report_uncallable(node.function, function, scope, request)
+        return None
+    if function is BUILTINS["is defined"] and len(node.arguments) == 1:
+        return _is_defined(node.arguments[0], scope, request)
+    arguments = [evaluate(argument, scope, request) for argument in node.arguments]
+    if not node.names:
+        return function.call(arguments, request)
+    named = dict(zip(node.names, arguments, strict=True))
+    return function.call_named(named, request) if len(named) == len(arguments) else None
+
+
+def _report_uncallable(node: s.Node, value: Value, scope: Scope, request: Request) -> None:
+    if path := s.dotted(node):
+        if path[0] not in scope:
+            raise HostFunctionError(".".join(path))
+        request.note(f"{'.'.join(path)!r} was called, but its value is of type {kind(value)}, so the call is null.")
+
+
+def _is_defined(node: s.Node, scope: Scope, request: Request) -> bool:
+    """Unlike a function, this tells a null that is there from a name or an entry that is not."""
+    if isinstance(node, s.Name):
+        return node.name in scope or node.name in BUILTINS
+    if isinstance(node, s.Path):
+        base = evaluate(node.base, scope, request)
+        return isinstance(base, list) or node.key in properties(base)
+    return evaluate(node, scope, request) is not None or not isinstance(node, s.Filter)
+
+
+_RULES: dict[type, Callable[[Any, Scope, Request], Value]] = {
+    s.Literal: _literal,
+    s.Name: _name,
+    s.Path: _path,
+    s.Filter: _filter,
+    s.Negate: _negate,
+    s.Arithmetic: _arithmetic,
+    s.Compare: _compare,
+    s.Logic: _logic,
+    s.Between: _between,
+    s.In: _in,
+    s.InstanceOf: _instance_of,
+    s.If: _if,
+    s.Interval: _interval,
+    s.Comparator: _comparator,
+    s.ListOf: _list,
+    s.ContextOf: _context,
+    s.For: _for,
+    s.Quantified: _quantified,
+    s.Lambda: _lambda,
+    s.Call: _call,
+}

@@ -1,0 +1,44 @@
+"""One expression, outside any model."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from verdict_analytics.errors import warn
+from verdict_analytics.feel import interpreter
+from verdict_analytics.feel.convert import from_python
+from verdict_analytics.feel.errors import FeelError
+from verdict_analytics.feel.names import Names
+from verdict_analytics.feel.parser import parse
+from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.values import Value
+
+
+def evaluate(text: str, variables: Mapping[str, Any] | None = None) -> Any:
+    """Evaluate a FEEL expression. The result can be used as a variable here, or as an input of a model.
+
+    Numbers come back as Decimal, and null as None. `str()` of a date, time or duration is its FEEL spelling.
+
+    >>> evaluate("Monthly Income * 12", {"Monthly Income": 2500})
+    Decimal('30000')
+    >>> str(evaluate('date("2026-01-31") + duration("P1M")'))
+    '2026-02-28'
+    """
+    if not isinstance(text, str):
+        raise FeelError(f"A FEEL expression is a str, not a {type(text).__name__}.")
+    scope = {} if variables is None else from_python(variables)
+    if not isinstance(scope, dict):
+        raise FeelError(f"`variables` is a dict of names and values, not a {type(variables).__name__}.")
+    request = Request()
+    result = interpreter.evaluate(parse(text, Names(set(_keys(scope)))), scope, request)
+    for message in request.diagnostics:
+        warn(message)
+    return result
+
+
+def _keys(value: Value) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _keys(item)

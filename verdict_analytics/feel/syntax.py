@@ -1,0 +1,273 @@
+"""The syntax tree. Nodes are immutable and hashable, and equal when they differ only in spacing, comments or
+redundant parentheses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from verdict_analytics.feel.temporal import Temporal
+
+INPUT = "?"  # the name of the value that a cell tests
+ORDERINGS = ("<", "<=", ">", ">=")
+
+
+@dataclass(frozen=True, slots=True)
+class Type:
+    """`number`, a named type, or `list<T>`, `range<T>` (one argument), `context<k: T>` (keys and arguments) or
+    `function<T> -> R` (the result last)."""
+
+    name: str
+    arguments: tuple[Type, ...] = ()
+    keys: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Literal(Node):
+    """Negative numbers and `@"..."` temporals are literals too."""
+
+    value: bool | str | Decimal | Temporal | None
+    _type: type = field(init=False, repr=False)  # keeps `true` and `1` apart
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_type", type(self.value))
+
+
+@dataclass(frozen=True, slots=True)
+class Name(Node):
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Path(Node):
+    base: Node
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Filter(Node):
+    """`base[selector]`: an index, a context key or a condition, by what the selector yields."""
+
+    base: Node
+    selector: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Negate(Node):
+    operand: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Arithmetic(Node):
+    operator: str  # + - * / ** %
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Compare(Node):
+    operator: str  # = != < <= > >=
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Logic(Node):
+    operator: str  # and, or
+    operands: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Between(Node):
+    value: Node
+    low: Node
+    high: Node
+
+
+@dataclass(frozen=True, slots=True)
+class In(Node):
+    """`value in test` or `value in (test, ...)`. With `binds_input`, the tests name the value `?`."""
+
+    value: Node
+    tests: tuple[Node, ...]
+    binds_input: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Interval(Node):
+    start: Node
+    end: Node
+    start_included: bool
+    end_included: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Comparator(Node):
+    """`< 5` as a range value, as in `x in < 5`. In a cell it is parsed as `? < 5` instead."""
+
+    operator: str
+    operand: Node
+
+
+@dataclass(frozen=True, slots=True)
+class InstanceOf(Node):
+    value: Node
+    type: Type
+
+
+@dataclass(frozen=True, slots=True)
+class If(Node):
+    condition: Node
+    then: Node
+    otherwise: Node
+
+
+@dataclass(frozen=True, slots=True)
+class Iteration(Node):
+    """`name in domain`, or `name in domain..end`."""
+
+    name: str
+    domain: Node
+    end: Node | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class For(Node):
+    iterations: tuple[Iteration, ...]
+    body: Node
+    reads_partial: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Quantified(Node):
+    quantifier: str  # some, every
+    iterations: tuple[Iteration, ...]
+    body: Node
+
+
+@dataclass(frozen=True, slots=True)
+class ListOf(Node):
+    items: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ContextOf(Node):
+    keys: tuple[str, ...]
+    values: tuple[Node, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Lambda(Node):
+    """A function literal. Declared parameter types have no effect in Verdict, and are not kept."""
+
+    parameters: tuple[str, ...]
+    body: Node
+    external: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Node):
+    """`names` is empty for a positional call, and otherwise names each argument. `not(x)` is a call."""
+
+    function: Node
+    arguments: tuple[Node, ...]
+    names: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Cell(Node):
+    """A table's input entry. With no alternatives it is `-`, which matches anything, or `not()`, nothing."""
+
+    alternatives: tuple[Node, ...] = ()
+    negated: bool = False
+
+
+def children(node: Node) -> Iterator[Node]:
+    """The nodes directly below, in source order."""
+    for name in node.__match_args__:
+        value = getattr(node, name)
+        if isinstance(value, Node):
+            yield value
+        elif isinstance(value, tuple):
+            yield from (item for item in value if isinstance(item, Node))
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """The node and all below it, parents first."""
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        pending.extend(reversed(list(children(node))))
+
+
+def dotted(node: Node) -> tuple[str, ...] | None:
+    """`("a", "b", "c")` for `a.b.c`, and None for anything that is not a name or a path from one."""
+    keys: list[str] = []
+    while isinstance(node, Path):
+        keys.append(node.key)
+        node = node.base
+    return (node.name, *reversed(keys)) if isinstance(node, Name) else None
+
+
+def free_paths(node: Node) -> frozenset[tuple[str, ...]]:
+    """What the expression may read from its scope; each path stands for everything beneath it.
+
+    Nothing that it reads is left out. Called names are included, built-ins too, since a model may redefine them, and
+    so are names in a filter, which may turn out to be fields of the items.
+    """
+    return frozenset(_free_paths(node, frozenset()))
+
+
+def free_names(node: Node) -> frozenset[str]:
+    """The first name of each of `free_paths`."""
+    return frozenset(path[0] for path in _free_paths(node, frozenset()))
+
+
+def _free_paths(node: Node, bound: frozenset[str]) -> Iterator[tuple[str, ...]]:
+    if path := dotted(node):
+        if path[0] not in bound:
+            yield path
+        return
+    for child, visible in _scoped_children(node, bound):
+        yield from _free_paths(child, visible)
+
+
+def _scoped_children(node: Node, bound: frozenset[str]) -> Iterator[tuple[Node, frozenset[str]]]:
+    """Each child, with the names that are bound where it stands."""
+    match node:
+        case For() | Quantified():
+            for iteration in node.iterations:
+                yield iteration, bound
+                bound |= {iteration.name}
+            yield node.body, bound | {"partial"} if isinstance(node, For) else bound
+        case ContextOf(keys, values):
+            for key, value in zip(keys, values, strict=True):
+                yield value, bound | {key} if isinstance(value, Lambda) else bound
+                bound |= {key}
+        case Lambda(parameters, body):
+            yield body, bound.union(parameters)
+        case Filter(base, selector):
+            yield base, bound
+            yield selector, bound | {"item"}
+        case In(value, tests, True):
+            yield value, bound
+            yield from ((test, bound | {INPUT}) for test in tests)
+        case Cell(alternatives):
+            yield from ((alternative, bound | {INPUT}) for alternative in alternatives)
+        case _:
+            yield from ((child, bound) for child in children(node))
+
+
+def sfeel_violation(node: Node) -> str | None:
+    """The first construct that an S-FEEL model may not use, or None."""
+    forbidden = {If: "if", For: "for", Lambda: "a function literal", ContextOf: "a context literal"}
+    for part in walk(node):
+        if found := part.quantifier if isinstance(part, Quantified) else forbidden.get(type(part)):
+            return found
+    return None

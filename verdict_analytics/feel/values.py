@@ -1,0 +1,127 @@
+"""FEEL's values. Null, booleans, strings, numbers, lists and contexts are None, bool, str, Decimal, list and dict.
+
+Values are shared freely, so nothing may change a list or a context once it is built. Python holds `True == Decimal(1)`
+and FEEL does not: compare with `operators.equal`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import TYPE_CHECKING, TypeAlias
+
+from verdict_analytics.feel.numbers import number_text
+from verdict_analytics.feel.temporal import Date, DateTime, DaysTime, Temporal, Time, YearsMonths
+
+if TYPE_CHECKING:
+    from verdict_analytics.feel.request import Request
+
+Value: TypeAlias = "bool | str | Decimal | Temporal | Range | Callee | list[Value] | dict[str, Value] | None"
+Scope: TypeAlias = Mapping[str, Value]
+
+
+@dataclass(frozen=True, slots=True)
+class Range:
+    """An interval. With an `operator` it was written as `< 5` or `!= 5`, and an end that it lacks is unbounded."""
+
+    start: Value
+    end: Value
+    start_included: bool
+    end_included: bool
+    operator: str | None = None
+
+    @classmethod
+    def compared(cls, operator: str, value: Value) -> Range:
+        start, end = None if "<" in operator else value, None if ">" in operator else value
+        return cls(start, end, operator in ("=", ">="), operator in ("=", "<="), operator)
+
+    @property
+    def operand(self) -> Value:
+        """What the `operator` compares with."""
+        return self.end if self.start is None else self.start
+
+    def __str__(self) -> str:
+        if self.operator:
+            return f"{self.operator} {spell(self.operand)}"
+        return f"{'(['[self.start_included]}{spell(self.start)}..{spell(self.end)}{')]'[self.end_included]}"
+
+
+class Callee:
+    """Any function value. Arguments that do not fit its parameters make the call null."""
+
+    __slots__ = ()
+
+    def call(self, arguments: Sequence[Value], request: Request) -> Value:
+        raise NotImplementedError
+
+    def call_named(self, arguments: Mapping[str, Value], request: Request) -> Value:
+        raise NotImplementedError
+
+    def takes(self, count: int) -> bool:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Function(Callee):
+    """A function that the model defines. `body` gets a fresh dict of every parameter; its errors pass through."""
+
+    parameters: tuple[str, ...]
+    body: Callable[[dict[str, Value], Request], Value] = field(repr=False)
+
+    def call(self, arguments: Sequence[Value], request: Request) -> Value:
+        if len(arguments) != len(self.parameters):
+            return None
+        return request.call(self.body, dict(zip(self.parameters, arguments, strict=True)))
+
+    def call_named(self, arguments: Mapping[str, Value], request: Request) -> Value:
+        return request.call(self.body, dict(arguments)) if arguments.keys() == set(self.parameters) else None
+
+    def takes(self, count: int) -> bool:
+        return count == len(self.parameters)
+
+    def __str__(self) -> str:
+        return f"function({', '.join(self.parameters)})"
+
+
+_KINDS: dict[type, str] = {
+    type(None): "null",
+    bool: "boolean",
+    str: "string",
+    Decimal: "number",
+    Date: "date",
+    Time: "time",
+    DateTime: "date and time",
+    YearsMonths: "years and months duration",
+    DaysTime: "days and time duration",
+    list: "list",
+    dict: "context",
+    Range: "range",
+}
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"})
+
+
+def kind(value: Value) -> str:
+    """FEEL's name for the value's type."""
+    return _KINDS.get(type(value), "function")
+
+
+def spell(value: Value) -> str:
+    """The value as FEEL source text."""
+    match value:
+        case None:
+            return "null"
+        case bool():
+            return "true" if value else "false"
+        case str():
+            return f'"{value.translate(_ESCAPES)}"'
+        case Decimal():
+            return number_text(value)
+        case list():
+            return f"[{', '.join(map(spell, value))}]"
+        case dict():
+            entries = (f"{key if key.isidentifier() else spell(key)}: {spell(item)}" for key, item in value.items())
+            return f"{{{', '.join(entries)}}}"
+        case Range() | Callee():
+            return str(value)
+    return f'@"{value}"'
