@@ -80,6 +80,8 @@ def equal(left: Value, right: Value) -> bool | None:
 
 def identity(value: Value) -> Hashable:
     """A key that two values share exactly when they are `equal`."""
+    if type(value) is str or type(value) is Decimal:
+        return value
     match value:
         case bool():
             return bool, value

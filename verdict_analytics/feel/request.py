@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
@@ -69,6 +69,17 @@ class Request:
         if length > MAX_STRING_LENGTH:
             raise FeelLimitError(f"A string exceeds the limit of {MAX_STRING_LENGTH:,} characters.")
         self.work(length // CHARACTERS_PER_ITEM)
+
+    def join(self, pieces: Iterable[str]) -> str:
+        """Build a string whose length is not known beforehand, stopping as soon as it is too long."""
+        taken, length = [], 0
+        for piece in pieces:
+            taken.append(piece)
+            length += len(piece)
+            if length > MAX_STRING_LENGTH:
+                break
+        self.string(length)
+        return "".join(taken)
 
     def admit(self, value: _V) -> _V:
         """Check a list or context just built. Sharing makes `[a, a]` cheap to build but not to compare or write."""

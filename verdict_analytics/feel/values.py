@@ -6,7 +6,7 @@ and FEEL does not: compare with `operators.equal`.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import TYPE_CHECKING, TypeAlias
@@ -108,6 +108,28 @@ def kind(value: Value) -> str:
 
 def spell(value: Value) -> str:
     """The value as FEEL source text."""
+    return "".join(spelled(value))
+
+
+def spelled(value: Value) -> Iterator[str]:
+    """`spell` in pieces, for a caller that may stop early."""
+    if isinstance(value, list):
+        yield "["
+        for at, item in enumerate(value):
+            yield ", " if at else ""
+            yield from spelled(item)
+        yield "]"
+    elif isinstance(value, dict):
+        yield "{"
+        for at, (key, item) in enumerate(value.items()):
+            yield f"{', ' if at else ''}{key if key.isidentifier() else spell(key)}: "
+            yield from spelled(item)
+        yield "}"
+    else:
+        yield _spell_single(value)
+
+
+def _spell_single(value: Value) -> str:
     match value:
         case None:
             return "null"
@@ -117,11 +139,6 @@ def spell(value: Value) -> str:
             return f'"{value.translate(_ESCAPES)}"'
         case Decimal():
             return number_text(value)
-        case list():
-            return f"[{', '.join(map(spell, value))}]"
-        case dict():
-            entries = (f"{key if key.isidentifier() else spell(key)}: {spell(item)}" for key, item in value.items())
-            return f"{{{', '.join(entries)}}}"
         case Range() | Callee():
             return str(value)
     return f'@"{value}"'

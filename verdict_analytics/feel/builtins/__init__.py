@@ -1,6 +1,17 @@
 """The built-in functions, one module to a family. Importing a family adds it to `BUILTINS`."""
 
-from verdict_analytics.feel.builtins import aggregates, logic, numeric
+from verdict_analytics.feel.builtins import (  # noqa: F401
+    aggregates,
+    contexts,
+    conversions,
+    dates,
+    lists,
+    logic,
+    numeric,
+    patterns,
+    ranges,
+    strings,
+)
 from verdict_analytics.feel.builtins.registry import BUILTINS
 
-__all__ = ["BUILTINS", "aggregates", "logic", "numeric"]
+__all__ = ["BUILTINS"]

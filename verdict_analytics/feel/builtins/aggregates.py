@@ -28,6 +28,10 @@ def _of_numbers(reduce: Callable[[list[Decimal]], Value], items: list[Value]) ->
     return reduce(found) if len(found) == len(items) else None
 
 
+def _of_booleans(reduce: Callable[[list[Value]], Value], items: list[Value]) -> Value:
+    return reduce(items) if all(item is None or isinstance(item, bool) for item in items) else None
+
+
 def _fold(operation: numbers.Operation, items: list[Decimal]) -> Decimal | None:
     result = items[0] if items else None
     for item in items[1:]:
@@ -75,8 +79,8 @@ _declare("mean", partial(_of_numbers, _mean))
 _declare("median", partial(_of_numbers, _median))
 _declare("stddev", partial(_of_numbers, _stddev))
 _declare("mode", partial(_of_numbers, _mode))
-_declare("all", all_true)
-_declare("and", all_true)
-_declare("any", any_true)
-_declare("or", any_true)
+_declare("all", partial(_of_booleans, all_true))
+_declare("and", partial(_of_booleans, all_true))
+_declare("any", partial(_of_booleans, any_true))
+_declare("or", partial(_of_booleans, any_true))
 builtin("count", "list: list")(lambda items: Decimal(len(items)))

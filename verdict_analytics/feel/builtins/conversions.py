@@ -1,0 +1,61 @@
+"""`string`, `number` and `range`: between values and text. The temporal conversions are in `dates.py`."""
+
+import re
+from decimal import Decimal
+
+from verdict_analytics.feel import syntax as s
+from verdict_analytics.feel.builtins.registry import BUILTINS, builtin
+from verdict_analytics.feel.errors import FeelLimitError, FeelSyntaxError
+from verdict_analytics.feel.numbers import read_number
+from verdict_analytics.feel.operators import compare
+from verdict_analytics.feel.parser import parse
+from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.temporal import Temporal
+from verdict_analytics.feel.values import Range, Value, spelled
+
+_NUMBER = re.compile(r"-?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_PARSE_COST = 20  # per character, in list items
+
+
+@builtin("string", "from: any", request=True)
+def string(request: Request, value: Value) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return str(value) if isinstance(value, Temporal) else request.join(spelled(request.admit(value)))
+
+
+@builtin("number", "from: string")
+@builtin("number", "from: string", "grouping separator: string|null", "decimal separator: string|null")
+def number(text: str, grouping: str | None = None, point: str | None = None) -> Decimal | None:
+    if grouping not in (None, " ", ",", ".") or point not in (None, ",", ".") or grouping == (point or "."):
+        return None
+    text = text.replace(grouping, "") if grouping else text
+    if point == ",":
+        text = text.translate(str.maketrans(",.", ".,"))
+    try:
+        return read_number(text) if _NUMBER.fullmatch(text) else None
+    except FeelLimitError:
+        return None
+
+
+@builtin("range", "from: string", request=True)
+def range_(request: Request, text: str) -> Range | None:
+    """Both ends must be constants of one kind, in order."""
+    request.work(_PARSE_COST * len(text))
+    try:
+        node = parse(text)
+    except FeelSyntaxError:
+        return None
+    if not isinstance(node, s.Interval):
+        return None
+    start, end = _constant(node.start, request), _constant(node.end, request)
+    return Range(start, end, node.start_included, node.end_included) if compare("<=", start, end) else None
+
+
+def _constant(node: s.Node, request: Request) -> Value:
+    match node:
+        case s.Literal(value):
+            return value
+        case s.Call(s.Name("date" | "time" | "date and time" | "duration" as name), (s.Literal(str(text)),), ()):
+            return BUILTINS[name].call([text], request)
+    return None
