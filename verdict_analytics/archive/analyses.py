@@ -1,0 +1,7 @@
+"""Methods that explain the numbers."""
+
+from verdict_analytics.archive.base import Base
+
+
+class Analyses(Base):
+    pass

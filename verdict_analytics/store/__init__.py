@@ -1,0 +1,1 @@
+"""Immutable Parquet parts, the manifest that lists them, and DuckDB on top."""

@@ -1,0 +1,48 @@
+"""DuckDB, set up never to reach the network, and the few ways that values enter SQL text."""
+
+import tempfile
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+import duckdb
+
+from verdict_analytics.store.manifest import Part
+from verdict_analytics.times import format_instant
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def connect(*, memory_limit: str | None = None) -> Connection:
+    config: dict[str, str | bool | int | float | list[str]] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,  # else a mistyped table name could find a local variable
+        "enable_external_file_cache": False,  # parts are read once per connection
+        "temp_directory": str(Path(tempfile.gettempdir(), f"verdict-analytics-{uuid.uuid4().hex}")),
+    }
+    if memory_limit:
+        config["memory_limit"] = memory_limit
+    connection = duckdb.connect(config=config)
+    connection.execute("set enable_progress_bar = false")
+    return connection
+
+
+def literal(text: str) -> str:
+    """A string literal, for views, which cannot take parameters."""
+    return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def instant(nanoseconds: int) -> str:
+    return f"timestamptz_ns '{format_instant(nanoseconds)}'"
+
+
+def scan(root: Path, parts: Iterable[Part], options: str = "") -> str:
+    """SQL that reads exactly these parts, even under a folder named like a glob or a Hive partition."""
+    folder = "".join(f"[{char}]" if char in "*?[" else char for char in root.as_posix())
+    files = ", ".join(literal(f"{folder}/{part.path}") for part in parts)
+    return f"read_parquet([{files}], hive_partitioning = false{', ' if options else ''}{options})"

@@ -1,0 +1,134 @@
+"""Writing, reading and checking single Parquet parts."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterable
+from functools import lru_cache
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.store.manifest import Part
+from verdict_analytics.store.schemas import INT, TABLES, TIME
+
+_ROW_GROUP = 150_000
+# Nearly every value of these differs, so a dictionary would only cost time.
+_UNIQUE = {
+    "inputs", "agent_prompt", "agent_session_ref", "prompt_digest", "statement", "duration_ns", "line", "id_prefix",
+}  # fmt: skip
+# Kept apart from the values themselves: statistics would copy users' data into footers, and prune nothing.
+_WITH_STATISTICS = {"trace_id", "model_id", "model_hash", "node_kind", "decision_id", "depth", "id_prefix", "file"}
+
+
+def new_name() -> str:
+    return f"{uuid.uuid4().hex}.parquet"
+
+
+def write_part(root: Path, table: str, rows: pa.Table, name: str | None = None) -> Part:
+    """Write a part under `root`, which is a staging folder laid out like an archive."""
+    spec = TABLES[table]
+    relative = f"parts/{table}/{name or new_name()}"
+    path = root / relative
+    # Never the staging folder itself: a task that outlives its coordinator must not bring that back.
+    for folder in (path.parent.parent, path.parent):
+        folder.mkdir(exist_ok=True)
+    rows = rows.cast(spec.schema)
+    times = [field.name for field in spec.schema if field.type == TIME]
+    leaves = [f"{f.name}.list.element" if pa.types.is_list(f.type) else f.name for f in spec.schema]
+    buffer = pa.BufferOutputStream()
+    pq.write_table(
+        rows,
+        buffer,
+        compression="zstd",
+        row_group_size=_ROW_GROUP,
+        use_dictionary=[leaf for leaf in leaves if leaf not in _UNIQUE and leaf not in times],
+        column_encoding=dict.fromkeys(times, "DELTA_BINARY_PACKED"),
+        write_statistics=[leaf for leaf in leaves if leaf in _WITH_STATISTICS or leaf in times],
+        store_schema=False,
+    )
+    content = buffer.getvalue()
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    span = pc.min_max(rows[spec.time].cast(INT)).as_py() if spec.time and not rows[spec.time].null_count else {}
+    return Part(
+        table=table,
+        path=relative,
+        rows=rows.num_rows,
+        bytes=content.size,
+        sha256=hashlib.sha256(content).hexdigest(),
+        mtime_ns=path.stat().st_mtime_ns,
+        min_time=span.get("min"),
+        max_time=span.get("max"),
+        models=_models(rows),
+    )
+
+
+def _models(rows: pa.Table) -> tuple[tuple[str, str | None], ...]:
+    if "model_hash" not in rows.column_names:
+        return ()
+    if "node_id" in rows.column_names:
+        rows = rows.select(["model_id", "model_hash"]).filter(pc.equal(rows["node_id"], 0))
+    return tuple(dict.fromkeys(zip(rows["model_id"].to_pylist(), rows["model_hash"].to_pylist(), strict=True)))
+
+
+def read_part(root: Path, part: Part, columns: list[str] | None = None) -> pa.Table:
+    with pq.ParquetFile(root / part.path) as file:
+        return file.read(columns)
+
+
+def rewrite_without(source: Path, target: Path, parts: Iterable[Part], key: str, gone: pa.Array) -> list[Part]:
+    """Copies of parts that share a name, less the rows whose `key` is in `gone`. An emptied part has no copy."""
+    name, copies = new_name(), []
+    for part in parts:
+        rows = read_part(source, part)
+        rows = rows.filter(pc.invert(pc.is_in(rows[key], gone)))
+        if rows.num_rows:
+            copies.append(write_part(target, part.table, rows, name))
+    return copies
+
+
+def damage(root: Path, part: Part, *, thorough: bool = False) -> str | None:
+    """What is wrong with a part, if anything. Unless `thorough`, a file that nobody has touched is not read."""
+    path = root / part.path
+    try:
+        found = path.stat()
+        if found.st_size != part.bytes:
+            return f"is damaged: {found.st_size:,} bytes, not {part.bytes:,}"
+        if thorough:
+            digest = _digest(path)
+        elif found.st_mtime_ns != part.mtime_ns:
+            digest = _remembered_digest(path, found.st_mtime_ns, found.st_ctime_ns)
+        else:
+            return None
+    except FileNotFoundError:
+        return "is missing"
+    except OSError as error:
+        return f"cannot be read: {error.strerror}"
+    return None if digest == part.sha256 else "is damaged: its checksum is not the manifest's"
+
+
+def require_sound(root: Path, parts: Iterable[Part], *, thorough: bool = False) -> None:
+    faults = [f"{root / part.path} {fault}" for part in parts if (fault := damage(root, part, thorough=thorough))]
+    if faults:
+        more = f", and {len(faults) - 5} more" if len(faults) > 5 else ""
+        raise VerdictAnalyticsError(
+            f"The archive's part {'; '.join(faults[:5])}{more}. No answer is given without it. Restore it from a "
+            "backup, or ingest the source files into a new archive."
+        )
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@lru_cache(maxsize=100_000)
+def _remembered_digest(path: Path, *_stamps: int) -> str:
+    """Every part of a copied archive has a new modification time; it is checked once per process."""
+    return _digest(path)

@@ -1,0 +1,186 @@
+"""One consistent reading of an archive through DuckDB.
+
+A table is defined when SQL first names it, so a query pays only for the parts that it needs. `nodes` is the
+selection's nodes; `_all_nodes` ignores the selection. The same holds for every table.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import duckdb
+import pyarrow as pa
+
+from verdict_analytics.errors import warn
+from verdict_analytics.store import database
+from verdict_analytics.store.database import instant, literal
+from verdict_analytics.store.leases import leased
+from verdict_analytics.store.manifest import Manifest, Part
+from verdict_analytics.store.parts import require_sound
+from verdict_analytics.store.schemas import TABLES
+from verdict_analytics.store.source import Selection, Source
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_VIEWS = Path(__file__).with_name("views")
+_NOT_A_TABLE = re.compile(r"--.*|'[^']*'|\bas\s+(?!from\b)\w+")  # comments, strings and aliases
+_OF_TRACES = ("traces", "nodes", "trace_refs")
+_OF_MODELS = ("models", "decisions", "rules")
+_OF_TREESHIP = ("statements", "artifacts", "session_events")
+_LOGS = ("rejects", "ingests")
+STORE_TABLES = (*_OF_TRACES, *_OF_MODELS, *_OF_TREESHIP, "untraced", "agent_events", *_LOGS)
+_TREESHIP_COPIES = {"statements": "statement_copies", "artifacts": "artifact_copies", "session_events": "event_copies"}
+
+
+class Session:
+    # Tables that a higher layer derives: each name's function gives its SELECT.
+    derived: ClassVar[Mapping[str, Callable[[Any], str]]] = {}
+
+    def __init__(self, source: Source, manifest: Manifest, connection: database.Connection) -> None:
+        self.source, self.manifest, self.connection = source, manifest, connection
+        self.selection: Selection = source.selection
+        self._defined: set[str] = set()
+        self._used: set[Part] = set()
+
+    @classmethod
+    @contextmanager
+    def open(cls, source: Source) -> Iterator[Self]:
+        """The archive as it is now. Later commits do not show, and no part is deleted until the block ends."""
+        with leased(source.root) as manifest, database.connect() as connection:
+            connection.execute(f"set TimeZone = {literal(source.tz)}")
+            yield cls(source, manifest, connection)
+
+    def frame(self, sql: str, parameters: Mapping[str, object] | None = None) -> "pl.DataFrame":
+        import polars as pl
+
+        frame = pl.DataFrame(self.arrow(sql, parameters))
+        return frame.with_columns(pl.selectors.datetime(time_zone="*").dt.convert_time_zone("UTC"))
+
+    def arrow(self, sql: str, parameters: Mapping[str, object] | None = None) -> pa.Table:
+        with self._running(sql):
+            return _whole_numbers(self.connection.execute(sql, parameters).to_arrow_table())
+
+    def rows(self, sql: str, parameters: Mapping[str, object] | None = None) -> list[tuple[Any, ...]]:
+        """Rows as tuples. Select a time as `epoch_ns(...)`: Python's datetime would drop its nanoseconds."""
+        with self._running(sql):
+            return self.connection.execute(sql, parameters).fetchall()
+
+    def register(self, name: str, frame: object) -> None:
+        """Make a Polars, pandas or Arrow frame a table."""
+        self.connection.register(name, frame)
+        self._defined.add(name.lower())
+
+    def parts(self, table: str, *, selected: bool = True) -> list[Part]:
+        """A stored table's parts, checked against the manifest; by default, those that the selection may need."""
+        parts = [p for p in self.manifest.parts if p.table == table and (not selected or self.selection.may_need(p))]
+        require_sound(self.source.root, parts)
+        self._used.update(parts)
+        return parts
+
+    def count(self, table: str) -> int:
+        """The rows of a stored table, whatever the selection, from the manifest alone."""
+        return sum(part.rows for part in self.manifest.parts if part.table == table)
+
+    def scan(self, table: str, parts: list[Part]) -> str:
+        if parts:
+            return database.scan(self.source.root, parts)
+        self.register(f"_no_{table}", TABLES[table].schema.empty_table())
+        return f"_no_{table}"
+
+    def within(self, time: str, *, margin_ns: int = 0) -> str:
+        """SQL for `since` and `until` on a time column."""
+        since, until = self.selection.since, self.selection.until
+        tests = [] if since is None else [f"{time} >= {instant(max(since - margin_ns, -(2**63) + 2))}"]
+        tests += [] if until is None else [f"{time} < {instant(min(until + margin_ns, 2**63 - 2))}"]
+        return " and ".join(tests) or "true"
+
+    def selects(self, time: str) -> str:
+        """SQL for the whole selection, on rows that have a trace's id, model and start."""
+        tests = [self.within(time), self._of_models()]
+        if self.selection.trace_ids is not None:
+            self.register("_chosen", pa.table({"trace_id": pa.array(sorted(self.selection.trace_ids), pa.string())}))
+            few = len(self.selection.trace_ids) <= 100
+            tests.append(_among("trace_id", self.selection.trace_ids) if few else "trace_id in (from _chosen)")
+        return " and ".join(tests)
+
+    def define(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self._defined and (sql := self._definition(name)):
+                self._defined.add(name)
+                self.define(words(sql))
+                self.connection.execute(f"create temp view {name} as {sql}")
+
+    @contextmanager
+    def _running(self, sql: str) -> Iterator[None]:
+        try:
+            self.define(words(sql))
+            yield
+        except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException):
+            raise
+        except (duckdb.Error, OSError):
+            require_sound(self.source.root, self._used, thorough=True)
+            raise
+
+    def _definition(self, name: str) -> str | None:
+        if name in self.derived:
+            return self.derived[name](self)
+        if name in STORE_TABLES:
+            return self._selected(name)
+        bare = name.removeprefix("_all").removeprefix("_")
+        if name.startswith("_all_") and bare in _OF_TREESHIP:
+            return (_VIEWS / f"{bare}.sql").read_text(encoding="utf-8")
+        if name.startswith("_") and bare in TABLES:
+            return f"from {self.scan(bare, self.parts(bare, selected=False))}"
+        return None
+
+    def _selected(self, name: str) -> str:
+        if name in _LOGS:
+            return f"from _all_{name}"
+        if name in _OF_TREESHIP:
+            if not self.selection.by_trace:
+                return f"from _all_{name} where {self.within('timestamp')}"
+            if self.count(_TREESHIP_COPIES[name]):
+                warn(f"`{name}` is empty here: Treeship's records name no decision model or trace to filter by.")
+            return f"from _all_{name} where false"
+        if name == "agent_events":
+            return f"from _all_{name} where {'false' if self.selection.by_trace else self.within('timestamp')}"
+        if name == "untraced":
+            # Such a report has no hash or trace id, and one with no time or model cannot be ruled out.
+            ids = self.selection.model_ids
+            tests = [self.within("reported_at"), "true" if ids is None else _among("model_id", ids)]
+            tests.append("true" if self.selection.trace_ids is None else "false")
+            return f"from _all_{name} where {' and '.join(f'coalesce({test}, true)' for test in tests)}"
+        stored = self.scan(name, self.parts(name))
+        if name in _OF_MODELS:
+            return f"from {stored} where {self._of_models()}"
+        if name == "trace_refs":
+            chosen = "trace_id in (select trace_id from traces)" if self.selection.by_trace else "true"
+            return f"from {stored} where {self.within('started_at')} and {chosen}"
+        return f"from {stored} where {self.selects(str(TABLES[name].time))}"
+
+    def _of_models(self) -> str:
+        chosen = {"model_id": self.selection.model_ids, "model_hash": self.selection.model_hashes}
+        return " and ".join(_among(column, values) for column, values in chosen.items() if values is not None) or "true"
+
+
+def words(sql: str) -> list[str]:
+    """Everything in SQL text that could be a table's name."""
+    return list(dict.fromkeys(re.findall(r"\w+", _NOT_A_TABLE.sub(" ", sql.lower()))))
+
+
+def _among(column: str, values: frozenset[str]) -> str:
+    return f"{column} in ({', '.join(map(literal, sorted(values)))})" if values else "false"
+
+
+def _whole_numbers(table: pa.Table) -> pa.Table:
+    """DuckDB's sums of integers arrive as decimals, which charts and JSON cannot take."""
+    for index, field in enumerate(table.schema):
+        if field.type == pa.decimal128(38, 0):
+            try:
+                table = table.set_column(index, field.name, table.column(index).cast(pa.int64()))
+            except pa.ArrowInvalid:
+                continue  # too large for 64 bits, so it stays exact as it is
+    return table

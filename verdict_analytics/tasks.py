@@ -1,0 +1,130 @@
+"""Running independent tasks: in this process, on a local pool, or on the caller's executor."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, wait
+from contextlib import contextmanager
+from typing import TypeVar
+
+from verdict_analytics.errors import VerdictAnalyticsError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_LOCAL_WORKERS = 8  # each holds a few hundred MB
+_QUIET_SECONDS = 2.0
+
+
+class Progress:
+    """A line on stderr, shown only once a job has proved slow."""
+
+    def __init__(self, label: str, total: int) -> None:
+        self._label, self._total, self._done = label, total, 0
+        self._redraws = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self._started = time.monotonic()
+        self._next = self._started + _QUIET_SECONDS
+        self._shown = False
+
+    def advance(self, steps: int = 1) -> None:
+        self._done += steps
+        if time.monotonic() >= self._next:
+            self._show()
+
+    def close(self) -> None:
+        if self._shown:
+            self._show()
+            if self._redraws:
+                print(file=sys.stderr)
+
+    def _show(self) -> None:
+        now = time.monotonic()
+        line = f"{self._label}: {self._done / self._total:.0%} after {now - self._started:.0f} s"
+        print(f"\r{line}" if self._redraws else line, end="" if self._redraws else "\n", file=sys.stderr, flush=True)
+        self._next, self._shown = now + (0.2 if self._redraws else 5.0), True
+
+
+def run_tasks(
+    task: Callable[[Item], Result], items: Sequence[Item], executor: Executor | None, label: str
+) -> Iterator[Result]:
+    """Each item's result, in order. With no executor, the tasks run here, one at a time."""
+    progress = Progress(label, len(items))
+    futures: list[Future[Result]] = []
+    try:
+        if executor is None:
+            for item in items:
+                yield task(item)
+                progress.advance()
+            return
+        futures = [executor.submit(task, item) for item in items][::-1]
+        while futures:
+            while not wait(futures[-1:], timeout=0.5).done and not futures[-1].cancelled():
+                progress.advance(0)
+            yield futures.pop().result()
+            progress.advance()
+    except Exception as error:
+        # Dask's own class is matched by name, as Dask is optional.
+        if isinstance(error, BrokenExecutor | CancelledError) or type(error).__name__ == "KilledWorker":
+            raise VerdictAnalyticsError(
+                f"{label} stopped: a worker was lost ({type(error).__name__}). The archive is unchanged. "
+                "Check the workers' memory and run it again."
+            ) from error
+        raise
+    finally:
+        for future in futures:
+            future.cancel()
+        progress.close()
+
+
+def local_workers() -> int:
+    from loky import cpu_count
+
+    return min(int(cpu_count()), MAX_LOCAL_WORKERS)
+
+
+@contextmanager
+def local_pool() -> Iterator[Executor]:
+    """Worker processes that, unlike multiprocessing's, need no `__main__` guard in the user's script."""
+    from loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(local_workers(), initializer=_end_with, initargs=(os.getpid(),))
+    try:
+        yield pool
+    except BaseException:
+        pool.shutdown(kill_workers=True)
+        raise
+    pool.shutdown(wait=False)
+
+
+def _end_with(parent: int) -> None:
+    """A killed coordinator cannot stop its workers, so each one watches for that."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if sys.platform != "win32":
+        threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def dask_executor(address: str | None) -> Iterator[Executor | None]:
+    """The cluster at `address`, or None where there is no address."""
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise VerdictAnalyticsError('--scheduler needs Dask. Install it with: pip install ".[dask]"') from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise VerdictAnalyticsError(
+            f"No Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`, or omit --scheduler."
+        ) from None
+    with client:
+        yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]
