@@ -47,7 +47,7 @@ def _from_python(value: object, as_written: bool, depth: int) -> Value:
     if hasattr(value, "dtype") and hasattr(value, "tolist"):  # NumPy's scalars and arrays
         if getattr(value.dtype, "kind", "") in ("M", "m") and hasattr(value, "astype"):
             value = value.astype(value.dtype.str.replace("[ns]", "[us]"))  # or they turn into bare integers
-        return _from_python(value.tolist(), as_written, depth + 1)  # type: ignore[attr-defined]
+        return _from_python(value.tolist(), as_written, depth + 1)
     if isinstance(value, Real):
         return _number(int(value) if isinstance(value, Integral) else float(value), as_written)
     raise FeelError(

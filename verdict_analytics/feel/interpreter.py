@@ -9,17 +9,20 @@ from verdict_analytics.feel import syntax as s
 from verdict_analytics.feel.builtins import BUILTINS
 from verdict_analytics.feel.errors import HostFunctionError
 from verdict_analytics.feel.numbers import is_whole
-from verdict_analytics.feel.properties import instance_of, properties
-from verdict_analytics.feel.request import Request, recursed_too_deeply
+from verdict_analytics.feel.properties import conforms, instance_of, properties
+from verdict_analytics.feel.request import CHARACTERS_PER_ITEM, MAX_STEPS, Request, recursed_too_deeply, too_many_steps
 from verdict_analytics.feel.temporal import Date, date_from_ordinal
 from verdict_analytics.feel.values import Callee, Function, Range, Scope, Value, kind
 
+_INPUT = s.Name(s.INPUT)
 _CONDITIONS = (s.Compare, s.Logic, s.Between, s.In, s.InstanceOf, s.Quantified)
-_LARGE = (list, dict, str)
 
 
 def evaluate(node: s.Node, scope: Scope, request: Request) -> Value:
     """The expression's value. The scope holds FEEL values, and is neither changed nor checked."""
+    request.steps += 1
+    if request.steps > MAX_STEPS:
+        raise too_many_steps()
     try:
         return _RULES[type(node)](node, scope, request)
     except RecursionError:
@@ -40,19 +43,29 @@ def matches(cell: s.Cell, value: Value, scope: Scope, request: Request) -> bool:
 
 
 def _test(node: s.Node, value: Value, scope: Scope, request: Request) -> bool | None:
+    # Most cells are one of these three, which need no scope.
     if type(node) is s.Literal:
         return operators.equal(value, node.value)
+    if type(node) is s.Interval and type(node.start) is s.Literal and type(node.end) is s.Literal:
+        return operators.within(value, node.start.value, node.end.value, node.start_included, node.end_included)
+    is_ordering = type(node) is s.Compare and node.operator in s.ORDERINGS
+    if is_ordering and type(node) is s.Compare and type(node.right) is s.Literal and node.left == _INPUT:
+        return operators.compare(node.operator, value, node.right.value)
     result = evaluate(node, {**scope, s.INPUT: value}, request)
     if type(result) is bool:
         return result
-    is_ordering = isinstance(node, s.In | s.Between) or (type(node) is s.Compare and node.operator in s.ORDERINGS)
-    return None if is_ordering else _satisfies(value, result, request)
+    return None if is_ordering or isinstance(node, s.In | s.Between) else _satisfies(value, result, request)
 
 
 def _satisfies(value: Value, test: Value, request: Request) -> bool | None:
-    if type(test) in _LARGE:
-        request.weigh(test)
+    _count_comparison(value, request)
+    _count_comparison(test, request)
     return operators.satisfies(value, test)
+
+
+def _count_comparison(value: Value, request: Request) -> None:
+    if type(value) is list or type(value) is dict or (type(value) is str and len(value) > 100 * CHARACTERS_PER_ITEM):
+        request.weigh(value)
 
 
 # Names and selection
@@ -78,7 +91,7 @@ def _filter(node: s.Filter, scope: Scope, request: Request) -> Value:
     base = evaluate(node.base, scope, request)
     if base is None:
         return None
-    items = base if isinstance(base, list) else [base]
+    items: list[Value] = base if isinstance(base, list) else [base]
     outcomes: list[Value] = []
     if not isinstance(node.selector, _CONDITIONS):
         # Only its value tells an index from a condition. In `rows[n]`, the scope's number outranks a field `n`.
@@ -86,14 +99,17 @@ def _filter(node: s.Filter, scope: Scope, request: Request) -> Value:
         if not isinstance(selector, Decimal | str):
             selector = evaluate(node.selector, _item_scope(scope, items[0] if items else None), request)
         if isinstance(selector, Decimal):
-            inside = 1 <= selector.copy_abs() <= len(items) and is_whole(selector)
-            return items[int(selector) - (selector > 0)] if inside else None
+            return items[int(selector) - (selector > 0)] if _is_position(selector, items) else None
         if isinstance(selector, str) and isinstance(base, dict):
             return base.get(selector)
         outcomes.append(selector)
     request.iterate(len(items))
     outcomes += [evaluate(node.selector, _item_scope(scope, item), request) for item in items[len(outcomes) :]]
     return [item for item, outcome in zip(items, outcomes, strict=False) if outcome is True]
+
+
+def _is_position(number: Decimal, items: list[Value]) -> bool:
+    return 1 <= number.copy_abs() <= len(items) and is_whole(number)
 
 
 def _item_scope(scope: Scope, item: Value) -> Scope:
@@ -118,9 +134,9 @@ def _arithmetic(node: s.Arithmetic, scope: Scope, request: Request) -> Value:
 
 def _compare(node: s.Compare, scope: Scope, request: Request) -> Value:
     left, right = evaluate(node.left, scope, request), evaluate(node.right, scope, request)
-    if type(left) is type(right) and (type(left) is list or type(left) is dict):
-        request.weigh(left)
-        request.weigh(right)
+    if type(left) is type(right) and type(left) is not Decimal:
+        _count_comparison(left, request)
+        _count_comparison(right, request)
     return operators.compare(node.operator, left, right)
 
 
@@ -131,6 +147,7 @@ def _logic(node: s.Logic, scope: Scope, request: Request) -> Value:
 
 def _between(node: s.Between, scope: Scope, request: Request) -> Value:
     value, low, high = (evaluate(part, scope, request) for part in (node.value, node.low, node.high))
+    _count_comparison(value, request)
     return operators.within(value, low, high, True, True)
 
 
@@ -225,9 +242,9 @@ def _domain(iteration: s.Iteration, scope: Scope, request: Request) -> Iterator[
         return _steps(Range(domain, evaluate(iteration.end, scope, request), True, True), request)
     if isinstance(domain, Range) and operators.compare("<=", domain.start, domain.end):
         return _steps(domain, request)
-    if domain is None or isinstance(domain, Range):
+    if isinstance(domain, Range):
         raise _NotIterable
-    elements = domain if isinstance(domain, list) else [domain]
+    elements = domain if isinstance(domain, list) else [domain]  # null too, as in Verdict
     request.iterate(len(elements))
     return iter(elements)
 
@@ -255,6 +272,9 @@ def _lambda(node: s.Lambda, scope: Scope, request: Request) -> Value:
         if node.external:
             request.note("An external (Java or PMML) function was called; Verdict does not run those, and gives null.")
             return None
+        for name, type_ in zip(node.parameters, node.types, strict=False):
+            if conforms(request.admit(arguments[name]), type_, request.types) is False:
+                return None
         return evaluate(node.body, {**scope, **arguments}, request)
 
     return Function(node.parameters, body)
@@ -287,8 +307,15 @@ def _is_defined(node: s.Node, scope: Scope, request: Request) -> bool:
         return node.name in scope or node.name in BUILTINS
     if isinstance(node, s.Path):
         base = evaluate(node.base, scope, request)
+        if base is None:
+            return _is_defined(node.base, scope, request)
         return isinstance(base, list) or node.key in properties(base)
-    return evaluate(node, scope, request) is not None or not isinstance(node, s.Filter)
+    if evaluate(node, scope, request) is not None or not isinstance(node, s.Filter):
+        return True
+    base, selector = evaluate(node.base, scope, request), evaluate(node.selector, scope, request)
+    if isinstance(base, dict) and isinstance(selector, str):
+        return selector in base
+    return isinstance(base, list) and isinstance(selector, Decimal) and _is_position(selector, base)
 
 
 _RULES: dict[type, Callable[[Any, Scope, Request], Value]] = {

@@ -93,7 +93,7 @@ def identity(value: Value) -> Hashable:
             return Range, identity(start), identity(end), start_included, end_included, operator
         case Time() | DateTime():
             nanos, is_local = _instant(value)
-            return type(value), nanos // _MILLISECOND, is_local
+            return isinstance(value, Time), nanos // _MILLISECOND, is_local
     return value
 
 
@@ -125,7 +125,8 @@ def satisfies(value: Value, test: Value) -> bool | None:
     if isinstance(test, Range) and not isinstance(value, Range):
         return in_range(value, test)
     if isinstance(test, list):
-        found = any(satisfies(value, item) if isinstance(item, Range) else equal(value, item) for item in test)
+        key = identity(value)
+        found = any(satisfies(value, item) if isinstance(item, Range) else identity(item) == key for item in test)
         return found or equal(value, test) is True
     return equal(value, test)
 
@@ -175,7 +176,7 @@ def _amount(duration: YearsMonths | DaysTime) -> int:
 
 
 def _duration(like: YearsMonths | DaysTime, amount: int | Fraction) -> Value:
-    return type(like)(int(amount)) if abs(amount) < _MAX_DURATION else None
+    return type(like)(int(amount)) if -_MAX_DURATION < amount < _MAX_DURATION else None
 
 
 def _scaled(duration: YearsMonths | DaysTime, amount: Fraction) -> Value:
@@ -194,7 +195,7 @@ def _shift(moment: Date | Time | DateTime, duration: YearsMonths | DaysTime, sig
     if isinstance(moment, Date):
         return add_months(moment, amount)
     date = add_months(moment.date, amount)
-    return date and DateTime(date, moment.time)
+    return DateTime(date, moment.time) if date else None
 
 
 def _elapsed(left: Date | Time | DateTime, right: Date | Time | DateTime) -> Value:

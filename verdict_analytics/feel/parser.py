@@ -27,6 +27,7 @@ _PRECEDENCE = {
 }
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _WITH_AND = Names(["date and time", "years and months duration", "days and time duration"])
+_ANY = s.Type("Any")
 _NO_NAMES = Names()
 _T = TypeVar("_T")
 
@@ -210,7 +211,9 @@ class _Parser:
         token = self.tokens[at]
         if token.kind == "symbol":
             return token.text in ("(", "[", "{", "-", "@")
-        return token.kind != "end" and not is_infix_word(self.tokens, at)
+        if is_infix_word(self.tokens, at):  # `x[or(...)]` or `x[in stock]`, but not `[1..10[ or (...)`
+            return not token.spaced
+        return token.kind != "end"
 
     def call(self, function: s.Node) -> s.Node:
         if self.tokens[end_of_declaration(self.tokens, self.at)].text != ":":
@@ -236,7 +239,7 @@ class _Parser:
             return self.reference()
         if token.kind == "number":
             return self.number()
-        if token.text in _CONSTANTS:
+        if token.text in _CONSTANTS and end_of_words(self.tokens, self.at + 1) == self.at + 1:
             return s.Literal(_CONSTANTS[self.take().text])
         if token.text == "if":
             return self.conditional()
@@ -252,6 +255,8 @@ class _Parser:
         symbol = self.token.text
         if symbol not in ("-", "(", "[", "]", "{", "@", *_COMPARATORS):
             raise self.expected("a value")
+        if symbol in _COMPARATORS and self.tokens[self.at - 1].text in _COMPARATORS:
+            raise self.error(f"FEEL's comparisons are {' '.join(_COMPARATORS)}")
         holds_tests = self.at == self.tests_at
         self.take()
         if symbol == "-":
@@ -352,13 +357,12 @@ class _Parser:
         parameters = self.separated(self.parameter, ")")
         external = self.token.text == "external" and self.tokens[self.at + 1].text == "{"
         self.at += external
-        return s.Lambda(parameters, self.expression(), external)
+        names, types = tuple(name for name, _ in parameters), tuple(type_ for _, type_ in parameters)
+        return s.Lambda(names, self.expression(), external, types if set(types) - {_ANY} else ())
 
-    def parameter(self) -> str:
+    def parameter(self) -> tuple[str, s.Type]:
         self.declared.add(name := self.declaration())
-        if self.accept(":"):
-            self.type()
-        return name
+        return name, self.type() if self.accept(":") else _ANY
 
     # Names and types
 

@@ -72,10 +72,11 @@ def instance_of(value: Value, type_: Type, named: Mapping[str, Type]) -> bool | 
     """Null is an instance of nothing, though it may stand inside a list or context. An unknown type gives null."""
     if value is None:
         return type_.name == "Null"
-    return _conforms(value, type_, named)
+    return conforms(value, type_, named)
 
 
-def _conforms(value: Value, type_: Type, named: Mapping[str, Type]) -> bool | None:
+def conforms(value: Value, type_: Type, named: Mapping[str, Type]) -> bool | None:
+    """Whether a value may stand where the type is declared, as null always may."""
     for _ in range(len(named)):  # bounded, since definitions may go round in a circle
         if type_.arguments or type_.name in _SIMPLE_TYPES or type_.name not in named:
             break
@@ -91,6 +92,6 @@ def _conforms(value: Value, type_: Type, named: Mapping[str, Type]) -> bool | No
         return value.takes(len(arguments) - 1)
     if isinstance(value, dict):
         fields = zip(type_.keys, arguments, strict=True)
-        return all(key in value and _conforms(value[key], field, named) for key, field in fields)
+        return all(key in value and conforms(value[key], field, named) for key, field in fields)
     items = [value.start, value.end] if isinstance(value, Range) else value
-    return isinstance(items, list) and all(_conforms(item, arguments[0], named) for item in items)
+    return isinstance(items, list) and all(conforms(item, arguments[0], named) for item in items)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from verdict_analytics.feel.syntax import Type
 
 MAX_ITERATIONS = 1_000_000  # Verdict's own limit
+MAX_STEPS = 10_000_000  # nodes evaluated
 MAX_CALL_DEPTH = 500
 MAX_NESTED_CALLS = 250_000
 MAX_STRING_LENGTH = 10_000_000
@@ -33,13 +34,13 @@ _V = TypeVar("_V", bound=Value)
 class Request:
     """`now` is a date and time, or nanoseconds since 1970; `types` are the named types that `instance of` knows."""
 
-    __slots__ = ("_depth", "_iterations", "_nested_calls", "_now", "_work", "diagnostics", "types")
+    __slots__ = ("_depth", "_iterations", "_nested_calls", "_now", "_work", "diagnostics", "steps", "types")
 
     def __init__(self, now: DateTime | int | None = None, types: Mapping[str, Type] | None = None) -> None:
         self._now = time.time_ns() if now is None else now
         self.types = types or {}
         self.diagnostics: list[str] = []
-        self._iterations = self._work = self._depth = self._nested_calls = 0
+        self.steps = self._iterations = self._work = self._depth = self._nested_calls = 0
 
     @property
     def now(self) -> DateTime | None:
@@ -132,6 +133,10 @@ class Request:
 
 def nested_too_deeply() -> FeelLimitError:
     return FeelLimitError(f"Lists and contexts are nested past the limit of {MAX_VALUE_DEPTH} levels.")
+
+
+def too_many_steps() -> FeelLimitError:
+    return FeelLimitError(f"The evaluation exceeds the limit of {MAX_STEPS:,} steps. Shorten its loops.")
 
 
 def recursed_too_deeply() -> FeelLimitError:

@@ -164,11 +164,12 @@ class ContextOf(Node):
 
 @dataclass(frozen=True, slots=True)
 class Lambda(Node):
-    """A function literal. Declared parameter types have no effect in Verdict, and are not kept."""
+    """A function literal. `types` is empty if no parameter declares one, and otherwise has one for each."""
 
     parameters: tuple[str, ...]
     body: Node
     external: bool = False
+    types: tuple[Type, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,7 +191,8 @@ class Cell(Node):
 
 def children(node: Node) -> Iterator[Node]:
     """The nodes directly below, in source order."""
-    for name in node.__match_args__:
+    names: tuple[str, ...] = node.__match_args__
+    for name in names:
         value = getattr(node, name)
         if isinstance(value, Node):
             yield value

@@ -138,7 +138,7 @@ def add_nanos(moment: DateTime, nanos: int) -> DateTime | None:
         local = _python_moment(utc).replace(tzinfo=dt.UTC).astimezone(ZoneInfo(moment.time.zone))
         wall, fold = utc + _seconds(local.utcoffset()) * SECOND, local.fold
     date = date_from_ordinal(wall // DAY)
-    return date and DateTime(date, replace(moment.time, nanos=wall % DAY), fold)
+    return DateTime(date, replace(moment.time, nanos=wall % DAY), fold) if date else None
 
 
 def wall_nanos(value: Time | DateTime) -> int:

@@ -6,6 +6,7 @@ and FEEL does not: compare with `operators.equal`.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -81,7 +82,7 @@ class Function(Callee):
         return count == len(self.parameters)
 
     def __str__(self) -> str:
-        return f"function({', '.join(self.parameters)})"
+        return "function"
 
 
 _KINDS: dict[type, str] = {
@@ -98,6 +99,7 @@ _KINDS: dict[type, str] = {
     dict: "context",
     Range: "range",
 }
+_PLAIN_KEY = re.compile(r"(?![\d ])[\w? ]+(?<! )")
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"})
 
 
@@ -107,7 +109,7 @@ def kind(value: Value) -> str:
 
 
 def spell(value: Value) -> str:
-    """The value as FEEL source text."""
+    """The value as `string()` writes it inside a list: strings quoted, keys in order, temporals bare."""
     return "".join(spelled(value))
 
 
@@ -121,8 +123,8 @@ def spelled(value: Value) -> Iterator[str]:
         yield "]"
     elif isinstance(value, dict):
         yield "{"
-        for at, (key, item) in enumerate(value.items()):
-            yield f"{', ' if at else ''}{key if key.isidentifier() else spell(key)}: "
+        for at, (key, item) in enumerate(sorted(value.items())):
+            yield f"{', ' if at else ''}{key if _PLAIN_KEY.fullmatch(key) else spell(key)}: "
             yield from spelled(item)
         yield "}"
     else:
@@ -139,6 +141,4 @@ def _spell_single(value: Value) -> str:
             return f'"{value.translate(_ESCAPES)}"'
         case Decimal():
             return number_text(value)
-        case Range() | Callee():
-            return str(value)
-    return f'@"{value}"'
+    return str(value)

@@ -10,7 +10,6 @@ from verdict_analytics.feel.numbers import read_number
 from verdict_analytics.feel.operators import compare
 from verdict_analytics.feel.parser import parse
 from verdict_analytics.feel.request import Request
-from verdict_analytics.feel.temporal import Temporal
 from verdict_analytics.feel.values import Range, Value, spelled
 
 _NUMBER = re.compile(r"-?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
@@ -21,7 +20,7 @@ _PARSE_COST = 20  # per character, in list items
 def string(request: Request, value: Value) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    return str(value) if isinstance(value, Temporal) else request.join(spelled(request.admit(value)))
+    return request.join(spelled(request.admit(value)))
 
 
 @builtin("number", "from: string")

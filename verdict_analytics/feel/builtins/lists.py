@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import cmp_to_key
 from typing import TypeVar
 
-from verdict_analytics.feel.builtins.registry import builtin
+from verdict_analytics.feel.builtins.registry import BUILTINS, builtin
 from verdict_analytics.feel.operators import identity
 from verdict_analytics.feel.request import Request
 from verdict_analytics.feel.values import Callee, Value
@@ -114,6 +114,17 @@ def duplicate_values(request: Request, items: list[Value]) -> Value:
 @builtin("union", "*list: list", request=True)
 def union(request: Request, *lists: list[Value]) -> Value:
     return distinct_values(request, concatenate(request, *lists))
+
+
+@builtin("concatenate", "lists: list", request=True)
+def concatenate_named(request: Request, lists: list[Value]) -> Value:
+    """Verdict's name for the arguments, which it takes as a list of them."""
+    return BUILTINS["concatenate"].call(lists, request)
+
+
+@builtin("union", "lists: list", request=True)
+def union_named(request: Request, lists: list[Value]) -> Value:
+    return BUILTINS["union"].call(lists, request)
 
 
 @builtin("flatten", "list: list", request=True)

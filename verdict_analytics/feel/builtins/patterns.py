@@ -17,7 +17,7 @@ from verdict_analytics.feel.values import Value
 _MATCH_COST = 40  # of each match found, in list items
 _STEPS_PER_ITEM = 50  # of RE2 at its slowest: one instruction on one character
 _PIECES = re.compile(r"\\\s*.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]])*+\]?|.", re.DOTALL)
-_REPLACEMENT = re.compile(r"\\([\\$])|\$([0-9]+)|([^\\$]+)|(.)", re.DOTALL)
+_REPLACEMENT = re.compile(r"\\([\\$])|\$([0-9])|([^\\$]+)|(.)", re.DOTALL)
 
 
 @lru_cache(maxsize=256)
@@ -83,7 +83,7 @@ def replace(request: Request, text: str, pattern: str, replacement: str, flags: 
     if compiled is None or compiled.search(b""):
         return None
     request.work(len(replacement))
-    template = [replacement] if "q" in (flags or "") else _template(replacement, compiled.groups)
+    template = _template(replacement, compiled.groups)
     if template is None:
         return None
     return request.join(_replaced(request, _pieces(request, compiled, text), template))
@@ -99,14 +99,10 @@ def _replaced(request: Request, pieces: Iterator[tuple[str, Any]], template: lis
 
 
 def _template(replacement: str, groups: int) -> list[str | int] | None:
-    """Text and group numbers. As in XPath, `$12` is group 1 and then "2" unless there are twelve groups."""
+    """Text and group numbers. As in Verdict, a group number is one digit."""
     parts: list[str | int] = []
-    for escaped, digits, plain, stray in _REPLACEMENT.findall(replacement):
+    for escaped, digit, plain, stray in _REPLACEMENT.findall(replacement):
         if stray:
             return None
-        if digits:
-            length = max(size for size in range(1, 5) if size == 1 or int(digits[:size]) <= groups)
-            parts += [int(digits[:length]) if int(digits[:length]) <= groups else "", digits[length:]]
-        else:
-            parts.append(escaped or plain)
+        parts.append(int(digit) if digit and int(digit) <= groups else escaped or plain)
     return parts

@@ -110,7 +110,7 @@ class Builtin(Callee):
         return any(count in form.counts for form in self.forms)
 
     def __str__(self) -> str:
-        return f"function {self.name}"
+        return "function"
 
 
 BUILTINS: dict[str, Builtin] = {}
