@@ -1,0 +1,133 @@
+"""What a decision's value depends on: the names that it really reads, and all the logic that it runs."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from verdict_analytics.engine.evaluation import argument_names
+from verdict_analytics.engine.program import Plan, Program, called_names
+from verdict_analytics.engine.sources import sources
+from verdict_analytics.feel import syntax
+from verdict_analytics.model import elements as el
+from verdict_analytics.model.logic import result_key
+from verdict_analytics.model.walk import children
+
+_CLOCK = frozenset(("now", "today"))
+
+
+@dataclass(frozen=True, slots=True)
+class Dependencies:
+    """Nothing that the decision can read is left out; something that it never gets to read may be in."""
+
+    names: frozenset[str]  # inputs and earlier decisions, as they are named in its scope
+    paths: frozenset[tuple[str, ...]]  # the same, down to fields: ("Applicant", "age")
+    unbound: frozenset[str]  # inputs and decisions that it names but cannot see, unless the caller supplies them
+    clock: bool  # it reads now() or today()
+    agents: tuple[el.AgentDecision, ...]  # every agent that it may ask, through fallbacks and services too
+    fingerprint: Hashable  # equal where the logic is the same; with equal values of `names`, so is the result
+
+
+def dependencies(program: Program, plan: Plan, decision: el.Decision) -> Dependencies:
+    visible = {data.binding for data in plan.inputs}
+    earlier = [d for d in plan.decisions if program.graph.depth(d) < program.graph.depth(decision)]
+    visible.update(name for other in earlier for name in program.bindings(other))
+    survey = _Survey(program, plan, earlier)
+    survey.run(decision)
+    read = {path[0] for path in survey.paths}
+    known = {e.binding for e in program.model.inputs} | {n for d in program.decisions for n in program.bindings(d)}
+    names = frozenset(read & visible)
+    return Dependencies(
+        names,
+        frozenset(path for path in survey.paths if path[0] in names),
+        frozenset(read & known - visible),
+        survey.clock,
+        tuple(survey.agents),
+        (program.logic.owner_key(decision), names, frozenset(survey.included.items())),
+    )
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where logic runs: under which plan, and which names hide the decision's scope (None: all of them)."""
+
+    plan: Plan
+    bound: frozenset[str] | None
+
+    def binding(self, *names: str) -> "_Place":
+        return _Place(self.plan, None if self.bound is None else self.bound.union(names))
+
+
+class _Survey:
+    def __init__(self, program: Program, plan: Plan, earlier: list[el.Decision]) -> None:
+        self.program, self.plan = program, plan
+        self.paths: set[tuple[str, ...]] = set()
+        self.clock = False
+        self.agents: dict[el.AgentDecision, None] = {}
+        self.included: dict[tuple[str, str], Hashable] = {}  # the logic of other elements, by their kind and name
+        self._earlier = {name: decision for decision in earlier for name in program.bindings(decision)}
+        self._services = {service.name: service for service in program.services}
+        self._seen: set[tuple[str, _Place]] = set()
+        self._waiting: list[tuple[el.Owner, _Place]] = []
+
+    def run(self, decision: el.Decision) -> None:
+        self._expression(decision.logic, _Place(self.plan, frozenset()))
+        while self._waiting:
+            owner, place = self._waiting.pop()
+            self._expression(owner.logic, place)
+
+    def _include(self, owner: el.Owner, place: _Place) -> None:
+        if (owner.id, place) not in self._seen:
+            self._seen.add((owner.id, place))
+            self.included[type(owner).__name__, owner.binding] = self.program.logic.owner_key(owner)
+            self._waiting.append((owner, place))
+
+    def _expression(self, node: el.Expression | None, place: _Place) -> None:
+        if node is None:
+            return
+        for source in sources(node):
+            if tree := self.program.parsed.tree(source):
+                self._text(tree, place.binding("value") if source.column == "validator" else place)
+        if isinstance(node, el.Context):
+            for entry in node.entries:
+                self._expression(entry.value, place)
+                place = place.binding(entry.name)
+            return
+        inner = place.binding(*node.parameters) if isinstance(node, el.FunctionDefinition) else place
+        for _, child in children(node):
+            self._expression(child, inner)
+        if isinstance(node, el.Invocation) and (bkm := self.program.graph.find(node.called, el.Bkm)):
+            self._include(bkm, place.binding(*bkm.parameters, *argument_names(node, bkm)))
+        if isinstance(node, el.AgentDecision):
+            self.agents[node] = None
+            if fallback := self.program.fallback(node):
+                self._include(fallback, place)
+
+    def _text(self, tree: syntax.Node, place: _Place) -> None:
+        paths = [path for path in syntax.free_paths(tree) if path[0] not in (place.bound or ())]
+        if place.bound is not None:
+            self.paths.update(paths)
+        for name in sorted({path[0] for path in paths}):
+            self.clock |= name in _CLOCK
+            for bkm in (bkm for bkm in place.plan.bkms if bkm.name == name):
+                self.included["callable", name] = bkm.binding
+                self._include(bkm, _Place(place.plan, None))
+            if name in self._services:
+                self._service(self._services[name])
+            other = self._earlier.get(name) if place.bound is not None else None
+            # A trace cannot hold a function, so the logic behind one counts as the caller's own.
+            if other and (name in called_names(tree) or self._is_function(other.logic)):
+                self._include(other, _Place(self.plan, frozenset()))
+
+    def _is_function(self, logic: el.Expression | None) -> bool:
+        tree = self.program.parsed.expression(logic.text) if isinstance(logic, el.LiteralExpression) else None
+        return isinstance(logic, el.FunctionDefinition) or isinstance(tree, syntax.Lambda)
+
+    def _service(self, service: el.Service) -> None:
+        plan = self.program.service_plan(service)
+        self.included["service", service.name] = (
+            self.program.parameters(service),
+            frozenset(data.binding for data in plan.inputs),
+            tuple(frozenset(map(self.program.bindings, layer)) for layer in plan.layers),
+            frozenset((result_key(decision), decision.binding) for decision in plan.returns),
+        )
+        for decision in plan.decisions:
+            self._include(decision, _Place(plan, None))

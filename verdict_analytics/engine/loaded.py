@@ -1,0 +1,172 @@
+"""The model that users hold, and the result of evaluating it."""
+
+import datetime as dt
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from verdict_analytics.engine import failures
+from verdict_analytics.engine.context import Bridge, NoReply, Question, Reply
+from verdict_analytics.engine.evaluation import Evaluation, supplied_key
+from verdict_analytics.engine.failures import Failure, diagnostic
+from verdict_analytics.engine.program import Plan, Program
+from verdict_analytics.engine.recording import Recording
+from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
+from verdict_analytics.feel import temporal
+from verdict_analytics.feel.convert import from_python, to_wire
+from verdict_analytics.feel.errors import FeelError
+from verdict_analytics.feel.values import Scope, Value
+from verdict_analytics.model import elements as el
+from verdict_analytics.model.read import read_model_file
+from verdict_analytics.model.walk import walk
+
+_PROBLEMS_SHOWN = 10
+_EPOCH = temporal.Date(1970, 1, 1).ordinal * temporal.DAY
+
+
+@dataclass(frozen=True)
+class Run:
+    """One evaluation. Where it failed, `error` says why and `outputs` is empty."""
+
+    outputs: dict[str, Any]
+    error: str | None
+    trace: dict[str, Any] = field(repr=False)
+    diagnostics: list[str]
+
+
+class DecisionModel:
+    """A decision model, ready to evaluate. `load_model` makes one."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+
+    @property
+    def id(self) -> str:
+        return self._program.model.id
+
+    @property
+    def hash(self) -> str:
+        """The `model_hash` that Verdict writes in this model's traces."""
+        return self._program.model.hash
+
+    def evaluate(
+        self,
+        inputs: Mapping[str, Any],
+        decision: str | Sequence[str] | None = None,
+        service: str | None = None,
+        agent_answers: Mapping[str, Any] | None = None,
+        *,
+        at: dt.datetime | dt.date | str | None = None,
+    ) -> Run:
+        """Evaluate a service, or one or more decisions, or by default every decision that nothing requires.
+
+        `agent_answers` maps decision ids to answers; an agent without one fails, and its policy applies.
+        `at` is the time that `now()` and `today()` read and that the trace starts at, in UTC unless it has a zone.
+        """
+        program = self._program
+        if not isinstance(service, str | None) or not _is_names(decision):
+            raise VerdictAnalyticsError("`decision` and `service` are ids or names. Pass them as text.")
+        plan = program.plan(decision, service)
+        payload = _payload(program, _mapping("inputs", inputs))
+        bridge = _bridge(program, _mapping("agent_answers", agent_answers or {}))
+        return traced_run(program, plan, payload, bridge, time.time_ns() if at is None else clock(at))
+
+    def __repr__(self) -> str:
+        model = self._program.model
+        decisions = ", ".join(decision.title for decision in model.decisions)
+        version = f" {model.version}" if model.version else ""
+        return f"<DecisionModel {model.id}{version} ({model.hash[:12]}): {decisions}>"
+
+
+ModelSource: TypeAlias = str | os.PathLike[str] | DecisionModel | el.Model
+
+
+def load_model(path: ModelSource) -> DecisionModel:
+    """Load a DMN XML or VDJ file. As in Verdict, a model with faults still loads; a warning lists them."""
+    if isinstance(path, DecisionModel):
+        return path
+    if not isinstance(path, str | os.PathLike | el.Model):
+        raise VerdictAnalyticsError(f"A model is given by its path, not by a {type(path).__name__}.")
+    program = Program(path if isinstance(path, el.Model) else read_model_file(Path(path)))
+    if problems := program.problems:
+        lines = [f"- {problem}." for problem in problems[:_PROBLEMS_SHOWN]]
+        lines += [f"- and {len(problems) - _PROBLEMS_SHOWN} more."] * (len(problems) > _PROBLEMS_SHOWN)
+        warn("\n".join([f"{program.model.filename} loads, but has faults to correct:", *lines]))
+    return DecisionModel(program)
+
+
+def traced_run(
+    program: Program, plan: Plan, payload: Scope, bridge: Bridge | None, now: temporal.DateTime | int, full: bool = True
+) -> Run:
+    """Evaluate FEEL values, with a trace in full or in summary mode."""
+    started = now if isinstance(now, int) else _nanos(now)
+    evaluation = Evaluation(program, bridge, now)
+    root = Recording(plan.entry, plan.entry, "evaluation", started, full)
+    try:
+        values = evaluation.results(plan, payload, root)
+        outputs, error = {program.output_name(d): to_wire(v) for d, v in zip(plan.returns, values, strict=True)}, None
+    except (Failure, FeelError) as failure:
+        root.fail(failure)
+        outputs, error = {}, str(failure)
+    trace = {"model_id": program.model.id, "model_hash": program.model.hash, "entry": plan.entry, "root": root.data}
+    trace |= {"started_at": root.data["started_at"], "duration_ns": root.data["duration_ns"]}
+    problems = [diagnostic("warning", "", problem) for problem in program.problems]
+    return Run(outputs, error, trace, problems + evaluation.diagnostics)
+
+
+def clock(at: object) -> temporal.DateTime:
+    moment = temporal.parse_date_time(at.strip().replace(" ", "T", 1)) if isinstance(at, str) else from_python(at)
+    if isinstance(moment, temporal.Date):
+        moment = temporal.DateTime(moment, temporal.UTC_MIDNIGHT)
+    if not isinstance(moment, temporal.DateTime) or not 1 < moment.date.year < 9999:
+        raise VerdictAnalyticsError(f"at={at!r} is not a time. Pass a datetime, or text like '2026-03-05T10:00:00Z'.")
+    if temporal.utc_offset(moment) is None:
+        return temporal.DateTime(moment.date, temporal.Time(moment.time.nanos, 0))
+    return moment
+
+
+def _nanos(moment: temporal.DateTime) -> int:
+    return moment.wall_nanos - (temporal.utc_offset(moment) or 0) * temporal.SECOND - _EPOCH
+
+
+def _is_names(decision: object) -> bool:
+    several = isinstance(decision, list | tuple) and all(isinstance(name, str) for name in decision)
+    return several or isinstance(decision, str | None)
+
+
+def _mapping(name: str, value: object) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise VerdictAnalyticsError(f"`{name}` is a dict of names and values, not a {type(value).__name__}.")
+    return value
+
+
+def _payload(program: Program, inputs: Mapping[str, Any]) -> dict[str, Value]:
+    """Only the keys that the model knows: Verdict ignores the rest, whatever they hold."""
+    payload = {}
+    for element in (*program.model.inputs, *program.decisions):
+        if (key := supplied_key(inputs, element)) is not None:
+            try:
+                payload[key] = from_python(inputs[key])
+            except FeelError as error:
+                raise VerdictAnalyticsError(f"Input {key!r}: {error}") from None
+    return payload
+
+
+def _bridge(program: Program, answers: Mapping[str, Any]) -> Bridge:
+    if answers:
+        askers = [(d, n) for d in program.decisions for _, n in walk(d.logic) if isinstance(n, el.AgentDecision)]
+        known = {key for decision, agent in askers for key in (decision.id, decision.name, agent.id) if key}
+        for key in (key for key in answers if key not in known):
+            warn(f"An answer in agent_answers is not used. {unknown('agent decision', key, known)}")
+
+    def answer(question: Question) -> Reply:
+        for key in (question.decision.id, question.decision.name, question.agent.id):
+            if key in answers:
+                return Reply(answers[key])
+        message = f"agent_answers has no answer for {question.decision.id!r}"
+        raise NoReply(diagnostic("error", failures.AGENT_FAILED, message, question.agent.id))
+
+    return answer

@@ -1,0 +1,161 @@
+"""Every FEEL text of a model, parsed once."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from verdict_analytics.feel import syntax
+from verdict_analytics.feel.errors import FeelSyntaxError
+from verdict_analytics.feel.names import Names
+from verdict_analytics.feel.parser import parse, parse_cell, parse_type
+from verdict_analytics.model import elements as el
+from verdict_analytics.model.walk import owners, walk
+
+N = TypeVar("N", bound=syntax.Node)
+
+_ANYTHING = syntax.Cell()
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A FEEL text, and where it stands in its own boxed expression."""
+
+    text: str
+    effect: str  # what Verdict does when the text does not parse
+    is_test: bool = False
+    rule: el.Rule | None = None
+    column: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Unparsable:
+    owner: el.Owner
+    path: tuple[str, ...]
+    source: Source
+    error: FeelSyntaxError
+
+    def __str__(self) -> str:
+        rule = self.source.rule
+        place = [f"{'BKM' if isinstance(self.owner, el.Bkm) else 'decision'} {self.owner.title!r}"]
+        place += [f"entry {'/'.join(self.path)!r}"] * bool(self.path)
+        place += [f"rule {rule.position} ({rule.id})"] if rule else []
+        place += [self.source.column] * bool(self.source.column)
+        return f"{', '.join(place)}: {str(self.error).rstrip('.')}. As in Verdict, {self.source.effect}"
+
+
+def sources(node: el.Expression) -> Iterator[Source]:
+    """The texts directly in a boxed expression, not those of the boxed expressions inside it."""
+    if isinstance(node, el.LiteralExpression):
+        yield Source(node.text, "an evaluation that reaches it fails")
+    elif isinstance(node, el.AgentDecision):
+        yield from (Source(b.feel, "the agent fails", column=f"binding {b.name!r}") for b in node.bindings)
+        yield Source(node.validator, "every answer passes", column="validator")
+    elif isinstance(node, el.DecisionTable):
+        yield from (Source(c.expression, "the input is null", column=f"column {c.key!r}") for c in node.inputs)
+        for output in node.outputs:
+            yield Source(output.default, "it is no default", column=f"default of column {output.key!r}")
+            if node.hit_policy in ("P", "O"):
+                yield Source(output.values, "it ranks nothing", True, column=f"values of column {output.key!r}")
+        for rule in node.rules:
+            for column, text in zip(node.inputs, rule.when, strict=True):
+                yield Source(text, "the cell MATCHES EVERYTHING", True, rule, f"column {column.key!r}")
+            for output, text in zip(node.outputs, rule.then, strict=True):
+                yield Source(text, "the output is null", False, rule, f"column {output.key!r}")
+
+
+class Parsed:
+    """Syntax trees by text. All of a model's texts share one set of names, so equal texts have equal trees."""
+
+    def __init__(self, model: el.Model) -> None:
+        self._names = Names(set(_names(model)))
+        self._simple = model.simple_feel
+        self._expressions: dict[str, syntax.Node | FeelSyntaxError] = {}
+        self._cells: dict[str, syntax.Cell | FeelSyntaxError] = {}
+        self.types = {item.name: self._type(item) for item in model.item_definitions}
+        self.unparsable = [
+            Unparsable(owner, path, source, error)
+            for owner in owners(model)
+            for path, node in walk(owner.logic)
+            for source in sources(node)
+            if source.text and isinstance(error := self._parsed(source), FeelSyntaxError)
+        ]
+
+    def expression(self, text: str) -> syntax.Node | None:
+        """None where the text is blank or does not parse."""
+        tree = self._parse(text, parse, self._expressions) if text else None
+        return None if isinstance(tree, FeelSyntaxError) else tree
+
+    def cell(self, text: str) -> syntax.Cell:
+        """Where the text does not parse, the cell that matches anything."""
+        tree = self._parse(text, parse_cell, self._cells)
+        return _ANYTHING if isinstance(tree, FeelSyntaxError) else tree
+
+    def tree(self, source: Source) -> syntax.Node | None:
+        return self.cell(source.text) if source.is_test else self.expression(source.text)
+
+    def error(self, text: str) -> FeelSyntaxError | None:
+        """Why an expression does not parse."""
+        tree = self._parse(text, parse, self._expressions) if text else None
+        return tree if isinstance(tree, FeelSyntaxError) else None
+
+    def expression_meaning(self, text: str) -> Hashable:
+        return self.expression(text) or text
+
+    def test_meaning(self, text: str) -> Hashable:
+        tree = self._parse(text, parse_cell, self._cells)
+        return text if isinstance(tree, FeelSyntaxError) else tree
+
+    def _parsed(self, source: Source) -> object:
+        return self._parse(source.text, parse_cell, self._cells) if source.is_test else self.error(source.text)
+
+    def _parse(
+        self, text: str, parser: Callable[[str, Names], N], cache: dict[str, N | FeelSyntaxError]
+    ) -> N | FeelSyntaxError:
+        if (tree := cache.get(text)) is None:
+            try:
+                tree = parser(text, self._names)
+                if self._simple and (construct := syntax.sfeel_violation(tree)):
+                    tree = FeelSyntaxError(f"the model declares S-FEEL, which has no {construct}", text, 1)
+            except FeelSyntaxError as error:
+                tree = error.with_traceback(None)
+            cache[text] = tree
+        return tree
+
+    def _type(self, item: el.ItemDefinition) -> syntax.Type:
+        """An item definition, for `instance of`."""
+        if item.components:
+            keys = tuple(component.name for component in item.components)
+            inner = syntax.Type("context", tuple(map(self._type, item.components)), keys)
+        else:
+            try:
+                inner = parse_type(item.type_ref.removeprefix("feel:"), self._names)
+            except FeelSyntaxError:
+                inner = syntax.Type("Any")
+        return syntax.Type("list", (inner,)) if item.is_collection else inner
+
+
+def _names(model: el.Model) -> Iterator[str]:
+    """The names that the model declares, which the parser needs where they hold operators or keywords."""
+    for element in (*model.inputs, *model.decisions, *model.bkms, *model.services):
+        yield from (element.name, element.binding)
+    items = list(model.item_definitions)
+    for item in items:
+        yield item.name
+        items += item.components
+    yield from (name for bkm in model.bkms for name in bkm.parameters)
+    for _, node in (found for owner in owners(model) for found in walk(owner.logic)):
+        match node:
+            case el.Context(entries=entries) | el.Invocation(bindings=entries):
+                yield from (entry.name for entry in entries)
+            case el.Relation(columns=names) | el.FunctionDefinition(parameters=names):
+                yield from names
+            case el.DecisionTable(outputs=outputs):
+                yield from (column.key if len(outputs) > 1 else column.name for column in outputs)
+            case el.AgentDecision(output_type=answer):
+                yield from _field_names(answer)
+
+
+def _field_names(answer: el.AnswerType) -> Iterator[str]:
+    for name, inner in answer.components:
+        yield name
+        yield from _field_names(inner)
