@@ -8,7 +8,7 @@ from verdict_analytics.feel import operators
 from verdict_analytics.feel import syntax as s
 from verdict_analytics.feel.builtins import BUILTINS
 from verdict_analytics.feel.errors import HostFunctionError
-from verdict_analytics.feel.numbers import is_whole
+from verdict_analytics.feel.numbers import digits, is_whole
 from verdict_analytics.feel.properties import conforms, instance_of, properties
 from verdict_analytics.feel.request import CHARACTERS_PER_ITEM, MAX_STEPS, Request, recursed_too_deeply, too_many_steps
 from verdict_analytics.feel.temporal import Date, date_from_ordinal
@@ -127,7 +127,7 @@ def _arithmetic(node: s.Arithmetic, scope: Scope, request: Request) -> Value:
     left, right = evaluate(node.left, scope, request), evaluate(node.right, scope, request)
     if type(left) is str and type(right) is str:
         request.string(len(left) + len(right))
-    elif node.operator in ("**", "%"):
+    elif node.operator in ("**", "%") or type(left) is not type(right):
         request.work(operators.cost(node.operator, left, right))
     return operators.arithmetic(node.operator, left, right)
 
@@ -207,7 +207,7 @@ def _for(node: s.For, scope: Scope, request: Request) -> Value:
     try:
         for inner in _bindings(node.iterations, scope, request):
             if node.reads_partial:
-                request.work(len(results) // 100)  # a copy is quick
+                request.work(len(results) // 20)  # a copy is quick
                 inner["partial"] = results.copy()
             results.append(result := evaluate(node.body, inner, request))
             if type(result) is not Decimal:
@@ -254,6 +254,7 @@ def _steps(span: Range, request: Request) -> Iterator[Value]:
     make: Callable[[int], Value]
     match span.start, span.end:
         case Decimal() as start, Decimal() as end if is_whole(start) and is_whole(end):
+            request.work(digits(start) + digits(end))
             first, last, make = int(start), int(end), Decimal
         case Date() as start_day, Date() as end_day:
             first, last, make = start_day.ordinal, end_day.ordinal, date_from_ordinal

@@ -10,7 +10,7 @@ from decimal import ROUND_HALF_EVEN, Context, Decimal, DivisionByZero, InvalidOp
 from verdict_analytics.feel.errors import FeelLimitError
 
 MAX_EXPONENT = 6144
-SERIES_COST = 200  # the work of a logarithm, an exponential or a fractional power, in list items
+SERIES_COST = 400  # the work of a logarithm, an exponential or a fractional power, in list items
 
 
 def _context(digits: int) -> Context:
@@ -73,6 +73,12 @@ def integer_modulo(left: Decimal, right: Decimal) -> Decimal | None:
     """Verdict's `%`: both sides lose their fractions, and the result is never negative."""
     divisor = abs(int(right))
     return DECIMAL128.create_decimal(int(left) % divisor) if divisor else None
+
+
+def digits(number: object) -> int:
+    """The work, in list items, of writing out a number of extreme size, as turning it into an int or text does."""
+    size = abs(number.adjusted()) if isinstance(number, Decimal) else 0
+    return size if size > DECIMAL128.prec else 0
 
 
 def is_whole(number: Decimal) -> bool:

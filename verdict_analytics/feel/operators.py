@@ -163,12 +163,10 @@ def arithmetic(operator: str, left: Value, right: Value) -> Value:
 
 
 def cost(operator: str, left: Value, right: Value) -> int:
-    """The work of `**` or `%`, in list items. Each can take a hundred times as long as an addition."""
-    if not (isinstance(left, Decimal) and isinstance(right, Decimal)):
-        return 0
-    if operator == "**":
-        return 10 if numbers.is_whole(right) else numbers.SERIES_COST
-    return max(left.adjusted(), right.adjusted(), 0)
+    """The work of an operation, in list items, where it can take a hundred times as long as an addition."""
+    if operator == "**" and isinstance(right, Decimal) and not numbers.is_whole(right):
+        return numbers.SERIES_COST
+    return numbers.digits(left) + numbers.digits(right)
 
 
 def _amount(duration: YearsMonths | DaysTime) -> int:

@@ -34,12 +34,13 @@ _V = TypeVar("_V", bound=Value)
 class Request:
     """`now` is a date and time, or nanoseconds since 1970; `types` are the named types that `instance of` knows."""
 
-    __slots__ = ("_depth", "_iterations", "_nested_calls", "_now", "_work", "diagnostics", "steps", "types")
+    __slots__ = ("_depth", "_iterations", "_nested_calls", "_now", "_work", "diagnostics", "patterns", "steps", "types")
 
     def __init__(self, now: DateTime | int | None = None, types: Mapping[str, Type] | None = None) -> None:
         self._now = time.time_ns() if now is None else now
         self.types = types or {}
         self.diagnostics: list[str] = []
+        self.patterns: set[str] = set()  # regular expressions whose compilation has been counted
         self.steps = self._iterations = self._work = self._depth = self._nested_calls = 0
 
     @property

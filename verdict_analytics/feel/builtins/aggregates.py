@@ -11,7 +11,7 @@ from verdict_analytics.feel.operators import all_true, any_true, arithmetic, ord
 from verdict_analytics.feel.request import Request
 from verdict_analytics.feel.values import Value
 
-_COST = 4  # per item: arithmetic takes longer than copying
+_COST = 5  # per item: arithmetic takes longer than copying
 
 
 def _declare(name: str, reduce: Callable[[list[Value]], Value]) -> None:

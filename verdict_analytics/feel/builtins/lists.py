@@ -11,7 +11,7 @@ from verdict_analytics.feel.operators import identity
 from verdict_analytics.feel.request import Request
 from verdict_analytics.feel.values import Callee, Value
 
-_CALL_COST = 10  # of a function given as an argument, in list items
+_CALL_COST = 12  # of a function given as an argument, in list items
 _S = TypeVar("_S", str, list[Value])
 
 

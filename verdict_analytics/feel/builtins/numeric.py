@@ -43,13 +43,12 @@ def abs_(value: Decimal | YearsMonths | DaysTime) -> Decimal | YearsMonths | Day
     return YearsMonths(abs(value.months)) if isinstance(value, YearsMonths) else DaysTime(abs(value.nanos))
 
 
-@builtin("modulo", "dividend: number", "divisor: number", request=True)
-def modulo(request: Request, dividend: Decimal, divisor: Decimal) -> Decimal | None:
+@builtin("modulo", "dividend: number", "divisor: number")
+def modulo(dividend: Decimal, divisor: Decimal) -> Decimal | None:
     """The remainder with the sign of the divisor."""
     dividend, divisor = DECIMAL128.plus(dividend), DECIMAL128.plus(divisor)
     if not divisor:
         return None
-    request.work(abs(dividend.adjusted() - divisor.adjusted()) // 10)
     remainder = EXACT.remainder(dividend, divisor)
     if remainder and remainder.is_signed() != divisor.is_signed():
         return DECIMAL128.add(remainder, divisor)

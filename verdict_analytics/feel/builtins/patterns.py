@@ -15,6 +15,8 @@ from verdict_analytics.feel.request import Request
 from verdict_analytics.feel.values import Value
 
 _MATCH_COST = 40  # of each match found, in list items
+_COMPILE_COST = 500
+_FAILURE_COST = 100_000  # RE2 may have filled its memory limit before it gave up
 _STEPS_PER_ITEM = 50  # of RE2 at its slowest: one instruction on one character
 _PIECES = re.compile(r"\\\s*.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]])*+\]?|.", re.DOTALL)
 _REPLACEMENT = re.compile(r"\\([\\$])|\$([0-9])|([^\\$]+)|(.)", re.DOTALL)
@@ -47,8 +49,12 @@ def _utf8(text: str) -> bytes:
 
 def _prepare(request: Request, pattern: str, flags: str | None, text: str) -> Any:
     request.work(len(pattern))
-    if (compiled := _compile(pattern, flags or "")) is not None:
-        request.work(compiled.programsize * len(text) // _STEPS_PER_ITEM)
+    compiled = _compile(pattern, flags or "")
+    if (key := f"{flags}/{pattern}") not in request.patterns:
+        request.patterns.add(key)
+        request.work(_FAILURE_COST if compiled is None else _COMPILE_COST + 3 * compiled.programsize)
+    if compiled is not None:
+        request.work(_MATCH_COST + compiled.programsize * len(text) // _STEPS_PER_ITEM)
     return compiled
 
 

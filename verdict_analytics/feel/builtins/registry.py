@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, TypeVar
 
+from verdict_analytics.feel.numbers import digits
 from verdict_analytics.feel.request import CHARACTERS_PER_ITEM, Request
 from verdict_analytics.feel.temporal import Date, DateTime, DaysTime, Time, YearsMonths
 from verdict_analytics.feel.values import Callee, Range, Value
@@ -85,6 +86,8 @@ class _Form:
         for value in arguments:
             if type(value) is str:
                 request.work(len(value) // CHARACTERS_PER_ITEM)
+            elif type(value) is Decimal:
+                request.work(digits(value))
         return self.function(request, *arguments) if self.wants_request else self.function(*arguments)
 
 
