@@ -1,17 +1,15 @@
 """Text to syntax tree, by precedence climbing."""
 
-from collections.abc import Callable
 from decimal import Decimal
-from typing import TypeVar
 
 from verdict_analytics.feel import syntax as s
-from verdict_analytics.feel.errors import FeelLimitError, FeelSyntaxError
+from verdict_analytics.feel.cursor import MAX_NESTING, Cursor
+from verdict_analytics.feel.errors import FeelLimitError
 from verdict_analytics.feel.names import Names, end_of_declaration, end_of_words, is_infix_word, known_name, spelling
 from verdict_analytics.feel.numbers import read_number
 from verdict_analytics.feel.temporal import parse_temporal
-from verdict_analytics.feel.tokens import Token, string_value, tokenize
+from verdict_analytics.feel.tokens import string_value
 
-MAX_NESTING = 100  # brackets within brackets
 MAX_DEPTH = 200  # of the tree, where each further `+` or `else if` of a chain adds one
 
 _OR, _AND, _COMPARISON, _INSTANCE, _SUM, _PRODUCT, _POWER, _UNARY = range(1, 9)
@@ -29,7 +27,6 @@ _CONSTANTS = {"true": True, "false": False, "null": None}
 _WITH_AND = Names(["date and time", "years and months duration", "days and time duration"])
 _ANY = s.Type("Any")
 _NO_NAMES = Names()
-_T = TypeVar("_T")
 
 
 def parse(text: str, names: Names = _NO_NAMES) -> s.Node:
@@ -66,66 +63,14 @@ def _with_input(node: s.Node) -> s.Node:
     return node
 
 
-class _Parser:
+class _Parser(Cursor):
     def __init__(self, text: str, names: Names, in_cell: bool = False) -> None:
-        self.text, self.in_cell = text, in_cell
-        self.tokens = tokenize(text)
-        self.at = self.nesting = 0
+        super().__init__(text)
+        self.in_cell = in_cell
         self.declared = Names()
         self.names = (names, self.declared)
         self.tests_at = -1  # where a parenthesis may open a list of tests
         self.tests: s.ListOf | None = None  # the latest such list
-
-    # Moving through the tokens
-
-    @property
-    def token(self) -> Token:
-        return self.tokens[self.at]
-
-    def take(self) -> Token:
-        self.at += 1
-        return self.tokens[self.at - 1]
-
-    def accept(self, text: str) -> bool:
-        found = self.tokens[self.at].text == text
-        self.at += found
-        return found
-
-    def expect(self, text: str) -> None:
-        if not self.accept(text):
-            raise self.expected(repr(text))
-
-    def error(self, reason: str) -> FeelSyntaxError:
-        return FeelSyntaxError(reason, self.text, self.token.start + 1)
-
-    def expected(self, what: str) -> FeelSyntaxError:
-        found = "the text ends" if self.token.kind == "end" else f"found {self.token.text[:30]!r}"
-        return self.error(f"expected {what}, but {found}")
-
-    def separated(self, item: Callable[[], _T], closer: str) -> tuple[_T, ...]:
-        items: list[_T] = []
-        while not self.accept(closer):
-            if items and not self.accept(","):
-                raise self.expected(f"',' or {closer!r}")
-            items.append(item())
-        return tuple(items)
-
-    def whole(self, rule: Callable[[], _T]) -> _T:
-        try:
-            result = rule()
-        except RecursionError:
-            raise self.too_nested() from None
-        if self.token.kind != "end":
-            raise self.expected("an operator or the end")
-        return result
-
-    def descend(self) -> None:
-        self.nesting += 1
-        if self.nesting > MAX_NESTING + 1:
-            raise self.too_nested()
-
-    def too_nested(self) -> FeelSyntaxError:
-        return self.error(f"the expression is nested past the limit of {MAX_NESTING} levels")
 
     def checked(self, tree: s.Node) -> s.Node:
         """Keep the tree shallow enough for everything that recurses over it."""
@@ -188,9 +133,6 @@ class _Parser:
         test = self.expression(_SUM)
         binds_input = not self.in_cell and self.mentions(s.INPUT, start)
         return s.In(value, self.tests.items if self.tests is test else (test,), binds_input)
-
-    def mentions(self, word: str, since: int) -> bool:
-        return any(token.text == word for token in self.tokens[since : self.at])
 
     def postfix(self, node: s.Node) -> s.Node:
         while node is not self.tests:

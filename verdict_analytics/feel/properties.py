@@ -15,6 +15,7 @@ from verdict_analytics.feel.temporal import (
     DaysTime,
     Time,
     YearsMonths,
+    twin,
     utc_offset,
 )
 from verdict_analytics.feel.values import Callee, Range, Scope, Value, kind
@@ -33,7 +34,7 @@ def properties(value: Value) -> Scope:
         case dict():
             return value
         case Date():
-            return _numbers(year=value.year, month=value.month, day=value.day, weekday=value.twin.isoweekday())
+            return _numbers(year=value.year, month=value.month, day=value.day, weekday=twin(value).isoweekday())
         case Time():
             return _clock(value, utc_offset(value))
         case DateTime():

@@ -23,14 +23,9 @@ class Date:
     day: int
 
     @property
-    def twin(self) -> dt.date:
-        """The same day of the 400-year cycle, in a year that Python can hold."""
-        return dt.date(2000 + self.year % _CYCLE_YEARS, self.month, self.day)
-
-    @property
     def ordinal(self) -> int:
         """As `datetime.date.toordinal`, for any year."""
-        return self.twin.toordinal() + (self.year // _CYCLE_YEARS - 5) * _CYCLE_DAYS
+        return twin(self).toordinal() + (self.year // _CYCLE_YEARS - 5) * _CYCLE_DAYS
 
     def __str__(self) -> str:
         return f"{'-' * (self.year < 0)}{abs(self.year):04}-{self.month:02}-{self.day:02}"
@@ -107,6 +102,11 @@ def _offset_text(offset: int | None) -> str:
 # Calendar and clock arithmetic. A result outside FEEL's years is None.
 
 
+def twin(date: Date) -> dt.date:
+    """The same day of the 400-year cycle, in a year that Python can hold."""
+    return dt.date(2000 + date.year % _CYCLE_YEARS, date.month, date.day)
+
+
 def make_date(year: int, month: int, day: int) -> Date | None:
     valid = abs(year) <= MAX_YEAR and 1 <= month <= 12 and 1 <= day <= _days_in_month(year, month)
     return Date(year, month, day) if valid else None
@@ -132,7 +132,7 @@ def add_months(date: Date, months: int) -> Date | None:
 
 def add_nanos(moment: DateTime, nanos: int) -> DateTime | None:
     """Add elapsed time, so in a named zone the wall clock follows any clock change on the way."""
-    wall, fold = moment.wall_nanos + nanos, 0
+    wall, fold = wall_nanos(moment) + nanos, 0
     if moment.time.zone:
         utc = wall - (utc_offset(moment) or 0) * SECOND
         local = _python_moment(utc).replace(tzinfo=dt.UTC).astimezone(ZoneInfo(moment.time.zone))
@@ -153,7 +153,7 @@ def utc_offset(value: Time | DateTime) -> int | None:
     if isinstance(value, Time):
         reference = dt.datetime(2025, 1, 1, tzinfo=ZoneInfo(time.zone))
         return _seconds(reference.utcoffset()) - _seconds(reference.dst())
-    return _seconds(_python_moment(value.wall_nanos).replace(tzinfo=ZoneInfo(time.zone), fold=value.fold).utcoffset())
+    return _seconds(_python_moment(wall_nanos(value)).replace(tzinfo=ZoneInfo(time.zone), fold=value.fold).utcoffset())
 
 
 def _python_moment(nanos: int) -> dt.datetime:

@@ -64,17 +64,17 @@ def whole_months(first: Date | DateTime, last: Date | DateTime) -> YearsMonths:
 
 @builtin("day of year", "date: date|datetime")
 def day_of_year(value: Date | DateTime) -> Decimal:
-    return Decimal(date_of(value).twin.timetuple().tm_yday)
+    return Decimal(temporal.twin(date_of(value)).timetuple().tm_yday)
 
 
 @builtin("week of year", "date: date|datetime")
 def week_of_year(value: Date | DateTime) -> Decimal:
-    return Decimal(date_of(value).twin.isocalendar().week)
+    return Decimal(temporal.twin(date_of(value)).isocalendar().week)
 
 
 @builtin("day of week", "date: date|datetime")
 def day_of_week(value: Date | DateTime) -> str:
-    return _WEEKDAYS[date_of(value).twin.weekday()]
+    return _WEEKDAYS[temporal.twin(date_of(value)).weekday()]
 
 
 @builtin("month of year", "date: date|datetime")
