@@ -39,6 +39,8 @@ def test_trees_differ_when_the_logic_does():
         ("Student's  name", {"Student's name": "Ada"}, '"Ada"'),
         ("Rate (%) * 1st score", {"Rate (%)": 2, "1st score": 3}, "6"),
         ("a.b", {"a": {"b": 1}, "c": {"a.b": 2}}, "1"),
+        ("[a/b, c.a/b, [c][a/b = 9] = [c]]", {"a": 1, "b": 2, "c": {"a/b": 9}}, "[0.5, 9, true]"),
+        ("{a/b: a/b, c: a/b + 1}.c", {"a": 1, "b": 2}, "1.5"),
         ("18-25", {"bands": {"18-25": 1}}, "-7"),
         ("if applicable", {"if applicable": 1}, "1"),
         ("rows[in stock].n", {"rows": [{"in stock": True, "n": 1}, {"in stock": False}]}, "[1]"),

@@ -10,12 +10,14 @@ _NAME_SYMBOLS = frozenset("./-'’+*")
 
 
 class Names:
-    """The names that a text may use: variables, functions, parameters, fields and types. Build it once per model.
+    """The names that a text may use. Build it once per model.
 
+    `fields` are keys of contexts rather than variables: a field `Debt/Income` does not hide that division.
     A name that is not listed still parses if it is a run of words with no operator or keyword among them.
     """
 
-    def __init__(self, names: Iterable[str] = ()) -> None:
+    def __init__(self, names: Iterable[str] = (), fields: Iterable[str] = ()) -> None:
+        self.fields = Names(fields) if fields else None
         self._by_first_token: dict[str, dict[str, list[Token]]] = {}
         for name in sorted(names):
             self.add(name)

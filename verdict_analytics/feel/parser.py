@@ -68,7 +68,9 @@ class _Parser(Cursor):
         super().__init__(text)
         self.in_cell = in_cell
         self.declared = Names()
-        self.names = (names, self.declared)
+        self.variables = (names, self.declared)
+        self.names = (*self.variables, names.fields or _NO_NAMES)
+        self.filters = 0  # inside a filter, fields are variables too
         self.tests_at = -1  # where a parenthesis may open a list of tests
         self.tests: s.ListOf | None = None  # the latest such list
 
@@ -142,7 +144,9 @@ class _Parser(Cursor):
                 node = self.call(node)
             elif self.token.text == "[" and self.starts_selector(self.at + 1):
                 self.take()
+                self.filters += 1
                 node = s.Filter(node, self.expression())
+                self.filters -= 1
                 self.expect("]")
             else:
                 break
@@ -253,9 +257,12 @@ class _Parser(Cursor):
 
     def entry(self) -> tuple[str, s.Node]:
         key = string_value(self.take()) if self.token.kind == "string" else self.declaration()
-        self.declared.add(key)
         self.expect(":")
-        return key, self.expression()
+        if self.token.text == "function":  # it may call itself, whereas `{a/b: a/b}` divides
+            self.declared.add(key)
+        value = self.expression()
+        self.declared.add(key)
+        return key, value
 
     def conditional(self) -> s.Node:
         branches = []
@@ -313,7 +320,8 @@ class _Parser(Cursor):
         if builtin and (self.tokens[builtin[0]].text == "(" or not known_name(self.names, self.tokens, self.at)):
             self.at = builtin[0]
             return s.Name(builtin[1])
-        return s.Name(self.name(self.names))
+        is_variable = not self.filters and known_name(self.variables, self.tokens, self.at)
+        return s.Name(self.name(self.variables if is_variable else self.names))
 
     def name(self, tables: tuple[Names, ...]) -> str:
         start, known = self.at, known_name(tables, self.tokens, self.at)

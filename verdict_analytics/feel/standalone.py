@@ -29,7 +29,7 @@ def evaluate(text: str, variables: Mapping[str, Any] | None = None) -> Any:
     if not isinstance(scope, dict):
         raise FeelError(f"`variables` is a dict of names and values, not a {type(variables).__name__}.")
     request = Request()
-    result = interpreter.evaluate(parse(text, Names(set(_keys(scope)))), scope, request)
+    result = interpreter.evaluate(parse(text, Names(scope, fields=set(_keys(scope)))), scope, request)
     for message in request.diagnostics:
         warn(message)
     return result
