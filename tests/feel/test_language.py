@@ -110,7 +110,7 @@ def test_expression(text, expected):
         ("null", [None], [0, ""]),
         ("not(null)", [0], [None]),
         ("[1, 2]", [1, [1, 2]], [3, True, None]),
-        ("> 1 and < 5", [2], [1, 5]),
+        ("> 1 and < 5", [2, None], [1, 5]),
         ("not(? = 1) and not(? = 2)", [3], [1, 2]),
         ("not(? between 1 and 2)", [3], [1, None]),
         ('list contains(?, "a")', [["a"]], [["b"]]),

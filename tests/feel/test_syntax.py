@@ -61,6 +61,7 @@ def test_known_names(text, variables, expected):
         ("{a: a.b, c: a.z + d}", {"a.b", "d"}),
         ("{f: function(n) f(n) + k}", {"k"}),
         ("Order.lines[item.price > floor].price", {"Order.lines", "floor"}),
+        ("rows[item]", {"rows", "item"}),
         ('today() > a["k"]', {"today", "a"}),
     ],
 )

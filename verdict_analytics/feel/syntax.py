@@ -256,7 +256,7 @@ def _scoped_children(node: Node, bound: frozenset[str]) -> Iterator[tuple[Node, 
             yield body, bound.union(parameters)
         case Filter(base, selector):
             yield base, bound
-            yield selector, bound | {"item"}
+            yield selector, bound if isinstance(selector, Name) else bound | {"item"}  # a bare name may be an index
         case In(value, tests, True):
             yield value, bound
             yield from ((test, bound | {INPUT}) for test in tests)
