@@ -1,5 +1,6 @@
 """Ask an agent: bind its inputs, render its prompt, and try until an answer fits."""
 
+from decimal import Decimal
 from typing import Any
 
 from verdict_analytics.engine import failures
@@ -12,7 +13,7 @@ from verdict_analytics.engine.template import Template
 from verdict_analytics.engine.template_values import Structure, TemplateError, UnsupportedTemplate
 from verdict_analytics.feel.convert import from_python
 from verdict_analytics.feel.errors import FeelError
-from verdict_analytics.feel.values import Scope, Value, kind, spell
+from verdict_analytics.feel.values import Scope, Value, spell
 from verdict_analytics.model.elements import AgentDecision
 
 MAX_ATTEMPTS = 100  # in Verdict the latency budget ends a longer run of retries
@@ -84,7 +85,9 @@ def _for_template(value: Value) -> Any:
         return Structure(written(value))
     if isinstance(value, str | bool):
         return value
-    return spell(value) if value is None or kind(value) == "number" else str(value)
+    if isinstance(value, Decimal):  # as the trace writes it, so that an input of 0.3 does not read 0.29999...
+        return spell(Decimal(str(written(value))))
+    return "null" if value is None else str(value)
 
 
 def accept(context: Context, agent: AgentDecision, answer: Any, scope: Scope) -> Value:

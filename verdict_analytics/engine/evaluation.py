@@ -17,6 +17,7 @@ from verdict_analytics.model import elements as el
 from verdict_analytics.model.logic import result_key
 
 MAX_SERVICE_DEPTH = 32  # Verdict's own limit
+MAX_INVOCATION_DEPTH = 200  # each is a level of the trace, which JSON writers must manage
 MAX_INVOCATIONS = 25_000  # service calls, boxed invocations and fallbacks: each adds trace nodes
 
 
@@ -29,6 +30,7 @@ class Evaluation(Context):
     """Methods raise Failure where Verdict's evaluation would end in an error."""
 
     _service_depth = 0
+    _invocation_depth = 0
     _invocations = 0
     _standing_in: tuple[str, ...] = ()  # the fallbacks now running
 
@@ -154,6 +156,9 @@ class Evaluation(Context):
         if bkm.logic is None and not bkm.parameters:
             self.warn(failures.STUB_CALLED, "the BKM has no logic, so its invocation is null", bkm.title)
             return None
+        if self._invocation_depth >= MAX_INVOCATION_DEPTH:
+            message = f"boxed invocations are nested past the limit of {MAX_INVOCATION_DEPTH}; check the recursion"
+            raise Failure(failures.BAD_EXPRESSION, message, bkm.title)
         node = self._nested(parent, bkm, "invocation")
         node.annotate("invoked_bkm", bkm.name)
         try:
@@ -163,7 +168,11 @@ class Evaluation(Context):
             raise
         node.set_inputs(arguments)
         inner = {**scope, **dict.fromkeys(bkm.parameters), **arguments}
-        return self.request.call(lambda bound, _: self._into(node, bkm.logic, bound), inner)
+        self._invocation_depth += 1
+        try:
+            return self.request.call(lambda bound, _: self._into(node, bkm.logic, bound), inner)
+        finally:
+            self._invocation_depth -= 1
 
     def _arguments(self, logic: el.Invocation, bkm: el.Bkm, scope: Scope, node: Node) -> dict[str, Value]:
         arguments = {}

@@ -9,6 +9,7 @@ from verdict_analytics.feel.errors import FeelSyntaxError
 from verdict_analytics.feel.names import Names
 from verdict_analytics.feel.parser import parse, parse_cell, parse_type
 from verdict_analytics.model import elements as el
+from verdict_analytics.model.logic import alias
 from verdict_analytics.model.walk import owners, walk
 
 N = TypeVar("N", bound=syntax.Node)
@@ -67,7 +68,7 @@ class Parsed:
     """Syntax trees by text. All of a model's texts share one set of names, so equal texts have equal trees."""
 
     def __init__(self, model: el.Model) -> None:
-        self._names = Names(set(_names(model)))
+        self._names = _names(model)
         self._simple = model.simple_feel
         self._expressions: dict[str, syntax.Node | FeelSyntaxError] = {}
         self._cells: dict[str, syntax.Cell | FeelSyntaxError] = {}
@@ -134,28 +135,35 @@ class Parsed:
         return syntax.Type("list", (inner,)) if item.is_collection else inner
 
 
-def _names(model: el.Model) -> Iterator[str]:
+def _names(model: el.Model) -> Names:
     """The names that the model declares, which the parser needs where they hold operators or keywords."""
-    for element in (*model.inputs, *model.decisions, *model.bkms, *model.services):
-        yield from (element.name, element.binding)
-    items = list(model.item_definitions)
-    for item in items:
-        yield item.name
-        items += item.components
-    yield from (name for bkm in model.bkms for name in bkm.parameters)
+    elements = (*model.inputs, *model.decisions, *model.bkms, *model.services)
+    variables = {name for element in elements for name in (element.name, element.binding)}
+    variables.update(map(alias, model.decisions), *(bkm.parameters for bkm in model.bkms))
+    fields = {name for item in model.item_definitions for name in _item_names(item)}
+    variables.update(item.name for item in model.item_definitions)
     for _, node in (found for owner in owners(model) for found in walk(owner.logic)):
         match node:
             case el.Context(entries=entries) | el.Invocation(bindings=entries):
-                yield from (entry.name for entry in entries)
-            case el.Relation(columns=names) | el.FunctionDefinition(parameters=names):
-                yield from names
-            case el.DecisionTable(outputs=outputs):
-                yield from (column.key if len(outputs) > 1 else column.name for column in outputs)
+                variables.update(entry.name for entry in entries)
+            case el.FunctionDefinition(parameters=parameters):
+                variables.update(parameters)
+            case el.Relation(columns=columns):
+                fields.update(columns)
+            case el.DecisionTable(outputs=outputs) if len(outputs) > 1:
+                fields.update(column.key for column in outputs)
             case el.AgentDecision(output_type=answer):
-                yield from _field_names(answer)
+                fields.update(_answer_names(answer))
+    return Names(variables, fields)
 
 
-def _field_names(answer: el.AnswerType) -> Iterator[str]:
+def _item_names(item: el.ItemDefinition) -> Iterator[str]:
+    for component in item.components:
+        yield component.name
+        yield from _item_names(component)
+
+
+def _answer_names(answer: el.AnswerType) -> Iterator[str]:
     for name, inner in answer.components:
         yield name
-        yield from _field_names(inner)
+        yield from _answer_names(inner)

@@ -55,6 +55,7 @@ class _Block:
 
 
 _Part: TypeAlias = str | _Pipeline | _Block
+_WHOLE_DATA = ([_Path("", ())], [_Path("$", ())])
 
 
 class Template:
@@ -129,6 +130,8 @@ class Template:
         if not all(commands):
             raise TemplateError("an action has no value")
         del stack[-1:]
+        for head, *operands in commands:  # `index . "a b"` only names a binding
+            self.reaches_inside |= head == _Function("index") and operands[:-1] not in _WHOLE_DATA
         return _Pipeline(tuple(declares), sign == "=", commands)
 
     def _operand(self, token: str) -> Any:

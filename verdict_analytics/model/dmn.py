@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import get_args
 
 from lxml import etree
 
@@ -15,6 +16,7 @@ _DESCRIPTIVE = {
     "informationRequirement", "knowledgeRequirement", "authorityRequirement", "supportedObjective", "decisionMaker",
     "impactedPerformanceIndicator", "decisionOwner", "usingProcess", "usingTask",
 }  # fmt: skip
+_IMPLEMENTED = {kind.kind for kind in get_args(el.Expression) if kind is not el.Unknown}
 
 
 def _local(name: object) -> str:
@@ -203,9 +205,9 @@ class _Reader:
         )
 
     def slot(self, parent: _Node) -> el.Expression | None:
-        """The one expression that `parent` holds."""
-        found = parent.expressions()
-        return self.expression(found[-1]) if found else None
+        """The one expression that `parent` holds. A vendor's element beside it does not hide it."""
+        found = sorted(parent.expressions(), key=lambda node: node.tag not in _IMPLEMENTED)
+        return self.expression(found[0]) if found else None
 
     def expression(self, node: _Node) -> el.Expression:
         match node.tag:

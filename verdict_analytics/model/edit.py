@@ -69,7 +69,7 @@ def find_cell(
         found = _narrowed(found, "rule", rule, [_rule_names(c) for c in found])
     if column is not None:
         found = _narrowed(found, "column", column, [(c.column, *c.aliases, _number(c)) for c in found])
-    elif sum(c.role == "when" for c in found) == 1:
+    elif rule is not None and sum(c.role == "when" for c in found) == 1:
         found = [c for c in found if c.role == "when"]  # a rule's only condition
     if len(found) != 1:
         raise VerdictAnalyticsError(_ambiguity(decision, found))
@@ -119,6 +119,8 @@ def _edit_vdj(source: bytes, cell: Cell, text: str) -> bytes:
     head = source[: markup_start(source)]
     document = source[len(head) :].decode()
     start, end = json_text.span(document, cell.at)
+    if document[start:end] == "null":  # which reads as an empty object
+        document = document[:start] + "{}" + document[end:]
     fields = {str(key).lower(): (left, right) for key, left, right in json_text.members(document, start)}
     value = json.dumps(text, ensure_ascii=False)
     present = cell.role in fields

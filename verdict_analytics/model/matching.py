@@ -130,5 +130,8 @@ class TableMatch:
         old_ids, new_ids = (["" if _GENERATED_ID.search(r.id) else r.id for r in t.rules] for t in (before, after))
         pairing = Pairing(len(was), len(now))
         pairing.by(list(zip(was, old_ids, strict=True)), list(zip(now, new_ids, strict=True))).by(was, now)
-        pairing.by(old_ids, new_ids).by_likeness(likeness)
+        pairing.by(old_ids, new_ids)
+        width = len(self.inputs.old_of)  # the same conditions with another result
+        pairing.by([cells[:width] or None for cells in was], [cells[:width] or None for cells in now])
+        pairing.by_likeness(likeness)
         return pairing.by([r.id for r in before.rules], [r.id for r in after.rules])

@@ -103,6 +103,8 @@ def read_vdj(data: bytes, filename: str) -> el.Model:
         raise ModelError(filename, None, build.TOO_DEEP) from None
     except ValueError:
         raise ModelError(filename, None, "a number has thousands of digits. Write it as FEEL text.") from None
+    if document is None:
+        raise ModelError(filename, 1, "the document is null, but must be an object. Name a VDJ model.")
     try:
         _check_values(document, ())
         return _model(document, data, filename)
