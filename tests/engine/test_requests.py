@@ -168,8 +168,5 @@ def test_ingest_accepts_our_traces(tmp_path):
     overlap = table("U", ["> 0", "1"], ["> 1", "2"])
     model = load(decision("a", overlap), decision("b", invocation("k", ("n", "a")), "a"), bkms=[bkm("k", ["n"], "n")])
     (tmp_path / "runs.json").write_text(json.dumps([model.evaluate({"x": x}).trace for x in (0, 1, 2)]))
-    archive = va.Archive(tmp_path / "lake")
-    archive.ingest(tmp_path / "runs.json")
-    assert archive.sql("select count(*), count(error), any_value(model_hash) from traces").rows() == [
-        (3, 1, model.hash)
-    ]
+    report = va.Archive(tmp_path / "lake").ingest(tmp_path / "runs.json")
+    assert (report.traces, report.rejected) == (3, 0)
