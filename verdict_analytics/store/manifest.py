@@ -68,7 +68,7 @@ def read_manifest(root: Path) -> Manifest:
         raise VerdictAnalyticsError(f"{path} cannot be read: {error.strerror}.") from None
     except (msgspec.MsgspecError, UnicodeDecodeError) as error:
         raise VerdictAnalyticsError(
-            f"{path} is damaged, or is not an archive's manifest ({error}). Check the path, or restore it from a backup."
+            f"{path} is damaged, or is no archive's manifest ({error}). Check the path, or restore it from a backup."
         ) from None
 
 
@@ -90,3 +90,13 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def describe(root: Path) -> str:
+    """The archive's size in a few words, for a repr, which must not fail."""
+    try:
+        parts = read_manifest(root).parts
+    except VerdictAnalyticsError as error:
+        return str(error) if (root / MANIFEST).exists() else "nothing ingested yet"
+    traces, models = (sum(part.rows for part in parts if part.table == table) for table in ("traces", "models"))
+    return f"{traces:,} traces, {models:,} model versions, {sum(part.bytes for part in parts) / 1e6:,.1f} MB"

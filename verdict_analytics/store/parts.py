@@ -7,18 +7,20 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.store.manifest import Part
-from verdict_analytics.store.schemas import INT, TABLES, TIME
+from verdict_analytics.store.schemas import DEPENDENTS, INT, TABLES, TIME
 
 _ROW_GROUP = 150_000
 # Nearly every value of these differs, so a dictionary would only cost time.
 _UNIQUE = {
-    "inputs", "agent_prompt", "agent_session_ref", "prompt_digest", "statement", "duration_ns", "line", "id_prefix",
+    "inputs", "agent_prompt", "agent_session_ref", "prompt_digest", "statement", "duration_ns", "id_prefix",
 }  # fmt: skip
 # Kept apart from the values themselves: statistics would copy users' data into footers, and prune nothing.
 _WITH_STATISTICS = {"trace_id", "model_id", "model_hash", "node_kind", "decision_id", "depth", "id_prefix", "file"}
@@ -37,7 +39,9 @@ def write_part(root: Path, table: str, rows: pa.Table, name: str | None = None) 
     for folder in (path.parent.parent, path.parent):
         folder.mkdir(exist_ok=True)
     rows = rows.cast(spec.schema)
-    times = [field.name for field in spec.schema if field.type == TIME]
+    if spec.sorted_by:
+        rows = rows.sort_by(spec.sorted_by)
+    rising = [field.name for field in spec.schema if field.type == TIME or field.name == "line"]
     leaves = [f"{f.name}.list.element" if pa.types.is_list(f.type) else f.name for f in spec.schema]
     buffer = pa.BufferOutputStream()
     pq.write_table(
@@ -45,9 +49,9 @@ def write_part(root: Path, table: str, rows: pa.Table, name: str | None = None) 
         buffer,
         compression="zstd",
         row_group_size=_ROW_GROUP,
-        use_dictionary=[leaf for leaf in leaves if leaf not in _UNIQUE and leaf not in times],
-        column_encoding=dict.fromkeys(times, "DELTA_BINARY_PACKED"),
-        write_statistics=[leaf for leaf in leaves if leaf in _WITH_STATISTICS or leaf in times],
+        use_dictionary=[leaf for leaf in leaves if leaf not in _UNIQUE and leaf not in rising],
+        column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+        write_statistics=[leaf for leaf in leaves if leaf in _WITH_STATISTICS or leaf in rising],
         store_schema=False,
     )
     content = buffer.getvalue()
@@ -82,14 +86,27 @@ def read_part(root: Path, part: Part, columns: list[str] | None = None) -> pa.Ta
         return file.read(columns)
 
 
-def rewrite_without(source: Path, target: Path, parts: Iterable[Part], key: str, gone: pa.Array) -> list[Part]:
-    """Copies of parts that share a name, less the rows whose `key` is in `gone`. An emptied part has no copy."""
+def read_parts(root: Path, table: str, parts: Iterable[Part], columns: list[str] | None = None) -> pa.Table:
+    nothing = TABLES[table].schema.empty_table()
+    nothing = nothing.select(columns) if columns else nothing
+    return pa.concat_tables([nothing, *(read_part(root, part, columns).cast(nothing.schema) for part in parts)])
+
+
+def families(parts: Iterable[Part], table: str) -> list[list[Part]]:
+    """Each part of `table`, followed by the parts of its dependent rows."""
+    by_name = {(part.table, part.name): part for part in parts}
+    members = (table, *DEPENDENTS.get(table, ()))
+    names = [name for kind, name in by_name if kind == table]
+    return [[by_name[member, name] for member in members if (member, name) in by_name] for name in names]
+
+
+def copy_rows(source: Path, target: Path, family: list[Part], keep: npt.NDArray[np.bool_]) -> list[Part]:
+    """New parts with only the chosen rows of a family's first part, and the nodes of those where they are traces."""
     name, copies = new_name(), []
-    for part in parts:
+    for part in family if keep.any() else ():
         rows = read_part(source, part)
-        rows = rows.filter(pc.invert(pc.is_in(rows[key], gone)))
-        if rows.num_rows:
-            copies.append(write_part(target, part.table, rows, name))
+        mask = keep[np.cumsum(rows["node_id"].to_numpy() == 0) - 1] if part.table == "nodes" else keep
+        copies.append(write_part(target, part.table, rows.filter(mask), name))
     return copies
 
 

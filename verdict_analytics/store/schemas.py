@@ -17,10 +17,13 @@ class Table:
     schema: pa.Schema
     key: str | None = None  # rows with an equal key are one record, and are stored once
     time: str | None = None  # the column whose range the manifest keeps, so that filters can skip parts
+    sorted_by: str | None = None
 
 
-def _table(*, key: str | None = None, time: str | None = None, **columns: pa.DataType) -> Table:
-    return Table(pa.schema(columns.items()), key, time)
+def _table(
+    *, key: str | None = None, time: str | None = None, sorted_by: str | None = None, **columns: pa.DataType
+) -> Table:
+    return Table(pa.schema(columns.items()), key, time, sorted_by)
 
 
 # fmt: off
@@ -46,8 +49,8 @@ TABLES = {
         trace_id=TEXT, file=TEXT, line=INT, request_id=TEXT, container=TEXT, started_at=TIME,
     ),
     # The first 64 bits of each trace id, with its start: finds a duplicate or a trace's part without a scan.
-    "trace_keys": _table(time="started_at", id_prefix=pa.uint64(), started_at=TIME),
-    "forgotten": _table(time="started_at", id_prefix=pa.uint64(), started_at=TIME),
+    "trace_keys": _table(time="started_at", sorted_by="id_prefix", id_prefix=pa.uint64(), started_at=TIME),
+    "forgotten": _table(time="started_at", sorted_by="id_prefix", id_prefix=pa.uint64(), started_at=TIME),
     "untraced": _table(
         key="report_id", time="reported_at",
         report_id=TEXT, reported_at=TIME, model_id=TEXT, request_id=TEXT, container=TEXT, failed=BOOL, file=TEXT,
@@ -87,7 +90,7 @@ TABLES = {
         rule_count=INT, rule_id=TEXT, position=INT, input_labels=TEXTS, input_cells=TEXTS, output_labels=TEXTS,
         output_cells=TEXTS, conditions=TEXT, outputs=TEXT, annotation=TEXT, nested=BOOL, called_from_feel=BOOL,
     ),
-    "rejects": _table(file=TEXT, line=INT, reason=TEXT, unfinished=BOOL),
+    "rejects": _table(file=TEXT, line=INT, reason=TEXT, unfinished=BOOL, offset=INT),
     # What each file looked like when it was read. The row of the latest ingest holds.
     "files": _table(
         file=TEXT, ingest=INT, reader=TEXT, size=INT, mtime_ns=INT, ctime_ns=INT, recognised=BOOL,
@@ -95,7 +98,8 @@ TABLES = {
     ),
     "ingests": _table(
         ingest=INT, finished_at=TIME, paths=TEXTS, version=TEXT, files=INT, unchanged_files=INT, traces=INT,
-        statements=INT, models=INT, duplicates=INT, rejected=INT, skipped=INT,
+        statements=INT, models=INT, artifacts=INT, events=INT, untraced=INT, duplicates=INT, rejected=INT,
+        skipped=INT,
     ),
 }
 # fmt: on

@@ -95,7 +95,9 @@ def transaction(root: Path, *, create: bool = False) -> Iterator[Transaction]:
 
 def _make_room(root: Path) -> None:
     if root.is_file():
-        raise VerdictAnalyticsError(f"{root} is a file, but an archive is a folder. Name the archive first, then paths.")
+        raise VerdictAnalyticsError(
+            f"{root} is a file, but an archive is a folder. Name the archive first, then paths."
+        )
     root.mkdir(parents=True, exist_ok=True)
     names = {path.name for path in root.iterdir()}
     if MANIFEST in names:
