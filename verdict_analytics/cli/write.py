@@ -1,0 +1,79 @@
+"""Commands that change an archive."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from verdict_analytics.cli import options
+from verdict_analytics.cli.options import Format, open_archive
+from verdict_analytics.cli.output import print_frame, print_record
+from verdict_analytics.paths import shipped
+from verdict_analytics.tasks import dask_executor
+
+_HEADLINES = {
+    "rule_hits": (
+        "Rule hits: how often each rule matched",
+        ["model_hash", "decision_id", "position", "conditions", "hits", "hit_rate", "dead"],
+    ),
+    "default_rates": (
+        "Table default used, and no rule matched",
+        ["model_hash", "decision_id", "evaluations", "defaulted", "default_rate", "unmatched", "unmatched_rate"],
+    ),
+    "token_cost": (
+        "Token cost per provider (estimated, US dollars)",
+        ["provider", "calls", "tokens_in", "tokens_out", "cost_usd", "unpriced_calls", "retried_calls"],
+    ),
+}
+
+
+def demo(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="Where to put the archive. A temporary folder by default.")
+    ] = None,
+    prices: options.Prices = None,
+    tz: options.Zone = "UTC",
+) -> None:
+    """Ingest a synthetic lending archive and print the three headline answers."""
+    archive = open_archive(folder or Path(tempfile.mkdtemp(prefix="verdict-demo-")), prices=prices, tz=tz)
+    print(
+        archive.ingest(shipped("data") / name for name in ("models", "traces", "treeship")), "All of it is synthetic."
+    )
+    for name, (title, columns) in _HEADLINES.items():
+        print()
+        print_frame(archive.query(name).select(columns), Format.table, title=title)
+    print(f"\nThe archive is in {archive.path}. To list more questions: verdict-analytics query {archive.path}")
+
+
+def ingest(
+    archive: options.ArchivePath,
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs.")],
+    strict: Annotated[bool, typer.Option("--strict", help="Add nothing if any record is rejected.")] = False,
+    scheduler: options.Scheduler = None,
+    format: options.FormatFlag = Format.table,
+) -> None:
+    """Add traces, Treeship data and models to an archive, creating it if need be."""
+    with dask_executor(scheduler) as executor:
+        report = open_archive(archive).ingest(paths, strict=strict, executor=executor)
+    print_record(dict(report), format)
+
+
+def compact(archive: options.ArchivePath, format: options.FormatFlag = Format.table) -> None:
+    """Merge small parts and delete leftovers. No answer changes."""
+    print_record(open_archive(archive).compact(), format)
+
+
+def forget(
+    archive: options.ArchivePath,
+    trace_ids: Annotated[list[str] | None, typer.Argument(metavar="[TRACE_ID]...", help="Traces to delete.")] = None,
+    model_id: options.ModelId = None,
+    model_hash: options.ModelHash = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    tz: options.Zone = "UTC",
+    format: options.FormatFlag = Format.table,
+) -> None:
+    """Delete traces for good, by id or by filter. A later ingest leaves them out."""
+    view = open_archive(archive, tz=tz, model_id=model_id, model_hash=model_hash, since=since, until=until)
+    print_record({"forgotten": view.forget(trace_ids or None)}, format)

@@ -1,0 +1,1 @@
+"""From files to Parquet parts: containers, then records, then Arrow batches."""

@@ -1,0 +1,57 @@
+"""Dividing files into tasks of about equal work: small files share one, and a large log is cut into several."""
+
+import math
+from collections.abc import Container, Mapping
+from pathlib import Path
+
+from verdict_analytics.ingest import streams
+from verdict_analytics.ingest.memory import FileState
+from verdict_analytics.ingest.reading import Piece, Task
+
+WORTH_A_POOL = 48 * 2**20  # below this, starting workers takes longer than they save
+_LARGEST_TASK = 64 * 2**20
+_SMALLEST_TASK = 2**20
+_COST_OF_A_FILE = 4096  # opening one takes as long as reading this many bytes
+_USUAL_COMPRESSION = 15
+
+
+def work(path: str, state: FileState) -> int:
+    """Roughly how many bytes of JSON reading the file amounts to."""
+    expansion = 1 if streams.plain_name(path) == path else _USUAL_COMPRESSION
+    return (state.size - state.resume_offset) * expansion + _COST_OF_A_FILE
+
+
+def plan(staging: Path, files: Mapping[str, FileState], workers: int, uncut: Container[str]) -> list[Task]:
+    total = sum(work(path, state) for path, state in files.items())
+    rounds = math.ceil(total / (_LARGEST_TASK * workers)) or 1
+    target = max(math.ceil(total / (rounds * workers)), _SMALLEST_TASK)
+    tasks: list[Task] = []
+    pieces: list[Piece] = []
+    load = numbered = 0
+    for path, state in files.items():
+        cost = work(path, state)
+        count = math.ceil(cost / target) if cost > target and path not in uncut and _can_be_cut(path) else 1
+        for piece in _cut(path, state, count):
+            if pieces and load + cost / count > 1.05 * target:
+                tasks.append(Task(staging, tuple(pieces), numbered))
+                pieces, load, numbered = [], 0, numbered + len(pieces)
+            pieces.append(piece)
+            load += cost // count
+    return [*tasks, Task(staging, tuple(pieces), numbered)] if pieces else tasks
+
+
+def _cut(path: str, state: FileState, count: int) -> list[Piece]:
+    start, length = state.resume_offset, state.size - state.resume_offset
+    cuts = [start + length * index // count for index in range(count)]
+    return [Piece(path, cut, stop, at_cut=cut != start) for cut, stop in zip(cuts, [*cuts[1:], None], strict=True)]
+
+
+def _can_be_cut(path: str) -> bool:
+    """Whether records start at the beginning of lines, as in JSON Lines and in appended documents."""
+    try:
+        with Path(path).open("rb") as file:
+            head = file.read(2**20)
+    except OSError:
+        return False
+    opens_record = head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{")
+    return opens_record and b"\n{" in head and streams.kind_of(path, head) == "json"

@@ -1,0 +1,204 @@
+"""One ingest, from paths to a commit."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, fields
+from importlib.metadata import version
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from verdict_analytics.errors import VerdictAnalyticsError, warn
+from verdict_analytics.ingest import places, plan
+from verdict_analytics.ingest.dedupe import Tally, add_new_records
+from verdict_analytics.ingest.discover import PathLike, discover
+from verdict_analytics.ingest.memory import FileState, Triage, remember, triage
+from verdict_analytics.ingest.reading import PieceResult, TaskResult, printable, read_pieces
+from verdict_analytics.ingest.wire import require_stable_encoding
+from verdict_analytics.store.parts import read_parts
+from verdict_analytics.store.schemas import TABLES, TEXT
+from verdict_analytics.store.transaction import Transaction, transaction
+from verdict_analytics.tasks import local_pool, local_workers, run_tasks
+
+_EXPECTED = (
+    "Expected Verdict traces (JSON, JSON Lines, `verdict eval --trace` output, Twirp or MCP replies, a Nexus journal), "
+    "Treeship records, bundles or event logs, or DMN or VDJ models: plain, .gz or .zst."
+)
+_SHOWN = 5
+_CLUSTER_WORKERS = 8  # an executor does not say how many it has
+
+
+@dataclass(frozen=True, repr=False)
+class IngestReport(Mapping[str, int]):
+    """What an ingest did. Each count is an attribute and a key."""
+
+    traces: int
+    statements: int
+    models: int
+    duplicates: int
+    rejected: int
+    skipped: int
+    artifacts: int
+    events: int
+    untraced: int
+    files: int
+    unchanged_files: int
+
+    def __getitem__(self, key: str) -> int:
+        return int(asdict(self)[key])
+
+    def __iter__(self) -> Iterator[str]:
+        return (each.name for each in fields(self))
+
+    def __len__(self) -> int:
+        return len(fields(self))
+
+    def __repr__(self) -> str:
+        added = [_counted(self.traces, "trace"), _counted(self.statements, "statement"), _counted(self.models, "model")]
+        more = {"other artifact": self.artifacts - self.statements, "event": self.events}
+        added += [_counted(count, noun) for noun, count in more.items() if count > 0]
+        untraced = f" {_counted(self.untraced, 'evaluation')} came without a trace." if self.untraced else ""
+        return (
+            f"Added {', '.join(added)} from {_counted(self.files, 'file')} ({self.unchanged_files:,} unchanged). "
+            f"{_counted(self.duplicates, 'duplicate')}, {self.rejected:,} rejected, {self.skipped:,} skipped.{untraced}"
+        )
+
+
+@dataclass
+class _Reading:
+    results: list[TaskResult]
+    pieces: dict[str, list[PieceResult]]  # by path, in the order of their numbers
+
+
+def ingest(root: Path, paths: Sequence[PathLike], *, strict: bool, executor: Executor | None) -> IngestReport:
+    if not paths:
+        raise VerdictAnalyticsError(f"No paths to ingest. {_EXPECTED}")
+    require_stable_encoding()
+    discovery = discover(paths, root)
+    with transaction(root, create=True) as change, ExitStack() as stack:
+        old_rejects = read_parts(root, "rejects", change.parts("rejects"))
+        files = triage(change, discovery.files.values(), set(pc.unique(old_rejects["file"]).to_pylist()), executor)
+        workers = 1 if executor is None else _CLUSTER_WORKERS
+        if executor is None and sum(plan.work(*file) for file in files.to_read.items()) > plan.WORTH_A_POOL:
+            executor, workers = stack.enter_context(local_pool()), local_workers()
+
+        reading = _read(change, files, executor, workers)
+        staged = [part for result in reading.results for part in result.parts]
+        first_lines = _first_lines(files, reading)
+        states = [files.to_read[path].after(pieces) for path, pieces in reading.pieces.items() if not pieces[0].failed]
+
+        fresh = places.new_rejects(change, staged, first_lines)
+        standing = places.still_standing(old_rejects, {s.file: s.resume_offset for s in files.to_read.values()})
+        given = pa.array([printable(path) for path in discovery.files], TEXT)
+        relevant = pa.concat_tables([fresh, standing.filter(pc.is_in(standing["file"], given))])
+        _require_acceptable(paths, [*states, *files.unchanged, *files.touched], relevant, strict=strict)
+
+        tally = add_new_records(change, staged, executor)
+        reread = {state.file for state in files.to_read.values() if not state.resume_offset} & files.known
+        forgotten = places.add_refs(change, staged, first_lines, reread)
+        if fresh.num_rows or standing.num_rows < old_rejects.num_rows:
+            change.remove(change.parts("rejects"))
+            change.append("rejects", pa.concat_tables([standing, fresh]))
+        remember(change, [*states, *files.touched])
+        skipped = len(discovery.passed_over) + sum(result.skipped for result in reading.results)
+        report = _report(tally, files, fresh.num_rows, skipped)
+        _log(change, paths, report)
+        change.commit()
+        change.sweep()
+    _warn(reading, relevant, forgotten)
+    return report
+
+
+def _read(change: Transaction, files: Triage, executor: Executor | None, workers: int) -> _Reading:
+    uncut: set[str] = set()
+    while True:
+        tasks = plan.plan(change.staging, files.to_read, workers, uncut)
+        results = list(run_tasks(read_pieces, tasks, executor, "Reading"))
+        pieces = defaultdict(list)
+        for task, result in zip(tasks, results, strict=True):
+            for piece, read in zip(task.pieces, result.pieces, strict=True):
+                pieces[piece.path].append(read)
+        # A cut is a guess at where a record starts. Where one fell inside a record, that file is read in one piece.
+        miscut = {path for path, each in pieces.items() if any(a.end != b.start or b.failed for a, b in pairwise(each))}
+        if not miscut:
+            return _Reading(results, pieces)
+        uncut |= miscut
+
+
+def _first_lines(files: Triage, reading: _Reading) -> places.FirstLines:
+    lines = []
+    for path, pieces in reading.pieces.items():
+        line = files.to_read[path].resume_line
+        for piece in pieces:
+            lines.append(line)
+            line += piece.lines
+    return np.array(lines, np.int64)
+
+
+def _require_acceptable(paths: Sequence[PathLike], states: list[FileState], rejects: pa.Table, *, strict: bool) -> None:
+    if not any(state.recognised for state in states):
+        where = ", ".join(str(path) for path in paths[:3]) + (" and the rest" if len(paths) > 3 else "")
+        raise VerdictAnalyticsError(f"Nothing recognisable in {where}. {_EXPECTED}{_listed(rejects)}")
+    bad = rejects.filter(pc.invert(rejects["unfinished"]))
+    if strict and bad.num_rows:
+        raise VerdictAnalyticsError(
+            f"{_counted(bad.num_rows, 'record')} rejected, so this strict ingest added nothing. Mend the files, or "
+            f"ingest without `strict` to keep the good records.{_listed(bad)}"
+        )
+
+
+def _report(tally: Tally, files: Triage, rejected: int, skipped: int) -> IngestReport:
+    unchanged = len(files.unchanged) + len(files.touched)
+    return IngestReport(
+        traces=tally.new["traces"],
+        statements=tally.new["statement_copies"],
+        models=tally.new["models"],
+        duplicates=sum(tally.seen[table] - tally.new[table] for table in ("traces", "statement_copies", "models")),
+        rejected=rejected,
+        skipped=skipped,
+        artifacts=tally.new["artifact_copies"],
+        events=tally.new["event_copies"] + tally.new["agent_events"],
+        untraced=tally.new["untraced"],
+        files=len(files.to_read) + unchanged,
+        unchanged_files=unchanged,
+    )
+
+
+def _log(change: Transaction, paths: Sequence[PathLike], report: IngestReport) -> None:
+    row = {
+        "ingest": change.manifest.generation + 1,
+        "finished_at": time.time_ns(),
+        "paths": [printable(str(path)) for path in paths],
+        "version": version("verdict-analytics"),
+        **report,
+    }
+    change.append("ingests", pa.Table.from_pylist([row], TABLES["ingests"].schema))
+
+
+def _warn(reading: _Reading, rejects: pa.Table, forgotten: int) -> None:
+    if rejects.num_rows:
+        warn(f"{_counted(rejects.num_rows, 'record')} rejected; the `rejects` table lists them.{_listed(rejects)}")
+    if flagged := sum(result.flagged for result in reading.results):
+        warn(
+            f"{_counted(flagged, 'record')} kept with an impossible value, which counts as unknown. See `flags` in "
+            "`statements` and `session_events`, and `annotations` in `nodes`."
+        )
+    if notes := [note for result in reading.results for note in result.notes]:
+        warn("Models were kept despite faults that Verdict also tolerates:\n  " + "\n  ".join(notes[: 4 * _SHOWN]))
+    if forgotten:
+        warn(f"Left out {_counted(forgotten, 'trace')} that this archive was told to forget; counted as duplicates.")
+
+
+def _listed(rejects: pa.Table) -> str:
+    lines = [f"\n  {row['file']}, line {row['line']}: {row['reason']}" for row in rejects[:_SHOWN].to_pylist()]
+    return "".join(lines) + (f"\n  and {rejects.num_rows - _SHOWN:,} more" if rejects.num_rows > _SHOWN else "")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

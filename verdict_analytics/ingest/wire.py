@@ -1,0 +1,159 @@
+"""A trace as Verdict writes it, and the id that we derive from it.
+
+The fields' names, order and defaults are part of the stored format, because the id is a hash of their encoding.
+An annotation that gains a column later must stay in `extra` here.
+"""
+
+import hashlib
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.ingest.values import ENCODER, MAX_TOKENS, BadRecord, read_float
+
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+TokenCount = Annotated[int, Meta(ge=0, le=MAX_TOKENS)]
+Name = Annotated[str, Meta(min_length=1)]
+Object = dict[str, Any]
+
+EXTRA = "$unknown"  # where the keys that we do not know are gathered
+
+
+class _Wire(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Tokens(_Wire):
+    input: TokenCount | None = None
+    output: TokenCount | None = None
+    total: TokenCount | None = None
+    model: str | None = None
+
+
+class Annotations(_Wire):
+    hit_policy: str | None = None
+    rule_count: Count | None = None
+    matched_rules: list[str] | None = None
+    input_values: Object | None = None
+    aggregation: str | None = None
+    defaulted: bool = False
+    invoked_bkm: str | None = None
+    cache_hit: bool = False
+    agent_prompt: str | None = None
+    agent_session_ref: str | None = None
+    agent_attempts: TokenCount | None = None
+    agent_tokens: Tokens | None = None
+    fallback_used: bool = False
+    fallback_from: str | None = None
+    error: str | None = None
+    nexus_session: str | None = None
+    extra: Object | None = field(default=None, name=EXTRA)
+
+
+class Node(_Wire):
+    decision_id: str
+    node_kind: str
+    started_at: str
+    duration_ns: Count
+    decision_name: str | None = None
+    inputs: Object | None = None
+    output: Any = None
+    error: str | None = None
+    annotations: Annotations | None = None
+    children: list["Node"] | None = None
+    extra: Object | None = field(default=None, name=EXTRA)
+
+
+class Trace(_Wire):
+    model_id: Name
+    started_at: str
+    duration_ns: Count
+    root: Node
+    model_hash: str | None = None
+    entry: str | None = None
+    extra: Object | None = field(default=None, name=EXTRA)
+
+
+decode_exact = msgspec.json.Decoder(Trace, float_hook=read_float).decode
+
+_FIELDS: dict[type, Object] = {
+    kind: {each.encode_name: each.type for each in msgspec.structs.fields(kind) if each.name != "extra"}
+    for kind in (Trace, Node, Annotations, Tokens)
+}
+# If one of these cannot be read the trace is refused; keeping it would miscount rules or fallbacks.
+_COUNTED = frozenset({"hit_policy", "matched_rules", "defaulted", "cache_hit", "fallback_used"})
+
+
+def convert(document: Object) -> Trace:
+    """The same as `decode_exact`, for parsed JSON that may hold keys or annotations that we do not know."""
+    _gather_unknown(document, Trace)
+    pending = [document.get("root")]
+    while pending:
+        if not isinstance(node := pending.pop(), dict):
+            continue
+        _gather_unknown(node, Node)
+        if isinstance(notes := node.get("annotations"), dict):
+            _sort_annotations(notes)
+        if isinstance(children := node.get("children"), list):
+            pending += children
+    try:
+        return msgspec.convert(document, Trace)
+    except msgspec.ValidationError as error:
+        raise BadRecord(f"not a valid trace: {error}. Export it from Verdict again") from None
+
+
+def _gather_unknown(document: Object, kind: type) -> None:
+    if unknown := document.keys() - _FIELDS[kind].keys():
+        document[EXTRA] = {key: document.pop(key) for key in unknown}
+
+
+def _sort_annotations(notes: Object) -> None:
+    """Set aside what is unknown, and what has a known name but not its documented type."""
+    _gather_unknown(notes, Annotations)
+    if isinstance(tokens := notes.get("agent_tokens"), dict):
+        known = _FIELDS[Tokens]
+        if odd := [key for key, value in tokens.items() if key not in known or not _fits(value, known[key])]:
+            notes.setdefault(EXTRA, {})["agent_tokens"] = {key: tokens.pop(key) for key in odd}
+    if not _fits(notes, Annotations):
+        for key in notes.keys() - _COUNTED - {EXTRA}:
+            if not _fits(notes[key], _FIELDS[Annotations][key]):
+                notes.setdefault(EXTRA, {})[key] = notes.pop(key)
+
+
+def _fits(value: object, kind: Any) -> bool:
+    try:
+        msgspec.convert(value, kind)
+    except msgspec.ValidationError:
+        return False
+    return True
+
+
+def has_unusable_values(notes: Annotations) -> bool:
+    """Whether a documented annotation, or a token count, had to be set aside."""
+    extra = notes.extra or {}
+    tokens = extra.get("agent_tokens")
+    if isinstance(tokens, dict) and not tokens.keys() & _FIELDS[Tokens].keys():
+        extra = {key: value for key, value in extra.items() if key != "agent_tokens"}
+    return bool(extra.keys() & _FIELDS[Annotations].keys())
+
+
+def trace_id(encoded: bytes, times: bytes | memoryview) -> str:
+    """`encoded` is the trace with every `started_at` emptied. `times` are those instants, the trace's own first and
+    then its nodes' in pre-order, as little-endian 64-bit nanoseconds, so that their spelling does not matter."""
+    digest = hashlib.sha256(encoded)
+    digest.update(times)
+    return digest.hexdigest()[:32]
+
+
+def require_stable_encoding() -> None:
+    """Refuse to run on a JSON library that would give stored traces new ids, and so count them twice."""
+    probe = {"b": [1e-7, 0.00001, 0.1, 1.5e300, 10**20], "a": '<é\u2028"\n\x01\x7f', "B": None}
+    if ENCODER.encode(probe).decode() != (
+        '{"B":null,"a":"<é\u2028\\"\\n\\u0001\x7f","b":[1e-7,0.00001,0.1,1.5e300,100000000000000000000]}'
+    ):
+        raise VerdictAnalyticsError(
+            f"msgspec {msgspec.__version__} spells JSON in a way that would change trace ids. "
+            'Upgrade verdict-analytics, or run: pip install "msgspec==0.23.*"'
+        )
