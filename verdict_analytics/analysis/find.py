@@ -1,0 +1,86 @@
+"""Traces by id, request id or input value."""
+
+import re
+from datetime import date
+
+import msgspec
+import polars as pl
+
+from verdict_analytics.errors import VerdictAnalyticsError, warn
+from verdict_analytics.store.session import Session
+from verdict_analytics.store.source import Source
+
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,300})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
+_SHORTEST_ID = 8  # fewer digits would start some trace's id by chance
+
+# Each pair is a test on a whole document, which spares parsing nearly all of them, and the test on one value in it.
+_EQUAL = (
+    "contains(inputs, $quoted) or " + " or ".join(f"contains(inputs, '{c}' || $token)" for c in ":[,"),
+    "case when type = 'VARCHAR' then atom ->> '$' = $text else atom::varchar = $token end",
+)
+_CONTAINS = (
+    "contains(lower(inputs), lower($quoted[2:-2])) or contains(inputs, $token)",
+    "contains(lower(atom ->> '$'), lower($text)) or atom::varchar = $token",
+)
+_FIND = r"""
+with candidates as (
+  select trace_id, node_id, inputs, case when depth > 1 or node_kind in ('agentDecision', 'decisionService')
+    then decision_id || ': ' else '' end as owner
+  from nodes where {documents}
+), paths as (
+  select inputs, fullkey from (select distinct inputs from candidates), json_tree(inputs) where {values}
+), places as (
+  select trace_id, 0 as place, 'trace_id' as path from traces
+  where length($text) >= {shortest} and starts_with(trace_id, lower($text))
+  union all
+  select trace_id, 1, 'request_id' from trace_refs where {requests}
+  union all
+  select trace_id, 2 + (owner <> '')::int,
+    owner || regexp_replace(fullkey, '\."((?:[^"\\]|\\.)*)"', '.\1', 'g')[3:]
+  from candidates join paths using (inputs)
+), found as (
+  select trace_id, list_transform(list_sort(list(distinct (place, path))), lambda pair: pair[2]) as matched_in
+  from places group by all
+), requests as (
+  select trace_id, coalesce(min(request_id) filter ({requests}), min(request_id)) as request_id
+  from trace_refs semi join found using (trace_id) group by all
+)
+select trace_id, started_at, model_id, model_hash, request_id, matched_in, output, error
+from traces join found using (trace_id) left join requests using (trace_id)
+order by started_at desc, trace_id
+"""
+
+
+def find(source: Source, value: object, *, contains: bool = False) -> pl.DataFrame:
+    text = _text(value)
+    documents, values = _CONTAINS if contains else _EQUAL
+    requests = "contains(lower(request_id), lower($text))" if contains else "request_id = $text"
+    sql = _FIND.format(documents=documents, values=values, requests=requests, shortest=_SHORTEST_ID)
+    with Session.open(source) as session:
+        found = session.frame(sql, {"text": text, "quoted": msgspec.json.encode(text).decode(), "token": _token(text)})
+        by_id = found["matched_in"].list.first().is_in(["trace_id", "request_id"]).any()
+        ((hidden,),) = session.rows("select count(*) from traces where mode in ('summary', 'redacted')")
+    if hidden and not by_id:
+        warn(f"{hidden:,} traces are redacted or in summary mode. What they do not record was not searched.")
+    return found
+
+
+def _text(value: object) -> str:
+    if value is None or isinstance(value, list | tuple | set | dict | bytes | pl.Series) or not str(value).strip():
+        raise VerdictAnalyticsError(f"Cannot look for {value!r}. Give one request id, trace id or input value.")
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value.isoformat() if isinstance(value, date) else str(value).encode(errors="replace").decode()
+
+
+def _token(text: str) -> str | None:
+    """The number or truth value that the text spells, as the archive stores it."""
+    if text in ("true", "false"):
+        return text
+    if not _NUMBER.fullmatch(text):
+        return None
+    whole, _, fraction = text.partition(".")
+    if "e" not in text.lower() and not fraction.strip("0"):
+        return str(int(whole))
+    number = float(text)
+    return msgspec.json.encode(int(number) if number.is_integer() and abs(number) < 1e21 else number).decode()
