@@ -28,6 +28,10 @@ def _is_ours(package: str) -> bool:
     return package.partition(".")[0] in ("verdict_analytics", "importlib")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def unknown(what: str, name: object, known: Iterable[str]) -> VerdictAnalyticsError:
     """The error for a name that does not exist, with the nearest names that do."""
     names = sorted(set(known))

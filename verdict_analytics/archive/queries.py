@@ -38,6 +38,12 @@ class Queries(Base):
         """LLM calls, tokens and estimated cost in US dollars. A call that has no price counts in `unpriced_calls`."""
         return self.query("token_cost", by)
 
+    def reconcile(self) -> "pl.DataFrame":
+        """Each LLM call, with whether a trace and a statement both recorded it, only one did, or it may count twice."""
+        from verdict_analytics.analysis.reconcile import reconcile
+
+        return reconcile(self._source)
+
     def sql(self, query: str, /, **frames: object) -> "pl.DataFrame":
         """Run DuckDB SQL on the archive's tables. Each keyword makes a Polars, pandas or Arrow frame a table too."""
         from verdict_analytics.analysis.user_sql import run

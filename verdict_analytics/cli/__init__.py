@@ -28,6 +28,7 @@ for command in (
     ask.cases,
     ask.find,
     ask.trace,
+    ask.reconcile,
     diff.diff,
     write.compact,
     write.forget,

@@ -53,6 +53,23 @@ def sql(
     print_frame(view.sql(statement), format)
 
 
+def reconcile(
+    archive: options.ArchivePath,
+    model_id: options.ModelId = None,
+    model_hash: options.ModelHash = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    prices: options.Prices = None,
+    tz: options.Zone = "UTC",
+    format: options.FormatFlag = Format.table,
+) -> None:
+    """List LLM calls as matched, trace-only, statement-only or possibly duplicate."""
+    view = open_archive(
+        archive, prices=prices, tz=tz, model_id=model_id, model_hash=model_hash, since=since, until=until
+    )
+    print_frame(view.reconcile(), format)
+
+
 def cases(
     archive: options.ArchivePath,
     model_id: options.ModelId = None,

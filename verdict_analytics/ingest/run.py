@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from verdict_analytics.errors import VerdictAnalyticsError, warn
+from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.ingest import places, plan
 from verdict_analytics.ingest.dedupe import Tally, add_new_records
 from verdict_analytics.ingest.discover import PathLike, discover
@@ -60,13 +60,13 @@ class IngestReport(Mapping[str, int]):
         return len(fields(self))
 
     def __repr__(self) -> str:
-        added = [_counted(self.traces, "trace"), _counted(self.statements, "statement"), _counted(self.models, "model")]
+        added = [counted(self.traces, "trace"), counted(self.statements, "statement"), counted(self.models, "model")]
         more = {"other artifact": self.artifacts - self.statements, "event": self.events}
-        added += [_counted(count, noun) for noun, count in more.items() if count > 0]
-        untraced = f" {_counted(self.untraced, 'evaluation')} came without a trace." if self.untraced else ""
+        added += [counted(count, noun) for noun, count in more.items() if count > 0]
+        untraced = f" {counted(self.untraced, 'evaluation')} came without a trace." if self.untraced else ""
         return (
-            f"Added {', '.join(added)} from {_counted(self.files, 'file')} ({self.unchanged_files:,} unchanged). "
-            f"{_counted(self.duplicates, 'duplicate')}, {self.rejected:,} rejected, {self.skipped:,} skipped.{untraced}"
+            f"Added {', '.join(added)} from {counted(self.files, 'file')} ({self.unchanged_files:,} unchanged). "
+            f"{counted(self.duplicates, 'duplicate')}, {self.rejected:,} rejected, {self.skipped:,} skipped.{untraced}"
         )
 
 
@@ -148,7 +148,7 @@ def _require_acceptable(paths: Sequence[PathLike], states: list[FileState], reje
     bad = rejects.filter(pc.invert(rejects["unfinished"]))
     if strict and bad.num_rows:
         raise VerdictAnalyticsError(
-            f"{_counted(bad.num_rows, 'record')} rejected, so this strict ingest added nothing. Mend the files, or "
+            f"{counted(bad.num_rows, 'record')} rejected, so this strict ingest added nothing. Mend the files, or "
             f"ingest without `strict` to keep the good records.{_listed(bad)}"
         )
 
@@ -183,22 +183,18 @@ def _log(change: Transaction, paths: Sequence[PathLike], report: IngestReport) -
 
 def _warn(reading: _Reading, rejects: pa.Table, forgotten: int) -> None:
     if rejects.num_rows:
-        warn(f"{_counted(rejects.num_rows, 'record')} rejected; the `rejects` table lists them.{_listed(rejects)}")
+        warn(f"{counted(rejects.num_rows, 'record')} rejected; the `rejects` table lists them.{_listed(rejects)}")
     if flagged := sum(result.flagged for result in reading.results):
         warn(
-            f"{_counted(flagged, 'record')} kept with an impossible value, which counts as unknown. See `flags` in "
+            f"{counted(flagged, 'record')} kept with an impossible value, which counts as unknown. See `flags` in "
             "`statements` and `session_events`, and `annotations` in `nodes`."
         )
     if notes := [note for result in reading.results for note in result.notes]:
         warn("Models were kept despite faults that Verdict also tolerates:\n  " + "\n  ".join(notes[: 4 * _SHOWN]))
     if forgotten:
-        warn(f"Left out {_counted(forgotten, 'trace')} that this archive was told to forget; counted as duplicates.")
+        warn(f"Left out {counted(forgotten, 'trace')} that this archive was told to forget; counted as duplicates.")
 
 
 def _listed(rejects: pa.Table) -> str:
     lines = [f"\n  {row['file']}, line {row['line']}: {row['reason']}" for row in rejects[:_SHOWN].to_pylist()]
     return "".join(lines) + (f"\n  and {rejects.num_rows - _SHOWN:,} more" if rejects.num_rows > _SHOWN else "")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

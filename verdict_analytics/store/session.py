@@ -61,7 +61,7 @@ class Session:
 
     def arrow(self, sql: str, parameters: Mapping[str, object] | None = None) -> pa.Table:
         with self._running(sql):
-            return _whole_numbers(self.connection.execute(sql, parameters).to_arrow_table())
+            return _whole_numbers(self.connection.sql(sql, params=parameters).to_arrow_table())
 
     def rows(self, sql: str, parameters: Mapping[str, object] | None = None) -> list[tuple[Any, ...]]:
         """Rows as tuples. Select a time as `epoch_ns(...)`: Python's datetime would drop its nanoseconds."""

@@ -1,0 +1,83 @@
+"""The named questions: one SQL file each in queries/.
+
+A file's first comment line says what it answers, and a `-- by:` line lists the columns that it can also group by.
+Those replace whatever stands between `/*by*/` and `/*end*/`, so that the file runs by hand as it is.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import polars as pl
+
+from verdict_analytics.analysis import caveats
+from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.errors import VerdictAnalyticsError, unknown
+from verdict_analytics.paths import shipped
+from verdict_analytics.store.source import Source
+
+By = str | Sequence[str] | None
+
+_SLOT = re.compile(r"/\*by\*/.*?/\*end\*/")
+
+
+@dataclass(frozen=True)
+class Query:
+    name: str
+    text: str
+
+    @property
+    def description(self) -> str:
+        return self.text.partition("\n")[0].removeprefix("-- ")
+
+    @property
+    def groupings(self) -> list[str]:
+        found = re.search(r"^-- by: (.*)", self.text, re.MULTILINE)
+        return found[1].split(", ") if found else []
+
+    def sql(self, by: By = None) -> str:
+        if by is None:
+            return self.text
+        typed = [name for each in ([by] if isinstance(by, str) else by) for name in str(each).split(",")]
+        columns = list(dict.fromkeys(name.strip().lower() for name in typed))
+        for column in columns:
+            if column not in self.groupings:
+                choices = f"Choose from: {', '.join(self.groupings)}" if self.groupings else "It takes no `by`"
+                raise VerdictAnalyticsError(f"{self.name} cannot be grouped by {column!r}. {choices}.")
+        return _SLOT.sub(" ".join(["/*by*/", *(f"{column}," for column in columns), "/*end*/"]), self.text)
+
+
+@cache
+def _queries() -> dict[str, Query]:
+    files = sorted(shipped("queries").glob("*.sql"))
+    return {file.stem: Query(file.stem, file.read_text(encoding="utf-8")) for file in files}
+
+
+def listing() -> pl.DataFrame:
+    rows = [(query.name, query.description, ", ".join(query.groupings) or None) for query in _queries().values()]
+    return pl.DataFrame(rows, dict.fromkeys(("name", "description", "by"), pl.String), orient="row")
+
+
+def lookup(name: str) -> Query:
+    if query := _queries().get(str(name).lower().replace("-", "_").removesuffix(".sql")):
+        return query
+    raise unknown("query", name, _queries())
+
+
+def answer(source: Source, name: str, by: By = None) -> pl.DataFrame:
+    lookup(name).sql(by)  # a mistake in the question comes before one in the archive
+    with PricedSession.open(source) as session:
+        return answer_in(session, name, by)
+
+
+def answer_in(session: PricedSession, name: str, by: By = None) -> pl.DataFrame:
+    query = lookup(name)
+    frame = session.frame(query.sql(by))
+    if query.name != "coverage":  # which lists all of these
+        caveats.warn_of_gaps(session)
+    if query.name in ("rule_hits", "default_rates"):
+        caveats.warn_of_unknown_versions(session, lists_rules=query.name == "rule_hits")
+    if query.name in ("token_cost", "confidence"):
+        caveats.warn_of_impossible_values(session)
+    return frame
