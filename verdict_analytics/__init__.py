@@ -6,17 +6,27 @@ The names below are the whole public surface. Every submodule but `feel` is priv
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from verdict_analytics import showing
 from verdict_analytics.errors import VerdictAnalyticsError, VerdictAnalyticsWarning
 
 if TYPE_CHECKING:
     from verdict_analytics import feel
     from verdict_analytics.archive import Archive
+    from verdict_analytics.display.demo import demo_data
     from verdict_analytics.engine import diff_models, load_model
 
-__all__ = ["Archive", "VerdictAnalyticsError", "VerdictAnalyticsWarning", "diff_models", "feel", "load_model"]
+__all__ = [
+    "Archive",
+    "VerdictAnalyticsError",
+    "VerdictAnalyticsWarning",
+    "demo_data",
+    "diff_models",
+    "feel",
+    "load_model",
+]
 
 # Loaded on first use: an ingest worker should not pay for the evaluator, nor the evaluator for DuckDB.
-_HOMES = {"Archive": "archive", "load_model": "engine", "diff_models": "engine"}
+_HOMES = {"Archive": "archive", "demo_data": "display.demo", "load_model": "engine", "diff_models": "engine"}
 
 
 def __getattr__(name: str) -> Any:
@@ -29,3 +39,12 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _as_html(shown: object) -> str:
+    from verdict_analytics.display.reprs import as_html
+
+    return as_html(shown)
+
+
+showing.renderer = _as_html
