@@ -6,11 +6,14 @@ trace does not show (summary mode, redaction, a decision that did not finish).
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
+import numpy as np
 import polars as pl
 
+from verdict_analytics.analysis.caveats import warn_of_gaps
 from verdict_analytics.errors import VerdictAnalyticsError, warn
 from verdict_analytics.store.session import Session
 
@@ -19,7 +22,7 @@ REDACTED = '"[redacted]"'
 MAX_KEYS, MAX_DEPTH = 500, 12
 
 _TRACES = """
-select trace_id, started_at, model_hash, entry, mode, request_id, error
+select trace_id, started_at, model_id, model_hash, entry, mode, request_id, error
 from traces left join (select trace_id, min(request_id) as request_id from trace_refs group by all) using (trace_id)
 order by started_at, trace_id
 """
@@ -27,7 +30,7 @@ order by started_at, trace_id
 _DECISIONS = "from nodes join _rows using (trace_id) where depth = 1 and node_kind <> 'decisionService'"
 # A failure leaves its siblings unrun, with neither output nor error.
 _OUTPUTS = f"""
-select row, node_id, decision_id, decision_name,
+select row, node_id, decision_id,
   case when error is null and (output is not null or not failed or duration_ns > 0) then coalesce(output, 'null') end
     as value
 {_DECISIONS}
@@ -40,8 +43,10 @@ select row, node_id,
   unnest(json_keys(inputs)) as name, unnest(json_extract(inputs, '$.*')::varchar[]) as value
 {_DECISIONS} and inputs is not null
 """
+_TITLES = "select distinct decision_id, decision_name from nodes where depth = 1"
 _MEMBERS = """
-select row, unnest(json_keys(value)) as name, unnest(json_extract(value, '$.*')::varchar[]) as value from _objects
+select row, 0 as node_id, unnest(json_keys(value)) as name, unnest(json_extract(value, '$.*')::varchar[]) as value
+from _objects
 """
 
 
@@ -77,7 +82,11 @@ class _Seen:
 
     values: pl.Series
     nodes: pl.Series
-    title: str | None = None
+
+
+def pointer(keys: Sequence[str]) -> str:
+    """A path for `json_extract` in which any key is only a key."""
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys) or "$"
 
 
 def only_model(session: Session) -> str | None:
@@ -92,13 +101,10 @@ def only_model(session: Session) -> str | None:
 
 
 def read_fields(session: Session, *, with_inputs: bool = True) -> Fields:
+    warn_of_gaps(session)
     traces = session.frame(_TRACES)
     session.register("_rows", traces.select("trace_id", failed=pl.col("error").is_not_null()).with_row_index("row"))
-    results = session.frame(_OUTPUTS).sort("node_id")
-    decisions = {
-        str(decision_id): replace(_spread(rows, len(traces)), title=rows["decision_name"][0])
-        for (decision_id,), rows in results.group_by("decision_id")
-    }
+    decisions = {key[0]: seen for key, seen in _spread(_long(session, _OUTPUTS), len(traces), "decision_id")}
     order = sorted(decisions, key=lambda decision_id: (decisions[decision_id].nodes.mean(), decision_id))
     outputs = [_field(session, "output", (each,), decisions[each].values) for each in order]
     return Fields(traces, _inputs(session, traces, decisions, outputs) if with_inputs else [], outputs)
@@ -107,12 +113,11 @@ def read_fields(session: Session, *, with_inputs: bool = True) -> Fields:
 def _inputs(session: Session, traces: pl.DataFrame, decisions: dict[str, _Seen], outputs: list[Field]) -> list[Field]:
     names: dict[str, _Seen] = {}
     bindings: dict[tuple[str, ...], pl.Series] = {}
-    for (agent, name), rows in session.frame(_INPUTS).group_by("agent", "name"):
-        seen = _spread(rows, len(traces))
+    for (agent, name), seen in _spread(_long(session, _INPUTS), len(traces), "agent", "name"):
         if agent is None:
-            names[str(name)] = seen
+            names[name] = seen
         else:
-            bindings[str(agent), str(name)] = seen.values
+            bindings[agent, name] = seen.values
     requested = _without_decisions(session, traces["model_hash"], names, decisions)
     fields = [_field(session, "input", (name,), requested[name]) for name in sorted(requested)]
     inputs = [leaf for field in fields for leaf in field.leaves()]
@@ -127,14 +132,20 @@ def _inputs(session: Session, traces: pl.DataFrame, decisions: dict[str, _Seen],
     return inputs
 
 
-def _spread(rows: pl.DataFrame, height: int) -> _Seen:
-    first = rows.filter(pl.col("node_id") == pl.col("node_id").min().over("row"))
-    return _Seen(_scattered(first, "value", height), _scattered(first, "node_id", height))
+def _long(session: Session, sql: str) -> pl.DataFrame:
+    """Millions of rows, without the copy that would put them in one piece."""
+    return pl.DataFrame(pl.from_arrow(session.arrow(sql), rechunk=False))
 
 
-def _scattered(rows: pl.DataFrame, column: str, height: int) -> pl.Series:
-    places = pl.Series([None], dtype=pl.UInt32).new_from_index(0, height)
-    return rows[column].gather(places.scatter(rows["row"], pl.int_range(len(rows), dtype=pl.UInt32, eager=True)))
+def _spread(long: pl.DataFrame, height: int, *by: str) -> Iterator[tuple[tuple[Any, ...], _Seen]]:
+    """A column per group, with each trace's value from its first node."""
+    rows, nodes, absent = long["row"].to_numpy(), long["node_id"].to_numpy(), np.iinfo(np.int64).max
+    groups = long.select(by).with_row_index("place").group_by(by).agg("place").sort(by)
+    for key, group in zip(groups.select(by).rows(), groups["place"], strict=True):
+        places, first = group.to_numpy(), np.full(height, absent)
+        np.minimum.at(first, rows[places], nodes[places].astype(np.int64) << 32 | places)
+        chosen = _unless(pl.Series(first == absent), pl.Series(first & 0xFFFFFFFF))
+        yield key, _Seen(long["value"].gather(chosen), long["node_id"].gather(chosen))
 
 
 def _field(session: Session, kind: str, path: tuple[str, ...], values: pl.Series) -> Field:
@@ -143,13 +154,12 @@ def _field(session: Session, kind: str, path: tuple[str, ...], values: pl.Series
     if objects.is_empty() or len(path) > MAX_DEPTH:
         return Field(kind, path, values)
     session.register("_objects", objects)
-    entries = session.frame(_MEMBERS)
+    entries = _long(session, _MEMBERS)
     if not 0 < entries["name"].n_unique() <= MAX_KEYS:
         return Field(kind, path, values)
     members, unseen = [], values.is_null()
-    for (key,), rows in sorted(entries.group_by("name"), key=lambda group: group[0]):
-        member = _unless(unseen, _scattered(rows, "value", len(values)).fill_null("null"))
-        members.append(_field(session, kind, (*path, str(key)), member))
+    for key, seen in _spread(entries, len(values), "name"):
+        members.append(_field(session, kind, path + key, _unless(unseen, seen.values.fill_null("null"))))
     return Field(kind, path, values, tuple(members), len(objects) == (values != "null").sum())
 
 
@@ -176,13 +186,15 @@ def _without_decisions(
     values = {name: seen.values for name, seen in names.items()}
     for model_hash in hashes.unique().sort():
         version = hashes.eq_missing(model_hash)
-        for name, decision_id in (declared.get(model_hash) or _variables(version, names, decisions)).items():
+        for name, decision_id in (declared.get(model_hash) or _variables(session, version, names, decisions)).items():
             if name in names and decision_id in decisions:
                 values[name] = _unless(version & decisions[decision_id].nodes.is_not_null(), values[name])
     return {name: column for name, column in values.items() if column.count()}
 
 
-def _variables(version: pl.Series, names: dict[str, _Seen], decisions: dict[str, _Seen]) -> dict[str, str]:
+def _variables(
+    session: Session, version: pl.Series, names: dict[str, _Seen], decisions: dict[str, _Seen]
+) -> dict[str, str]:
     """Without the model: the decision behind each name, which only later nodes read, and always with its value."""
 
     def holds(name: str, decision_id: str, rows: pl.Series) -> bool:
@@ -191,9 +203,10 @@ def _variables(version: pl.Series, names: dict[str, _Seen], decisions: dict[str,
         return later.all() and ((value == made.values.gather(rows)) | (value == REDACTED)).all()
 
     found: dict[str, str] = {}
+    titles = {(each, plain(title or each)) for each, title in session.rows(_TITLES)}
     used = {name: (version & seen.nodes.is_not_null()).arg_true() for name, seen in names.items()}
     for by_name, decision_id, name in product((True, False), sorted(decisions), sorted(names)):
-        alike = _plain(name) in (_plain(decision_id), _plain(decisions[decision_id].title or decision_id))
+        alike = plain(name) == plain(decision_id) or (decision_id, plain(name)) in titles
         if alike != by_name or name in found or decision_id in found.values():
             continue
         rows = used[name]
@@ -209,7 +222,7 @@ def _variables(version: pl.Series, names: dict[str, _Seen], decisions: dict[str,
     return found
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 

@@ -6,7 +6,8 @@ from datetime import date
 import msgspec
 import polars as pl
 
-from verdict_analytics.errors import VerdictAnalyticsError, warn
+from verdict_analytics.analysis.caveats import warn_of_gaps
+from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 
@@ -60,8 +61,10 @@ def find(source: Source, value: object, *, contains: bool = False) -> pl.DataFra
         found = session.frame(sql, {"text": text, "quoted": msgspec.json.encode(text).decode(), "token": _token(text)})
         by_id = found["matched_in"].list.first().is_in(["trace_id", "request_id"]).any()
         ((hidden,),) = session.rows("select count(*) from traces where mode in ('summary', 'redacted')")
+        if not by_id:
+            warn_of_gaps(session)
     if hidden and not by_id:
-        warn(f"{hidden:,} traces are redacted or in summary mode. What they do not record was not searched.")
+        warn(f"Not searched: the inputs that redaction or summary mode kept out of {counted(hidden, 'trace')}.")
     return found
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from verdict_analytics.cli import ask, diff, write
+from verdict_analytics.cli import analyse, ask, diff, verify, write
 from verdict_analytics.display.terminal import plain_text
 from verdict_analytics.errors import VerdictAnalyticsError, VerdictAnalyticsWarning
 
@@ -29,7 +29,9 @@ for command in (
     ask.find,
     ask.trace,
     ask.reconcile,
+    *analyse.COMMANDS,
     diff.diff,
+    verify.verify,
     write.compact,
     write.forget,
 ):
