@@ -89,7 +89,7 @@ def local_pool() -> Iterator[Executor]:
     """Worker processes that, unlike multiprocessing's, need no `__main__` guard in the user's script."""
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(local_workers(), initializer=_end_with, initargs=(os.getpid(),))
+    pool = ProcessPoolExecutor(local_workers(), initializer=_start_worker, initargs=(os.getpid(),))
     try:
         yield pool
     except BaseException:
@@ -98,10 +98,22 @@ def local_pool() -> Iterator[Executor]:
     pool.shutdown(wait=False)
 
 
-def _end_with(parent: int) -> None:
-    """A killed coordinator cannot stop its workers, so each one watches for that."""
+class _NoPandas:
+    def find_spec(self, name: str, *_where: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
+def do_without_pandas() -> None:
+    """Arrow imports pandas wherever it is installed, which takes half a second. Only for a process of our own."""
+    sys.meta_path.insert(0, _NoPandas())
+
+
+def _start_worker(parent: int) -> None:
+    do_without_pandas()
 
     def watch() -> None:
+        # A killed coordinator cannot stop its workers, so each one watches for that.
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)

@@ -5,7 +5,7 @@ It works a column at a time over a batch, which keeps the work per node to a few
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -20,6 +20,7 @@ REDACTED = "[redacted]"
 _NEVER = "0001-01-01T00:00:00Z"  # Go's zero time, on a node that a custom bridge added but never started
 _NO_TIME = -(2**63)
 
+T = TypeVar("T")
 Integers = npt.NDArray[np.int64]
 
 
@@ -83,7 +84,8 @@ def flatten(sightings: Sequence[Sighting]) -> Flattened:
     if not traces:
         return Flattened()
 
-    ids, modes = _identify(traces, forest, trace_times, node_times)
+    ids = _identify(traces, forest, trace_times, node_times)
+    nodes = _node_columns(forest, owners, node_times)
     rows = {
         "trace_id": pa.array(ids, TEXT),
         "model_id": pa.array([trace.model_id for trace in traces], TEXT),
@@ -91,11 +93,10 @@ def flatten(sightings: Sequence[Sighting]) -> Flattened:
         "entry": pa.array([trace.entry for trace in traces], TEXT),
         "started_at": pa.array(trace_times, TIME),
         "duration_ns": pa.array([trace.duration_ns for trace in traces], INT),
-        "mode": pa.array(modes, TEXT),
+        "mode": _modes(forest, owners, nodes),
         "source": pa.array([sighting.file for sighting in sightings], TEXT),
         "extra": _json([trace.extra for trace in traces]),
     }
-    nodes = _node_columns(forest, owners, node_times)
     by_node, roots = pa.array(owners), pa.array(forest.starts[:-1])
     nodes |= {name: rows[name].take(by_node) for name in ("trace_id", "model_id", "model_hash")}
     nodes["trace_started_at"] = rows["started_at"].take(by_node)
@@ -128,36 +129,36 @@ def _instants(texts: list[str], name: str, *, never_allowed: bool = True) -> tup
     return times, faults
 
 
-def _identify(
-    traces: list[Trace], forest: _Forest, trace_times: Integers, node_times: Integers
-) -> tuple[list[str], list[str]]:
-    """Each trace's id and mode."""
+def _identify(traces: list[Trace], forest: _Forest, trace_times: Integers, node_times: Integers) -> list[str]:
     for node in forest.nodes:
         node.started_at = ""
-    starts = forest.starts
-    times = memoryview(np.insert(node_times, starts[:-1], trace_times).astype("<i8").tobytes())
-    ids, modes, marker = [], [], REDACTED.encode()
-    for index, trace in enumerate(traces):
+    times = np.insert(node_times, forest.starts[:-1], trace_times).astype("<i8").tobytes()
+    ends = (8 * (np.array(forest.starts) + np.arange(len(traces) + 1))).tolist()
+    ids, encode = [], ENCODER.encode
+    for trace, first, end in zip(traces, ends, ends[1:], strict=False):
         trace.started_at = ""
-        encoded, first, end = ENCODER.encode(trace), starts[index], starts[index + 1]
-        ids.append(trace_id(encoded, times[8 * (first + index) : 8 * (end + index + 1)]))
-        nodes = forest.nodes[first:end]
-        redacted = marker in encoded and any(node.inputs and REDACTED in node.inputs.values() for node in nodes)
-        modes.append("redacted" if redacted else _mode(nodes))
-    return ids, modes
+        ids.append(trace_id(encode(trace), times[first:end]))
+    return ids
 
 
-def _mode(nodes: list[Node]) -> str:
+def _modes(forest: _Forest, owners: Integers, columns: dict[str, pa.Array]) -> pa.Array:
     """A trace does not record its mode: it shows in what only full mode writes."""
-    lacking = False
-    for node in nodes:
-        if node.inputs:
-            return "full"
-        if notes := node.annotations:
-            if notes.input_values is not None or notes.agent_prompt is not None:
-                return "full"
-            lacking = lacking or bool(notes.hit_policy or notes.agent_attempts)
-    return "summary" if lacking else "unknown"
+
+    def in_trace(*tests: pa.Array) -> npt.NDArray[np.bool_]:
+        found = np.zeros(len(forest.starts) - 1, np.bool_)
+        for test in tests:
+            found[owners[pc.indices_nonzero(test).to_numpy()]] = True
+        return found
+
+    inputs = columns["inputs"]
+    lacking = in_trace(columns["hit_policy"].is_valid(), pc.greater(columns["agent_attempts"], 0))
+    full = in_trace(pc.not_equal(inputs, "{}"), columns["input_values"].is_valid(), columns["agent_prompt"].is_valid())
+    modes = np.where(full, 2, lacking)
+    if REDACTED.encode() in bytes(inputs.buffers()[2] or b""):
+        for index in pc.indices_nonzero(pc.match_substring(inputs, REDACTED)).to_pylist():
+            if REDACTED in (forest.nodes[index].inputs or {}).values():
+                modes[owners[index]] = 3
+    return pa.array(["unknown", "summary", "full", "redacted"]).take(modes)
 
 
 def _node_columns(forest: _Forest, owners: Integers, times: Integers) -> dict[str, pa.Array]:
@@ -206,10 +207,10 @@ def _is_fallback(node: Node, parent: Node) -> bool:
 
 
 def _annotation_columns(every: list[Annotations | None]) -> dict[str, pa.Array]:
-    notes = [each for each in every if each is not None]
-    tokens = [each.agent_tokens for each in notes]
-    prompts = [each.agent_prompt for each in notes]
-    columns = {
+    notes, places = _present(every)
+    tokens, token_places = _present([each.agent_tokens for each in notes])
+    prompts, prompt_places = _present([each.agent_prompt for each in notes])
+    of_notes = {
         "hit_policy": pa.array([each.hit_policy or None for each in notes], TEXT),
         "rule_count": pa.array([each.rule_count for each in notes], INT),
         "matched_rules": pa.array([each.matched_rules for each in notes], TEXTS),
@@ -218,24 +219,37 @@ def _annotation_columns(every: list[Annotations | None]) -> dict[str, pa.Array]:
         "defaulted": pa.array([each.defaulted for each in notes], BOOL),
         "invoked_bkm": pa.array([each.invoked_bkm for each in notes], TEXT),
         "cache_hit": pa.array([each.cache_hit for each in notes], BOOL),
-        "agent_prompt": pa.array(prompts, TEXT),
-        "prompt_digest": pa.array([None if prompt is None else prompt_digest(prompt) for prompt in prompts], TEXT),
         "agent_session_ref": pa.array([each.agent_session_ref for each in notes], TEXT),
         "agent_attempts": pa.array([each.agent_attempts for each in notes], INT),
-        "agent_tokens_in": pa.array([each and each.input for each in tokens], INT),
-        "agent_tokens_out": pa.array([each and each.output for each in tokens], INT),
-        "agent_tokens_total": pa.array([each and each.total for each in tokens], INT),
-        "agent_model": pa.array([each and each.model for each in tokens], TEXT),
         "fallback_used": pa.array([each.fallback_used for each in notes], BOOL),
         "fallback_from": pa.array([each.fallback_from for each in notes], TEXT),
         "agent_error": pa.array([each.error or None for each in notes], TEXT),
         "nexus_session": pa.array([each.nexus_session for each in notes], TEXT),
         "annotations": _json([each.extra for each in notes]),
     }
-    absent = np.array([each is None for each in every])
-    places = pa.array(np.cumsum(~absent) - 1, mask=absent)
-    spread = {name: column.take(places) for name, column in columns.items()}
-    return {name: column.fill_null(False) if column.type == BOOL else column for name, column in spread.items()}
+    of_prompts = {
+        "agent_prompt": pa.array(prompts, TEXT),
+        "prompt_digest": pa.array([*map(prompt_digest, prompts)], TEXT),
+    }
+    of_tokens = {
+        "agent_tokens_in": pa.array([each.input for each in tokens], INT),
+        "agent_tokens_out": pa.array([each.output for each in tokens], INT),
+        "agent_tokens_total": pa.array([each.total for each in tokens], INT),
+        "agent_model": pa.array([each.model for each in tokens], TEXT),
+    }
+    groups = ((of_notes, places), (of_prompts, prompt_places.take(places)), (of_tokens, token_places.take(places)))
+    return {name: _spread(column, where) for columns, where in groups for name, column in columns.items()}
+
+
+def _present(values: list[T | None]) -> tuple[list[T], pa.Array]:
+    """The values that are not None, and where among them each of the given ones went."""
+    here = np.array([each is not None for each in values], np.bool_)
+    return [each for each in values if each is not None], pa.array(np.cumsum(here) - 1, mask=~here)
+
+
+def _spread(column: pa.Array, places: pa.Array) -> pa.Array:
+    spread = pa.nulls(len(places), column.type) if column.null_count == len(column) else column.take(places)
+    return spread.fill_null(False) if column.type == BOOL else spread
 
 
 def _json(values: list[Any]) -> pa.Array:

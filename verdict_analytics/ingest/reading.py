@@ -3,9 +3,12 @@
 A task touches nothing but new files in the staging folder, so it can run anywhere, and more than once.
 """
 
+import gc
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BufferedReader
 from pathlib import Path
@@ -25,10 +28,11 @@ from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.parts import new_name, write_part
 from verdict_analytics.store.schemas import DEPENDENTS, TABLES
 
-# Traces are flattened while they are still in the processor's cache, and written when there are enough for a part.
-_BATCH_BYTES = 2 * 2**20
+# Traces are flattened a batch at a time, and written when there are enough for a part.
+_BATCH_BYTES = 4 * 2**20
 _PART_BYTES = 96 * 2**20
 _PART_ROWS = 100_000
+_OBJECTS_PER_COLLECTION = 500_000
 _MODEL_KEYS = re.compile(rb'"(?:vdj|decisions|business_knowledge_models|decision_services|input_data)"\s*:')
 
 
@@ -83,10 +87,23 @@ def read_pieces(task: Task) -> TaskResult:
         )
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 2 * MAX_NESTING + 1000))
     stage = _Stage(task.staging)
-    for number, piece in enumerate(task.pieces, task.first_piece):
-        stage.result.pieces.append(_PieceReader(stage, piece, number << LINE_BITS).read())
-    stage.write()
+    with _collecting_seldom():
+        for number, piece in enumerate(task.pieces, task.first_piece):
+            stage.result.pieces.append(_PieceReader(stage, piece, number << LINE_BITS).read())
+        stage.write()
     return stage.result
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Parsed JSON has no cycles, and looking for them among a batch's objects takes a tenth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        if usual[0] != _OBJECTS_PER_COLLECTION:  # else another thread's task set it, and will restore it
+            gc.set_threshold(*usual)
 
 
 class _Stage:

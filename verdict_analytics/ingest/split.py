@@ -95,6 +95,8 @@ class Splitter(Generic[Parsed]):
             if cut and self._failure and self._at == len(self._buffer):
                 break  # the failure is the cause, and is reported below
             yield line, offset, found
+            if not cut and not self._arrays:
+                yield from self._plain_lines()
             if in_a_row == MAX_BROKEN_IN_A_ROW:
                 self._failure = f"{in_a_row:,} records in a row are not JSON, so the rest was not read. Check the file"
                 break
@@ -103,6 +105,23 @@ class Splitter(Generic[Parsed]):
         elif self._arrays and not cut:
             reason = "the array is never closed, so records may be missing. Ingest the file again once it is whole"
             yield self.line, self.offset, Broken(reason, unfinished=not self._buffer.endswith(b"\n"))
+
+    def _plain_lines(self) -> Iterator[tuple[int, int, Parsed]]:
+        """The common case without its checks: after a record, more of them, one to a line, while they are at hand."""
+        buffer, base, parse = self._buffer, self._base, self._parse
+        stop = len(buffer) if self._stop is None else self._stop - base
+        while buffer.startswith(b'\n{"', self._at) and (start := self._at + 1) < stop:
+            end = buffer.find(b"\n", start)
+            if end < 0 or end - start > _WINDOW or _may_be_too_deep(record := buffer[start:end]):
+                return
+            try:
+                parsed = parse(record)
+            except Malformed:
+                return
+            self._at, self._indent = end, 0
+            self.line += 1
+            self.resume = (base + end, self.line)
+            yield self.line, base + start, parsed
 
     def _fill(self, size: int = _CHUNK) -> bool:
         """Read on, dropping what has been passed. False at the end of the stream."""
@@ -174,8 +193,7 @@ class Splitter(Generic[Parsed]):
         else:
             end = buffer.find(b"\n", start, start + _WINDOW)
             guess = buffer[start:end].rstrip(b" \t\r,") if end >= 0 else b""
-        might_be_too_deep = len(guess) > 2 * MAX_NESTING and guess.count(b"{") + guess.count(b"[") > MAX_NESTING
-        return guess if guess.endswith(b"}") and not might_be_too_deep else None
+        return guess if guess.endswith(b"}") and not _may_be_too_deep(guess) else None
 
     def _measure(self) -> int | str:
         """The length of the object here, by its brackets, or why it has none."""
@@ -238,6 +256,10 @@ class Splitter(Generic[Parsed]):
         if on_last_line and reason not in (_TOO_LARGE, _TOO_DEEP):
             return Broken("the last line is unfinished. Ingest the file again once it is complete", True, start)
         return Broken(reason, start=start)
+
+
+def _may_be_too_deep(record: bytes) -> bool:
+    return len(record) > 2 * MAX_NESTING and record.count(b"{") + record.count(b"[") > MAX_NESTING
 
 
 def _match(pattern: re.Pattern[bytes], buffer: bytes, at: int) -> re.Match[bytes]:
