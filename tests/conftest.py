@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -17,3 +19,11 @@ def shared():
     if not (SHARED / "design.md").is_file():
         pytest.skip("the reference material in ../shared is absent")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def loan(shared, tmp_path_factory):
+    """The folder that the loan reference writes: traces in every container, models and expected.json."""
+    folder = tmp_path_factory.mktemp("loan")
+    subprocess.run([sys.executable, "-B", shared / "loan/reference.py", folder], check=True, capture_output=True)
+    return folder

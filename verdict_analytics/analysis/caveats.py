@@ -1,4 +1,4 @@
-"""Warnings about what an answer leaves out. Each costs nothing where the manifest shows that there is nothing to say."""
+"""Warnings about what an answer leaves out. Each is free where the manifest shows nothing to say."""
 
 from verdict_analytics.errors import counted, warn
 from verdict_analytics.store.session import Session
@@ -23,7 +23,8 @@ def warn_of_unknown_versions(session: Session, *, lists_rules: bool) -> None:
     if all(version in held for part in session.parts("traces") for version in part.models):
         return
     rows = session.rows(
-        "select model_id, model_hash, count(*) from traces anti join models using (model_hash) group by all order by all"
+        "select model_id, model_hash, count(*) from traces anti join models using (model_hash) "
+        "group by all order by all"
     )
     for model_id, _, count in (row for row in rows if row[1] is None):
         warn(

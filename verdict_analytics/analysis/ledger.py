@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from verdict_analytics.errors import warn
+from verdict_analytics.errors import counted, warn
 
 if TYPE_CHECKING:
     from verdict_analytics.analysis.session import PricedSession
@@ -57,8 +57,8 @@ def _warn_of_untraced(session: "PricedSession", within: str) -> None:
         ) where {within}""")
     if count:
         warn(
-            f"{count:,} LLM calls are left out by the model filter: they are statements or events with no trace, and "
-            "so name no decision model. Filter by time alone to count them."
+            f"Left out by the model filter: {counted(count, 'LLM call')} known only from statements or events, which "
+            "name no decision model. Filter by time alone to count them."
         )
 
 

@@ -14,8 +14,10 @@ from verdict_analytics.user_files import UserTable, read_table
 
 _AMOUNTS = ("input_per_mtok", "output_per_mtok")
 _AMOUNT = re.compile(r"(?:US\$|\$|USD)?\s*\+?((?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?)\s*(?:\$|USD)?", re.IGNORECASE)
-_CLEAR_DAYS = ("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-_CLEAR_DAYS += ("%d-%b-%Y", "%d-%b-%y")
+_CLEAR_DAYS = (
+    "%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y",
+    "%d-%b-%y",
+)  # fmt: skip
 _DAY_FIRST, _MONTH_FIRST = ("%d/%m/%Y", "%d-%m-%Y"), ("%m/%d/%Y", "%m-%d-%Y")
 
 

@@ -12,7 +12,7 @@ from verdict_analytics.store.session import words
 from verdict_analytics.store.source import Source
 
 # Not INSTALL, LOAD or SET, which could fetch an extension, nor COPY, which could overwrite a part.
-_ALLOWED = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN, duckdb.StatementType.CREATE)
+_ALLOWED = ("SELECT", "EXPLAIN", "CREATE", "MULTI")  # a PIVOT is MULTI
 _ABOUT_TABLES = {"show", "information_schema", "duckdb_views", "duckdb_columns"}
 
 
@@ -46,7 +46,7 @@ def _last_result(session: PricedSession, query: str) -> pl.DataFrame:
     if not statements or statements[-1].type == duckdb.StatementType.CREATE:
         raise VerdictAnalyticsError('The SQL must end in a query, such as "select * from traces" or "show tables".')
     for statement in statements:
-        if statement.type not in _ALLOWED or _runs_something_else(statement):
+        if statement.type.name not in _ALLOWED or _runs_something_else(statement):
             raise VerdictAnalyticsError(
                 "Only queries run here, and CREATE for your own temporary tables. To save an answer, write the frame "
                 "that it returns, or use --format csv."
@@ -61,7 +61,7 @@ def _last_result(session: PricedSession, query: str) -> pl.DataFrame:
 
 
 def _runs_something_else(statement: duckdb.Statement) -> bool:
-    """EXPLAIN ANALYZE runs the statement that it wraps."""
-    return statement.type == duckdb.StatementType.EXPLAIN and not {"copy", "install", "load", "set"}.isdisjoint(
+    """EXPLAIN ANALYZE runs the statement that it wraps, and a COPY of a PIVOT is MULTI too."""
+    return statement.type.name in ("EXPLAIN", "MULTI") and not {"copy", "install", "load", "set"}.isdisjoint(
         words(statement.query)[:4]
     )
