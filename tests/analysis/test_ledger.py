@@ -34,8 +34,8 @@ def test_one_call_in_a_trace_a_statement_a_bundle_and_an_event_counts_once(tmp_p
     mirror = session_event("e1", artifact_ref=signed["artifact_id"], provider="Azure", tokens_in=7)
     for each in [trace(agent_node()), signed, bundle, mirror][::order]:
         archive = archive_of(tmp_path, each)
-    sql = "select source, provider, provider_inferred, tokens_in, confidence, summary, statement_id, node_id from llm_calls"
-    assert archive.sql(sql).rows() == [
+    columns = "source, provider, provider_inferred, tokens_in, confidence, summary, statement_id, node_id"
+    assert archive.sql(f"select {columns} from llm_calls").rows() == [
         ("trace+statement", "azure", False, 1000, 0.9, "Because", signed["artifact_id"], 1)
     ]
 

@@ -84,7 +84,7 @@ def test_own_prices_start_on_their_day_and_are_read_at_each_query(tmp_path):
     "text",
     [
         "\ufeff" + HEADER.replace("\n", "\r\n") + "acme,m,1.5,2,2026-03-01\r\n,,,,\r\n",
-        "Prices, agreed in March\n\nProvider;Model;Input per MTok;Output per MTok;Valid from\nACME;m;1,5;2,00;01.03.2026",
+        "Prices, agreed\n\nProvider;Model;Input per MTok;Output per MTok;Valid from\nACME;m;1,5;2,00;01.03.2026",
         "model\toutput_per_mtok\tinput_per_mtok\tvalid_from\tnote\n m \t$2\t1.50 USD\t1 Mar 2026\tx\n",
         HEADER + "acme, m, 1.5, 2, 3/1/2026\nacme,other,1,1,3/15/2026\n",
         HEADER + 'acme,m,"1,5",2,"March 1, 2026"\n' * 2,

@@ -21,6 +21,7 @@ from verdict_analytics.ingest.discover import PathLike, discover
 from verdict_analytics.ingest.memory import FileState, Triage, remember, triage
 from verdict_analytics.ingest.reading import PieceResult, TaskResult, printable, read_pieces
 from verdict_analytics.ingest.wire import require_stable_encoding
+from verdict_analytics.showing import Shown
 from verdict_analytics.store.parts import read_parts
 from verdict_analytics.store.schemas import TABLES, TEXT
 from verdict_analytics.store.transaction import Transaction, transaction
@@ -35,7 +36,7 @@ _CLUSTER_WORKERS = 8  # an executor does not say how many it has
 
 
 @dataclass(frozen=True, repr=False)
-class IngestReport(Mapping[str, int]):
+class IngestReport(Mapping[str, int], Shown):
     """What an ingest did. Each count is an attribute and a key."""
 
     traces: int
