@@ -1,0 +1,61 @@
+"""How long `explore()` takes to open, and to answer each kind of click, in the kernel. Drawing in the browser is extra."""
+
+import html
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+
+import IPython  # noqa: F401 - a notebook's kernel has it already, so its import is no part of opening
+
+import verdict_analytics as va
+
+
+def measure(archive_path: str | os.PathLike[str]) -> dict[str, float]:
+    """Seconds for each step. In a fresh process, `open` includes importing the widgets and loading list prices."""
+    archive, seconds = va.Archive(archive_path), {}
+    start = time.perf_counter()
+    explorer = archive.explore()
+    explorer._repr_mimebundle_()
+    seconds["open"] = time.perf_counter() - start
+
+    def timed(name: str, step: Callable[[], None]) -> None:
+        start = time.perf_counter()
+        step()
+        seconds[name] = time.perf_counter() - start
+        if explorer._error.html:
+            raise RuntimeError(f"{name} failed: {explorer._error.html}")
+
+    def click(name: str, panel: str, *start: object, place: int = 0) -> None:
+        """Clicks as the browser would. An archive with no such element has no such figure."""
+        found = [html.unescape(each) for each in re.findall(r'data-act="([^"]*)"', explorer._panels[panel].html)]
+        if fitting := [each for each in found if json.loads(each)[: len(start)] == list(start)]:
+            timed(name, partial(explorer._panels[panel]._received, None, {"act": fitting[place]}, None))
+
+    click("click_rule", "aggregates", "table")
+    click("next_page", "traces", "page")
+    click("open_trace", "traces", "trace", place=-1)
+    click("click_day", "timeline", "period")
+    click("outcomes_tab", "aggregates", "tab", "Outcomes")
+    click("click_outcome", "aggregates", "result")
+    click("cost_tab", "aggregates", "tab", "Cost")
+    click("click_provider", "aggregates", "cost", place=1 if "bars" in explorer._panels["aggregates"].html else 0)
+    click("click_llm", "aggregates", "cost", place=-1)
+    click("open_call", "aggregates", "trace")
+    click("rules_tab", "aggregates", "tab", "Rules")
+    filters = explorer._filters
+    if len(filters["outcome"].options) > 1:
+        timed("filter_outcome", partial(setattr, filters["outcome"], "index", 1))
+        filters["outcome"].index = 0
+    if columns := explorer._totals.timeline[1]:
+        timed("filter_date", partial(setattr, filters["first"], "value", columns[len(columns) // 2].start))
+        filters["first"].value = None
+        timed("search", partial(setattr, filters["search"], "value", explorer._opened))
+    return seconds
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(sys.argv[1]), indent=2))

@@ -1,0 +1,101 @@
+"""Real Chromium and real JupyterLab, both kept to this machine."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import pytest
+
+PATIENCE_MS = 90_000
+_FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
+_SETTINGS = {
+    "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
+}
+
+
+@contextmanager
+def chromium():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        pytest.skip("no browser: install Chromium to run the browser tests")
+    playwright = pytest.importorskip("playwright.sync_api", reason="no browser: Playwright is not installed")
+    playwright.expect.set_options(timeout=PATIENCE_MS)
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=path, args=[*_FLAGS.split(), "--disable-sync"])
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def offline_page(browser, **options):
+    """A page that cannot leave this machine. It lists what it `refused`, and its console's `errors`."""
+    context = browser.new_context(**{"viewport": {"width": 1400, "height": 1200}, **options})
+    page = context.new_page()
+    page.set_default_timeout(PATIENCE_MS)
+    page.refused, page.errors = [], []
+
+    def refuse(route):
+        page.refused.append(route.request.url)
+        route.abort()
+
+    context.route(lambda url: urlsplit(url).scheme != "file" and urlsplit(url).hostname != "127.0.0.1", refuse)
+    page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
+    page.on("pageerror", lambda error: page.errors.append(str(error)))
+    try:
+        yield page
+    finally:
+        context.close()
+
+
+def jupyter_environment(folder):
+    names = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR", "JUPYTERLAB_SETTINGS_DIR")
+    return {name: str(folder / f".{name.lower()}") for name in (*names, "JUPYTERLAB_WORKSPACES_DIR")}
+
+
+@contextmanager
+def jupyterlab(folder, *, dark=False):
+    """Serves `folder`. Gives a function from a notebook's name to its address."""
+    own, token = jupyter_environment(folder), secrets.token_hex(16)
+    theme = {"@jupyterlab/apputils-extension/themes": {"theme": "JupyterLab Dark" if dark else "JupyterLab Light"}}
+    for name, settings in (_SETTINGS | theme).items():
+        path = folder / own["JUPYTERLAB_SETTINGS_DIR"] / f"{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(settings))
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
+    command += ["--LabApp.extension_manager=readonly", "--LabApp.expose_app_in_browser=True"]
+    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    command += ["--ServerApp.jpserver_extensions=jupyter_lsp=False"]
+    log = folder / ".lab.log"
+    with log.open("wb") as output:
+        environment = os.environ | own | {"JUPYTER_TOKEN": token}
+        server = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
+    try:
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while "is running at" not in log.read_text():
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        port = json.loads((folder / own["JUPYTER_RUNTIME_DIR"] / f"jpserver-{server.pid}.json").read_text())["port"]
+        yield lambda name: f"http://127.0.0.1:{port}/lab/tree/{name}?token={token}"
+    finally:
+        server.terminate()
+        try:
+            server.wait(30)
+        except subprocess.TimeoutExpired:
+            server.kill()
+
+
+def run_notebook(page, address):
+    page.goto(address)
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.connectionStatus === 'connected'"
+        " && jupyterapp.shell.currentWidget.sessionContext.kernelDisplayStatus === 'idle'"
+    )
+    page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
+    page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")

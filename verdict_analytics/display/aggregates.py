@@ -1,0 +1,140 @@
+"""The numbers that the explorer's tabs and timeline draw, read once per choice of filters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from verdict_analytics.analysis.catalogue import answer_in
+from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.display import formats
+from verdict_analytics.display.browse import Scope
+from verdict_analytics.display.html import collected
+from verdict_analytics.display.models import CountedTable, counted_tables, of_version, stored_model, versions
+from verdict_analytics.errors import counted
+
+Object = dict[str, Any]
+T = TypeVar("T")
+
+_MAX_COLUMNS, _MAX_RESULTS = 190, 10
+
+
+@dataclass
+class Bar:
+    label: str
+    share: float  # of the full width
+    numbers: tuple[str, ...]
+    action: tuple[object, ...]
+    tone: str = ""
+    warning: str = ""
+
+
+@dataclass
+class Column:
+    start: date
+    end: date
+    traces: int
+    failed: int
+    versions: list[str]  # that were first used here
+
+
+class Aggregates:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self._tables: dict[int, list[CountedTable]] = {}
+
+    def _asked(self, question: Callable[[PricedSession], T]) -> tuple[T, list[str]]:
+        with collected() as notes, self.scope.open() as session:
+            answer = question(session)
+        return answer, notes
+
+    @cached_property
+    def versions(self) -> list[Object]:
+        return self._asked(versions)[0]
+
+    @cached_property
+    def timeline(self) -> tuple[str, list[Column]]:
+        """Traces per day, or per longer period where days would be too thin to click."""
+        sql = "select started_at::date as start, count(*) as traces, count(error) as failed from traces group by all"
+        days = self._asked(lambda session: session.frame(sql))[0]
+        if not days.height:
+            return "day", []
+        for name, step in (("day", "1d"), ("week", "1w"), ("month", "1mo"), ("year", "1y")):  # noqa: B007
+            sums = days.group_by(pl.col("start").dt.truncate(step)).sum().sort("start")
+            filled = sums.upsample("start", every=step).fill_null(0)
+            if filled.height <= _MAX_COLUMNS:
+                break
+        zone = ZoneInfo(self.scope.source.tz)
+        starts = [(each["first_seen"].astimezone(zone).date(), each["label"]) for each in self.versions]
+        rows = filled.select("start", pl.col("start").dt.offset_by(step).alias("end"), "traces", "failed").iter_rows()
+        return name, [Column(*row, [label for day, label in starts if row[0] <= day < row[1]]) for row in rows]
+
+    @cached_property
+    def hits(self) -> tuple[list[pl.DataFrame], list[str]]:
+        return self._asked(lambda session: [answer_in(session, name) for name in ("rule_hits", "default_rates")])
+
+    def tables(self, index: int) -> list[CountedTable]:
+        """Those of one of `versions`."""
+        if index not in self._tables:
+            version = self.versions[index]
+            model = self._asked(lambda session: stored_model(session, version["model_hash"]))[0]
+            self._tables[index] = counted_tables(model, *(of_version(frame, version) for frame in self.hits[0]))
+        return self._tables[index]
+
+    @cached_property
+    def results(self) -> tuple[list[tuple[str, int, list[Bar]]], list[str]]:
+        """Each decision's name, evaluations and bars. Those with the fewest results come first."""
+        names = "select model_id, decision_id, max(decision_name) as name from decisions group by all"
+        (frame, named), notes = self._asked(lambda session: (answer_in(session, "outcomes", []), session.frame(names)))
+        frame, found = frame.join(named, on=["model_id", "decision_id"], how="left", maintain_order="left"), []
+        for (model_id, decision_id), rows in frame.group_by("model_id", "decision_id", maintain_order=True):
+            name = formats.label(rows["name"][0] or decision_id)
+            title = f"{formats.label(model_id)} / {name}" if frame["model_id"].n_unique() > 1 else name
+            found.append((title, int(rows["evaluations"].sum()), _result_bars(model_id, decision_id, name, rows)))
+        return sorted(found, key=lambda each: len(each[2]) > 6 or each[2][-1].label == "(other)"), notes
+
+    @cached_property
+    def cost(self) -> tuple[pl.DataFrame, list[str]]:
+        return self._asked(lambda session: answer_in(session, "token_cost", ["provider", "model"]))
+
+
+def _result_bars(model_id: object, decision_id: object, name: str, rows: pl.DataFrame) -> list[Bar]:
+    total, shown = int(rows["evaluations"].sum()), rows.filter(pl.col("output").is_not_null()).head(_MAX_RESULTS)
+    failed = int(rows.filter(pl.col("output").is_null(), outcome="(failed)")["evaluations"].sum())
+    groups = [(formats.label(row["outcome"]), row["evaluations"], [row["output"]], True) for row in shown.to_dicts()]
+    groups.append(("(failed)", failed, [], True))
+    groups.append(("(other)", total - sum(group[1] for group in groups), shown["output"].to_list(), False))
+    return [
+        Bar(
+            label,
+            count / total,
+            (formats.count(count), formats.percent(count / total)),
+            ("result", model_id, decision_id, outputs, among, f"{name}: {label}"),
+            "bad" if among and not outputs else "",
+        )
+        for label, count, outputs, among in groups
+        if count
+    ]
+
+
+def cost_bars(rows: pl.DataFrame, path: list[str | None]) -> list[Bar]:
+    """Providers, or the models of one."""
+    level = "model" if path else "provider"
+    known = pl.when(pl.col("cost_usd").count() > 0).then(pl.sum("cost_usd"))
+    sums = rows.group_by(level).agg(known, pl.sum("calls", "unpriced_calls"))
+    sums = sums.sort("cost_usd", "calls", level, descending=[True, True, False], nulls_last=True)
+    dearest = sums["cost_usd"][0] or 1
+    return [
+        Bar(
+            formats.label(name or "(no name)"),
+            (cost or 0) / dearest,
+            (formats.money(cost), counted(calls, "call")),
+            ("cost", [*path[:1], name]),
+            warning=f"{unpriced:,} unpriced" if unpriced and cost is not None else "",
+        )
+        for name, cost, calls, unpriced in sums.iter_rows()
+    ]

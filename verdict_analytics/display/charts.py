@@ -1,0 +1,163 @@
+"""The archive's charts, by name. Each aggregates in DuckDB, so that Altair sees a few rows however large the archive."""
+
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
+
+import altair as alt
+import polars as pl
+
+from verdict_analytics.analysis.catalogue import answer_in
+from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.display import change_charts, formats, time_charts
+from verdict_analytics.display.chart import BLUE, INK, RED, SOFT, WIDTH, Chart, base, colours, labels, rows_axis, tips
+from verdict_analytics.display.html import collected
+from verdict_analytics.display.models import about_version, decision_id_of, of_version, others_note, versions
+from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
+from verdict_analytics.store.source import Source
+
+_MAX_BARS = 40
+
+
+def chart(source: Source, name: str, **given: object) -> Chart:
+    if name not in CHARTS:
+        raise unknown("chart", name, CHARTS)
+    options = {key: value for key, value in given.items() if value is not None}
+    taken = list(signature(CHARTS[name]).parameters)[1:]
+    for key in options.keys() - taken:
+        raise VerdictAnalyticsError(f"The {name} chart takes no `{key}`. It takes: {', '.join(taken) or 'no options'}.")
+    with collected() as notes, PricedSession.open(source) as session:
+        drawn = CHARTS[name](session, **options)
+    drawn._notes += notes
+    return drawn
+
+
+def _first(frame: pl.DataFrame, what: str) -> pl.DataFrame:
+    if frame.height > _MAX_BARS:
+        warn(f"Showing the first {_MAX_BARS} of {frame.height:,} {what}. The chart's `data` has them all.")
+    return frame.head(_MAX_BARS)
+
+
+def rule_hits(session: PricedSession, *, by: str | None = None, decision: str | None = None) -> Chart:
+    found = versions(session)
+    data = answer_in(session, "rule_hits", by and time_charts.period(by, found))
+    if decision is not None and data.height:
+        data = data.filter(decision_id=decision_id_of(data, decision, "decision table"))
+    found = [each for each in found if of_version(data, each).height]
+    if not found:
+        return Chart("Rule hits", "No decision table ran here.", data)
+    data = of_version(data, found[0])
+    name = pl.coalesce("decision_name", "decision_id").str.head(24)
+    rule = pl.coalesce(pl.format(" {}: {}", "position", "conditions"), pl.format(": {}", "rule_id"))
+    keys = data.select(pl.format("{}\0{}\0{}", name + rule, "decision_id", "rule_id")).to_series()
+    unique = keys.unique(maintain_order=True)
+    shown = _first(unique.to_frame("key"), "rules")["key"]
+    frame = data.with_columns(key=keys).filter(pl.col("key").is_in(shown.implode()))
+    texts = {key: formats.cut(key.partition("\0")[0], 64) + "\u200b" * index for index, key in enumerate(shown)}
+    rows = [{"label": formats.label(texts[row["key"]], 200), **row} for row in frame.iter_rows(named=True)]
+    for row in rows:
+        hits = f"{'at least ' * row['lower_bound']}{row['hits']:,} ({formats.percent(row['hit_rate'])})"
+        row["text"] = "dead: never matched" if row["dead"] and not by else hits
+        row["tip"] = formats.label(f"{f'{row[by]}: ' if by else ''}{hits}. {row['annotation'] or row['rule_id']}", 200)
+    frame = pl.DataFrame(rows, infer_schema_length=None)
+    if by and data["lower_bound"].any():
+        warn("Some tables are nested, cached or called from FEEL text, so their hits are lower bounds.")
+    drawn = _hits_over_time(frame, by, session.source.tz) if by else _hit_bars(frame)
+    return Chart("Rule hits", about_version(found[0]), data, drawn, others_note(found, found[0]))
+
+
+def _hit_bars(frame: pl.DataFrame) -> Any:
+    frame = frame.select("label", "text", "tip", "dead", share=pl.col("hit_rate").fill_null(0), table="decision_id")
+    frame = frame.with_columns(table=pl.Series(labels(frame["table"].to_list())))
+    share = alt.X("share:Q", title="Share of the table's evaluations", axis=alt.Axis(format="%", tickCount=5))
+    rows = base(frame).encode(share, rows_axis())
+    colour = colours("table", frame["table"].unique(maintain_order=True).to_list()).legend(None)
+    flag = alt.when("datum.dead").then(alt.value(RED)).otherwise(alt.value(SOFT))
+    bars = rows.mark_bar().encode(colour, **tips()) + rows.mark_text(align="left", dx=5).encode(
+        text="text:N", color=flag
+    )
+    return bars.properties(width=380, height=alt.Step(19))
+
+
+def _hits_over_time(frame: pl.DataFrame, by: str, tz: str) -> Any:
+    order = frame["label"].unique(maintain_order=True).to_list()
+    frame = time_charts.spans(frame, by)
+    cells = frame.filter(pl.col("hits") > 0).select("start", "end", "label", "tip", "hit_rate")
+    depth = alt.Opacity("hit_rate:Q", title="Share of the table's evaluations; blank for no hit")
+    depth = depth.scale(domain=[0, 1], range=[0.12, 1]).legend(format="%", values=[0.01, 0.25, 0.5, 1], titleLimit=400)
+    return (
+        base(cells)
+        .mark_rect(color=BLUE)
+        .encode(time_charts.time_axis("start", frame, tz), rows_axis().scale(domain=order, paddingInner=0.12), depth)
+        .encode(x2="end:T", **tips())
+        .properties(width=480, height=alt.Step(17))
+    )
+
+
+def latency(session: PricedSession) -> Chart:
+    data = answer_in(session, "latency")
+    if not data.height:
+        return Chart("Latency", "No decision ran here.", data)
+    frame = _first(data.sort("p99_ms", "decision_id", descending=[True, False]), "decisions")
+    several = data["model_id"].n_unique() > 1
+    rows = []
+    for index, row in enumerate(frame.iter_rows(named=True)):
+        low, mid, high = (formats.elapsed(row[f"p{n}_ms"] * 1e6) for n in (50, 95, 99))
+        name = formats.label(f"{row['model_id']} / " * several + row["decision_id"], 48) + "\u200b" * (index + 1)
+        times = {f"p{n}": max(row[f"p{n}_ms"], 1e-4) for n in (50, 99)}  # a logarithmic scale has no zero
+        tip = f"{counted(row['evaluations'], 'evaluation')}: median {low}, 95% within {mid}, 99% within {high}"
+        rows.append({"label": name, "text": f"{low} to {high}", "tip": tip, **times})
+    unit = "datum.value >= 1000 ? datum.value / 1000 + ' s' : datum.value >= 1 ? datum.value + ' ms' : "
+    axis = alt.Axis(values=[10.0**n for n in range(-3, 7)], labelExpr=unit + "round(datum.value * 1000) + ' µs'")
+    bands = base(pl.DataFrame(rows)).encode(rows_axis())
+    median = alt.X("p50:Q", scale=alt.Scale(type="log"), axis=axis, title="Duration, on a logarithmic scale")
+    drawn = alt.layer(
+        bands.mark_bar(color=BLUE, height=8, cornerRadius=4).encode(median, x2="p99:Q", **tips()),
+        bands.mark_circle(color=INK, size=60, opacity=1).encode(median, **tips()),
+        bands.mark_text(align="left", dx=8, color=SOFT).encode(x="p99:Q", text="text:N"),
+    )
+    about = "From the median (the dot) to the 99th percentile. Decisions overlap, so durations do not add up."
+    return Chart("Latency", about, data, drawn.properties(width=WIDTH - 140, height=alt.Step(24)))
+
+
+def cost(session: PricedSession, *, by: str = "model") -> Chart:
+    timed = by in time_charts.PERIODS
+    data = answer_in(session, "token_cost", [by, "model"] if timed else ["provider", by] if by == "model" else [by])
+    title = f"LLM cost by {'provider and model' if by == 'model' else by.replace('_', ' ')}"
+    if not data.height:
+        return Chart(title, "There are no LLM calls here.", data)
+    calls, priced = int(data["calls"].sum()), data["cost_usd"].count()
+    total = f"An estimated {formats.money(float(data['cost_usd'].sum()))}" if priced else "No known cost"
+    about = f"{total} for {counted(calls, 'call')}."
+    drawn = _cost_bars(data, by) if not timed else time_charts.cost_over_time(session, data, by) if priced else None
+    return Chart(title, about, data, drawn, formats.cost_notes(data))
+
+
+def _cost_bars(data: pl.DataFrame, by: str) -> Any:
+    frame = _first(data.sort("cost_usd", "calls", by, descending=[True, True, False], nulls_last=True), "groups")
+    rows = []
+    for index, row in enumerate(frame.iter_rows(named=True)):
+        unpriced = row["unpriced_calls"] if row["cost_usd"] is not None else 0
+        text = f"{formats.money(row['cost_usd'])} · {counted(row['calls'], 'call')}"
+        text += f", {unpriced:,} unpriced" if unpriced else ""
+        name = formats.label(row[by] if row[by] is not None else "(none)", 40) + "\u200b" * (index + 1)
+        name = f"{formats.label(row['provider'], 20)} / {name}" if by == "model" else name
+        tip = f"{text}; {row['tokens_in']:,} tokens in, {row['tokens_out']:,} out"
+        rows.append({"label": name, "amount": row["cost_usd"] or 0.0, "text": text, "tip": tip})
+    providers = labels(frame["provider"].to_list()) if by == "model" else [""] * len(rows)
+    colour = colours("provider", list(dict.fromkeys(providers))).legend(None) if by == "model" else alt.ColorValue(BLUE)
+    amount = alt.X("amount:Q", title="Estimated cost", axis=alt.Axis(format="$,f", tickCount=5))
+    bands = base(pl.DataFrame(rows).with_columns(provider=pl.Series(providers))).encode(amount, rows_axis())
+    drawn = bands.mark_bar().encode(colour, **tips()) + bands.mark_text(align="left", dx=5).encode(text="text:N")
+    return drawn.properties(width=WIDTH - 220, height=alt.Step(26))
+
+
+CHARTS: dict[str, Callable[..., Chart]] = {
+    "rule_hits": rule_hits,
+    "table_defaults": time_charts.table_defaults,
+    "outcomes": time_charts.outcomes,
+    "latency": latency,
+    "cost": cost,
+    "cost_change": change_charts.bill,
+    "drift": change_charts.drift,
+}

@@ -1,0 +1,117 @@
+"""Templates, the theme, and the object that holds a finished piece of HTML."""
+
+import json
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from verdict_analytics.display import formats
+from verdict_analytics.errors import VerdictAnalyticsWarning, counted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_HERE = Path(__file__).parent
+
+
+def _action(*parts: object) -> Markup:
+    """Attributes that make an element clickable in a panel, which hands these parts back to Python."""
+    return Markup(' data-act="{}" tabindex="0"').format(json.dumps(parts))
+
+
+def _ticked(text: str) -> Markup:
+    """A message in which `names` are set as code."""
+    pieces = re.split(r"`([^`\n]+)`", text)
+    return Markup().join(Markup("<code>{}</code>").format(each) if n % 2 else each for n, each in enumerate(pieces))
+
+
+_templates = Environment(
+    loader=FileSystemLoader(_HERE / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_FILTERS = ("count", "percent", "money", "signed_money", "number", "elapsed", "moment", "cut", "value", "label")
+_templates.filters.update({name: getattr(formats, name) for name in _FILTERS}, counted=counted, ticked=_ticked)
+_templates.globals.update(action=_action, version=formats.version)
+
+
+def render(template: str, macro: str, *arguments: object, **named: object) -> Markup:
+    """Call one macro of a template."""
+    return Markup(getattr(_templates.get_template(f"{template}.html").module, macro)(*arguments, **named))
+
+
+@cache
+def static(name: str) -> str:
+    return " ".join((_HERE / "static" / name).read_text(encoding="utf-8").split())
+
+
+def themed(body: Markup) -> str:
+    """HTML that needs nothing else, for a notebook's output. The classes keep MathJax off dollar amounts."""
+    wrapper = Markup('<div class="va tex2jax_ignore mathjax_ignore"><style>{}</style>{}</div>')
+    return str(wrapper.format(Markup(static("theme.css")), body))
+
+
+@contextmanager
+def collected() -> Iterator[list[str]]:
+    """Our warnings of the block, once each, to show beside its numbers. The list is full when the block ends."""
+    notes: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", VerdictAnalyticsWarning)
+            yield notes
+    finally:
+        for each in caught:
+            if not issubclass(each.category, VerdictAnalyticsWarning):
+                warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+            elif str(each.message) not in notes:
+                notes.append(str(each.message))
+
+
+def grid(frame: "pl.DataFrame", headings: Mapping[str, str], *, limit: int = 20, tz: str = "UTC") -> Markup:
+    """Some columns of a frame as a table. A column's name says how to write its numbers."""
+    columns = [(heading, frame.schema[name].is_numeric()) for name, heading in headings.items()]
+    shown = frame.head(limit).select(list(headings)).iter_rows(named=True)
+    rows = [[_cell(name, item, tz) for name, item in row.items()] for row in shown]
+    return render("parts", "grid", columns, rows, frame.height - len(rows))
+
+
+def _cell(column: str, item: Any, tz: str) -> str:
+    if column.endswith("_usd"):
+        return formats.signed_money(item) if "change" in column or "delta" in column else formats.money(item)
+    if item is None:
+        return "–"
+    if column.endswith(("share", "_rate")):
+        return formats.percent(item)
+    if isinstance(item, bool):
+        return "yes" if item else "no"
+    if isinstance(item, int):
+        return f"{item:+,}" if "delta" in column and item else formats.count(item)
+    if isinstance(item, float):
+        return ("+" if "delta" in column and item > 0 else "") + formats.number(item)
+    if isinstance(item, datetime):
+        return formats.moment(item, tz)
+    return formats.cut(", ".join(map(str, item)) if isinstance(item, list) else str(item), 400)
+
+
+class View:
+    """Plain HTML, which shows as a cell's last line and survives export."""
+
+    def __init__(self, title: str, body: Markup) -> None:
+        self._title, self._body = title, body
+
+    def _repr_html_(self) -> str:
+        return themed(self._body)
+
+    def __repr__(self) -> str:
+        return f"<{self._title}: shows in a notebook>"

@@ -1,0 +1,134 @@
+"""The versions of models that an archive has seen, and their tables with the hits on them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+from markupsafe import Markup
+
+from verdict_analytics.analysis.catalogue import answer_in, lookup
+from verdict_analytics.analysis.programs import programs
+from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.display import formats
+from verdict_analytics.display.html import collected, render
+from verdict_analytics.display.tables import Sheet, hits_sheet
+from verdict_analytics.errors import counted, unknown
+from verdict_analytics.model import elements as el
+from verdict_analytics.model.walk import tables
+from verdict_analytics.store.session import Session
+from verdict_analytics.store.source import Source
+
+Object = dict[str, Any]
+
+_MAX_RULES = 200  # of one table
+_MODELS_KEPT = 16
+_parsed: dict[str | None, el.Model] = {}  # a hash names its bytes, so no entry goes stale
+
+
+def stored_model(session: Session, model_hash: str | None) -> el.Model | None:
+    if not session.rows("select 1 from _all_models where model_hash = $hash", {"hash": model_hash}):
+        return None
+    if model_hash not in _parsed:
+        if len(_parsed) >= _MODELS_KEPT:
+            _parsed.clear()
+        _parsed[model_hash] = programs(session, [model_hash])[model_hash].model
+    return _parsed[model_hash]
+
+
+def versions(session: Session) -> list[Object]:
+    """The rows of `model_versions` that have traces, the latest in use first, each with a `label`."""
+    rows = session.frame(lookup("model_versions").sql()).filter(pl.col("traces") > 0)
+    several = rows["model_id"].n_unique() > 1
+    found = rows.sort("last_seen", "traces", "model_hash", descending=True).to_dicts()
+    for row in found:
+        version = formats.version(row["model_hash"], row["version"])
+        row["label"] = f"{formats.label(row['model_id'], 40)} {version}" if several else version
+    return found
+
+
+def of_version(frame: pl.DataFrame, version: Object) -> pl.DataFrame:
+    return frame.filter(pl.col("model_hash").eq_missing(version["model_hash"]), model_id=version["model_id"])
+
+
+def others_note(found: list[Object], shown: Object) -> list[str]:
+    rest = [each for each in found if each is not shown]
+    text = (
+        f"Not shown: {counted(sum(each['traces'] for each in rest), 'trace')} of {counted(len(rest), 'other version')}"
+        ". Choose one with where(model_hash=...)."
+    )
+    return [text] if rest else []
+
+
+def decision_id_of(frame: pl.DataFrame, decision: str, what: str = "decision") -> str:
+    """The id that a user means, by id or by name."""
+    names = dict(frame.select("decision_name", "decision_id").drop_nulls().iter_rows())
+    known = names | {each: each for each in frame["decision_id"]}
+    if decision not in known:
+        raise unknown(what, decision, known)
+    return str(known[decision])
+
+
+@dataclass
+class CountedTable:
+    decision_id: str
+    title: str
+    evaluations: int
+    sheet: Sheet
+    omitted: int = 0
+
+
+def counted_tables(model: el.Model | None, hits: pl.DataFrame, misses: pl.DataFrame) -> list[CountedTable]:
+    """One version's tables, from its rows of `rule_hits` and `default_rates`."""
+    missed = {row["decision_id"]: row for row in misses.iter_rows(named=True)}
+    # Rows come table by table, so tables of one decision that share rule ids are told apart by taking them in turn.
+    waiting: dict[tuple[str, str], list[Object]] = {}
+    for row in hits.iter_rows(named=True):
+        waiting.setdefault((row["decision_id"], row["rule_id"]), []).append(row)
+    found, owned = [], tables(model) if model else []
+    last = {each.owner.id: each for each in owned}  # whose annotations overwrite the others'
+    for each in owned:
+        rows = [queue.pop(0) for rule in each.table.rules if (queue := waiting.get((each.owner.id, rule.id)))]
+        own = missed.pop(each.owner.id, None) if last[each.owner.id] is each else None
+        found.append(_counted(each.owner.id, " / ".join((each.owner.title, *each.path)), each.table, rows, own))
+    for decision in dict.fromkeys([key[0] for key, queue in waiting.items() if queue] + list(missed)):
+        rows = [row for key, queue in waiting.items() if key[0] == decision for row in queue]
+        own = missed.get(decision)
+        found.append(_counted(decision, (own and own["decision_name"]) or decision, None, rows, own))
+    return found
+
+
+def _counted(
+    decision: str, title: str, table: el.DecisionTable | None, rows: list[Object], misses: Object | None
+) -> CountedTable:
+    sheet = hits_sheet(table, rows, misses)
+    rules = [row for row in sheet.rows if not row.wide]
+    kept = {id(row) for row in sorted(rules, key=lambda row: -(row.hits or 0))[:_MAX_RULES]}
+    sheet.rows = [row for row in sheet.rows if row.wide or id(row) in kept]
+    evaluations = rows[0]["evaluations"] if rows else misses["evaluations"] if misses else 0
+    return CountedTable(decision, title, evaluations, sheet, len(rules) - len(kept))
+
+
+def tables_view(source: Source, decision: str | None) -> Markup:
+    """Decision tables with a hit bar on each rule, for the latest version in the view that has them."""
+    with collected() as notes, PricedSession.open(source) as session:
+        found, hits, misses = versions(session), answer_in(session, "rule_hits"), answer_in(session, "default_rates")
+        if not found:
+            return render("parts", "empty", "There are no traces here, and so no hits to show.")
+        if decision is not None:
+            names = pl.concat(frame.select("decision_id", "decision_name") for frame in (hits, misses))
+            wanted = decision_id_of(names, decision, "decision table")
+            hits, misses = hits.filter(decision_id=wanted), misses.filter(decision_id=wanted)
+            found = [each for each in found if of_version(hits, each).height or of_version(misses, each).height]
+        shown = found[0]
+        model = stored_model(session, shown["model_hash"])
+    entries = counted_tables(model, of_version(hits, shown), of_version(misses, shown))
+    blocks = [
+        render("table", "counted_table", each) for each in entries if decision is None or each.decision_id == wanted
+    ]
+    blocks = blocks or [render("parts", "empty", "This version ran no decision table.")]
+    return render("parts", "card", "Rule hits", about_version(shown), blocks, notes + others_note(found, shown))
+
+
+def about_version(version: Object) -> str:
+    name = formats.version(version["model_hash"], version["version"])
+    return f"{version['name'] or version['model_id']}, version {name}: {counted(version['traces'], 'trace')}"

@@ -1,0 +1,78 @@
+"""The parts that both explorers are made of."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import anywidget
+import ipywidgets
+import traitlets
+from markupsafe import Markup
+
+from verdict_analytics.display.html import render, static, themed
+from verdict_analytics.errors import VerdictAnalyticsError
+
+
+class Panel(anywidget.AnyWidget):
+    """HTML whose elements can be clicked. The script travels with the widget, so nothing is fetched."""
+
+    _esm = static("panel.js")
+    _css = static("theme.css") + static("widget.css")
+
+    name = traitlets.Unicode().tag(sync=True)
+    html = traitlets.Unicode().tag(sync=True)
+    subject = traitlets.Unicode().tag(sync=True)  # when it changes, so does the scroll position
+    max_height = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, name: str, act: Callable[..., None], max_height: str = "") -> None:
+        super().__init__(name=name, max_height=max_height)
+        self._act = act
+        self.on_msg(self._received)
+
+    def _received(self, _widget: object, content: dict[str, Any], _buffers: object) -> None:
+        try:
+            self._act(*json.loads(content["act"]), *([] if content.get("text") is None else [content["text"]]))
+        finally:
+            self.send("done")
+
+    def show(self, html: Markup | str, subject: str = "") -> None:
+        with self.hold_sync():
+            self.subject, self.html = subject, str(html).strip()
+
+
+class Frame(ipywidgets.VBox):  # type: ignore[misc]
+    """Panels around a line for errors. The action "name" calls the method `_on_name`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.add_class("va-frame")
+        self._panels: dict[str, Panel] = {}
+        self._error = self._panel("error")
+
+    def _panel(self, name: str, max_height: str = "") -> Panel:
+        self._panels[name] = Panel(name, self._act, max_height)
+        return self._panels[name]
+
+    def _act(self, name: str, *arguments: object) -> None:
+        with self._guarded():
+            getattr(self, f"_on_{name}")(*arguments)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Jupyter sends a callback's exception to a log that nobody watches, and the widget would just look stuck."""
+        self._error.show("")
+        try:
+            yield
+        except Exception as error:
+            cause = str(error) if isinstance(error, VerdictAnalyticsError) else f"{type(error).__name__}: {error}"
+            self._error.show(render("parts", "notes", [cause], "bad"))
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        """With a still copy, for an export or a viewer that runs no widgets."""
+        panels = [Markup(panel.html) for panel in self._panels.values() if panel.html]
+        return {**super()._repr_mimebundle_(**options), "text/html": themed(render("explorer", "still", panels))}
+
+
+def row(style: str, *children: ipywidgets.Widget) -> ipywidgets.HBox:
+    return ipywidgets.HBox(children).add_class(style)

@@ -1,0 +1,121 @@
+"""How models, runs, diffs, ingest reports and archives show as a cell's last line."""
+
+from typing import Any
+
+import polars as pl
+from markupsafe import Markup
+
+from verdict_analytics.analysis.catalogue import lookup
+from verdict_analytics.analysis.caveats import warn_of_gaps
+from verdict_analytics.display import formats
+from verdict_analytics.display.graph import graph
+from verdict_analytics.display.html import collected, grid, render, themed
+from verdict_analytics.display.nodes import Record
+from verdict_analytics.display.tables import sheet_of
+from verdict_analytics.display.tree import tree
+from verdict_analytics.engine.loaded import DecisionModel, Run
+from verdict_analytics.engine.model_diff import ModelDiff
+from verdict_analytics.errors import VerdictAnalyticsError, counted
+from verdict_analytics.ingest.run import IngestReport
+from verdict_analytics.model.changes import Change, _one_line
+from verdict_analytics.model.walk import tables
+from verdict_analytics.store.manifest import MANIFEST
+from verdict_analytics.store.session import Session
+from verdict_analytics.store.source import Source
+
+_MAX_CHANGES, _MAX_RULES, _MAX_TABLES = 200, 200, 50
+
+
+def as_html(shown: object) -> str:
+    match shown:
+        case DecisionModel():
+            return themed(_model(shown))
+        case Run():
+            return themed(tree(Record(shown.trace, model=shown._model, notes=shown.diagnostics[:10])))
+        case ModelDiff():
+            about = f"From version {shown.old_hash[:12]} to {shown.new_hash[:12]}: {counted(len(shown), 'change')}"
+            return themed(render("parts", "card", "Model changes", about, [diff_table(shown)]))
+        case IngestReport():
+            return themed(_ingest(shown))
+    raise TypeError(f"no HTML for {type(shown).__name__}")
+
+
+def _model(loaded: DecisionModel) -> Markup:
+    model, blocks = loaded._program.model, []
+    owned = tables(model)
+    for each in owned[:_MAX_TABLES]:
+        sheet = sheet_of(each.table)
+        title = (
+            f"{' / '.join((each.owner.title, *each.path))}: {sheet.policy}, {counted(len(each.table.rules), 'rule')}"
+        )
+        title += f", of which the first {_MAX_RULES} are shown" * (len(sheet.rows) > _MAX_RULES)
+        sheet.rows = sheet.rows[:_MAX_RULES]
+        blocks.append(render("parts", "folded", title, render("table", "table", sheet)))
+    notes = [*loaded._program.problems[:10]]
+    notes += [f"Showing {_MAX_TABLES} of {len(owned):,} tables."] * (len(owned) > _MAX_TABLES)
+    about = f"{model.id}, version {formats.version(model.hash, model.version)}"
+    return render("parts", "card", model.name or model.id, about, [graph(model), *blocks], notes)
+
+
+def diff_table(diff: ModelDiff) -> Markup:
+    rows = [(change, _place(change), *_texts(change)) for change in diff.changes[:_MAX_CHANGES]]
+    return render("model", "diff", rows, len(diff) - len(rows), not diff.logic_changed)
+
+
+def _place(change: Change) -> str:
+    part = "" if change.part in ("rule", "cell") else change.part.replace("_", " ")
+    place = (change.path, change.rule_id and f"rule {change.position}", part, change.column)
+    return formats.cut(", ".join(filter(None, place)), 120)
+
+
+def _texts(change: Change) -> tuple[str, str]:
+    if change.change == "reordered" and change.rule_id:
+        return f"row {change.old_position}", f"row {change.position}"
+    before, after = (formats.cut(text, 600) for text in _one_line(change.before, change.after, 80))
+    return (before or "(none)", after or "(none)") if change.change == "edited" else (before, after)
+
+
+def _ingest(report: IngestReport) -> Markup:
+    items = [(formats.count(report[key]), f"{key} added", "") for key in ("traces", "statements", "models")]
+    items += [(formats.count(report[key]), key, "") for key in ("duplicates", "skipped")]
+    items.append((formats.count(report.rejected), "rejected", "bad" if report.rejected else ""))
+    notes = ["The `rejects` table gives each rejected record's file, line and reason."] * (report.rejected > 0)
+    notes += [f"{counted(report.untraced, 'evaluation')} came without a trace."] * (report.untraced > 0)
+    about = f"From {counted(report.files, 'file')}, {report.unchanged_files:,} of them unchanged"
+    return render("parts", "card", "Ingested", about, [render("parts", "figures", items)], notes)
+
+
+def archive_card(source: Source) -> Markup:
+    filters = source.selection.describe(source.tz)
+    about = f"Viewing {filters}" if filters else ""
+    try:
+        with collected() as notes, Session.open(source) as session:
+            blocks = _overview(session)
+    except VerdictAnalyticsError as error:
+        broken = (source.root / MANIFEST).exists()
+        blocks, notes = [render("parts", "empty", error if broken else "Nothing ingested yet. Call ingest(paths).")], []
+    return render("parts", "card", f"Archive {source.root.name}", about, blocks, notes)
+
+
+def _overview(session: Session) -> list[Markup]:
+    warn_of_gaps(session)
+    found, tz = session.frame(lookup("model_versions").sql()), session.source.tz
+    traces, failed = int(found["traces"].sum()), int(found["failed_traces"].sum())
+    items: list[tuple[Any, ...]] = [(formats.count(traces), "traces", "")]
+    items.append((formats.count(failed), "failed", "bad" if failed else ""))
+    items.append((formats.count(found.filter(pl.col("traces") > 0).height), "model versions in use", ""))
+    if not session.selection.by_trace:
+        items.append((formats.count(session.rows("select count(*) from statements")[0][0]), "statements", ""))
+    blocks = [render("parts", "figures", items)]
+    if not traces:
+        blocks.append(render("parts", "empty", "There are no traces here."))
+    return blocks + [versions_grid(found, tz)] * (found.height > 0)
+
+
+def versions_grid(found: pl.DataFrame, tz: str, *, digits: int = 12, limit: int = 20) -> Markup:
+    days = [pl.col(name).dt.convert_time_zone(tz).dt.date() for name in ("first_seen", "last_seen")]
+    headings = {
+        "model_id": "Model", "version": "Version", "model_hash": "Hash", "traces": "Traces", "failed_traces": "Failed",
+        "first_seen": "First seen", "last_seen": "Last seen", "in_archive": "File held",
+    }  # fmt: skip
+    return grid(found.with_columns(pl.col("model_hash").str.head(digits), *days), headings, limit=limit)

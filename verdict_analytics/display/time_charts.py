@@ -1,0 +1,176 @@
+"""Charts over days, weeks or months, with the start of each model version marked."""
+
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import altair as alt
+import polars as pl
+
+from verdict_analytics.analysis.catalogue import answer_in
+from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.display import formats
+from verdict_analytics.display.chart import PALETTE, SOFT, WIDTH, Chart, base, colours, labels, tips
+from verdict_analytics.display.models import decision_id_of, versions
+from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
+
+Object = dict[str, Any]
+
+PERIODS = {"day": "1d", "week": "1w", "month": "1mo"}
+_MAX_MARKS = 12
+# The result of the latest trace that succeeded. Text makes a better outcome than a number, and later than earlier.
+_MAIN_DECISION = """
+with latest as (from traces where error is null and model_id = $model order by started_at desc, trace_id limit 1)
+select decision_id from nodes as n join latest using (trace_id) where depth = 1 and node_kind <> 'decisionService'
+order by contains(latest.output, ':' || n.output) desc nulls last, n.output ^@ '"' desc, node_id desc limit 1"""
+
+
+def period(by: str | None, found: list[Object]) -> str:
+    """The user's choice, else one that gives a readable number of points."""
+    if by is not None and by not in PERIODS:
+        raise VerdictAnalyticsError(f"This chart cannot be drawn by {by!r}. Choose from: {', '.join(PERIODS)}.")
+    if by or not found:
+        return by or "day"
+    days = (max(each["last_seen"] for each in found) - min(each["first_seen"] for each in found)).days
+    return "day" if days <= 45 else "week" if days <= 400 else "month"
+
+
+def spans(frame: pl.DataFrame, by: str) -> pl.DataFrame:
+    return frame.with_columns(start=pl.col(by), end=pl.col(by).dt.offset_by(PERIODS[by]))
+
+
+def time_axis(field: str, frame: pl.DataFrame, tz: str) -> alt.X:
+    """Dates are already in the archive's zone, so the scale is UTC: the host's zone must not shift them."""
+    days = frame.select((pl.col("end").max() - pl.col("start").min()).dt.total_days()).item()
+    axis = alt.Axis(format="%-d %b" if days < 300 else "%b %Y", grid=False, tickCount=min(days, 8), labelOverlap=True)
+    years = frame.select(pl.col("start").dt.year().unique().sort().cast(pl.String)).to_series()
+    title = f"{years[0]}{'' if len(years) == 1 else f' to {years[-1]}'} ({tz})"
+    return alt.X(f"{field}:T", scale=alt.Scale(type="utc"), axis=axis, title=title)
+
+
+def _with_versions(drawn: Any, found: list[Object], tz: str) -> alt.LayerChart:
+    """Marks each version that follows another of its model."""
+    first = {each["model_id"]: each for each in sorted(found, key=lambda each: each["first_seen"], reverse=True)}
+    later = sorted((each for each in found if first[each["model_id"]] is not each), key=lambda e: e["first_seen"])
+    if len(later) > _MAX_MARKS:
+        warn(f"Only the last {_MAX_MARKS} of {len(later)} changes of version are marked.")
+    layers = [drawn]
+    for index, each in enumerate(later[-_MAX_MARKS:]):
+        day = each["first_seen"].astimezone(ZoneInfo(tz)).date()
+        mark = base(pl.DataFrame({"day": [day], "name": [f"version {each['label']}"]})).encode(x="day:T")
+        lift = -14 - 12 * (index % 3)
+        layers.append(mark.mark_rule(color=SOFT, strokeDash=[4, 3]).encode(y=alt.value(lift), y2=alt.value("height")))
+        layers.append(mark.mark_text(color=SOFT, align="left", dx=4, dy=4).encode(text="name:N", y=alt.value(lift)))
+    return alt.LayerChart(layer=layers).properties(width=WIDTH, height=220)
+
+
+def _stacked(frame: pl.DataFrame, by: str, axis: alt.Axis, tz: str, order: pl.Expr) -> Any:
+    """Bars of `amount` per period and `series`."""
+    names = frame.group_by("series").agg(order.alias("rank")).sort("rank", "series")["series"].to_list()
+    frame = spans(frame, by).sort(by, pl.col("series").cast(pl.Enum(names)))
+    frame = frame.with_columns(top=pl.col("amount").cum_sum().over(by))
+    frame = frame.select("start", "end", "series", "tip", "top", bottom=pl.col("top") - pl.col("amount"))
+    gap = 1 if frame["start"].n_unique() < 130 else 0
+    return (
+        base(frame)
+        .mark_rect(x2Offset=-gap)
+        .encode(time_axis("start", frame, tz), alt.Y("top:Q", axis=axis), colours("series", names))
+        .encode(x2="end:T", y2="bottom:Q", **tips())
+    )
+
+
+def _pooled(frame: pl.DataFrame, name: str, amount: str) -> pl.DataFrame:
+    """Adds `series`: the name, or (other) where there are more names than colours."""
+    totals = frame.group_by(name).agg(pl.col(amount).sum()).sort(amount, name, descending=[True, False])
+    kept = totals[name].head(len(PALETTE)).to_list() + ["(failed)"]
+    return frame.with_columns(series=pl.Series(labels([each if each in kept else "(other)" for each in frame[name]])))
+
+
+def _tipped(frame: pl.DataFrame, by: str, describe: Any) -> pl.DataFrame:
+    texts = [f"{by} of {row[by]}, {row['series']}: {describe(row)}" for row in frame.iter_rows(named=True)]
+    return frame.with_columns(tip=pl.Series(texts, dtype=pl.String))
+
+
+def table_defaults(session: PricedSession, *, by: str | None = None, decision: str | None = None) -> Chart:
+    title, found = "Evaluations that matched no rule", versions(session)
+    by = period(by, found)
+    data = answer_in(session, "default_rates", by)
+    if decision is not None and data.height:
+        data = data.filter(decision_id=decision_id_of(data, decision, "decision table"))
+    if not data["defaulted"].sum() + data["unmatched"].sum():
+        return Chart(title, "Every evaluation matched a rule." if data.height else "No table ran here.", data)
+    name = pl.col("decision_name").last().over("model_id", "decision_id").fill_null(pl.col("decision_id"))
+    name = pl.format("{} / {}", "model_id", name) if data["model_id"].n_unique() > 1 else name
+    kinds = {"defaulted": "table default used", "unmatched": "no default"}
+    frame = (
+        data.with_columns(name=name)
+        .unpivot(list(kinds), index=[by, "model_id", "decision_id", "name", "evaluations"], value_name="misses")
+        .group_by(by, "model_id", "decision_id", "variable")
+        .agg(pl.col("name").first(), pl.sum("misses", "evaluations"))
+        .with_columns(total=pl.col("misses").sum().over("model_id", "decision_id", "variable"))
+        .filter(pl.col("total") > 0)
+        .sort("total", "decision_id", "variable", by, descending=[True, False, False, False])
+    )
+    names = [f"{formats.label(name, 40)}: {kinds[kind]}" for name, kind in frame.select("name", "variable").iter_rows()]
+    series = list(dict.fromkeys(names))
+    if len(series) > len(PALETTE):
+        warn(f"Showing the {len(PALETTE)} largest of {len(series)} series. Choose a table with decision=.")
+    if unsure := data.filter("lower_bound")["decision_id"].unique().sort().to_list():
+        warn(f"Some runs of {', '.join(unsure)} leave no record, so their counts are lower bounds.")
+    frame = spans(frame, by).with_columns(series=pl.Series(names), share=pl.col("misses") / pl.col("evaluations"))
+    frame = frame.filter(pl.col("series").is_in(series[: len(PALETTE)]))
+    frame = _tipped(frame, by, lambda row: f"{row['misses']:,} of {row['evaluations']:,}")
+    middle = pl.col("start").cast(pl.Datetime) + (pl.col("end") - pl.col("start")) / 2
+    frame = frame.with_columns(middle=middle.dt.strftime("%FT%TZ"))
+    lines = base(frame.select("middle", "share", "series", "tip")).encode(
+        time_axis("middle", frame, session.source.tz),
+        alt.Y("share:Q", title="Share of the table's evaluations", axis=alt.Axis(format="~%", tickCount=5)),
+        colours("series", series[: len(PALETTE)]).legend(columns=3),
+    )
+    drawn = lines.mark_line(aria=False) + lines.mark_circle(size=28, opacity=1).encode(**tips())
+    about = f"By {by}. Either the table default was used, or there is none and the result was empty."
+    return Chart(title, about, data, _with_versions(drawn, found, session.source.tz))
+
+
+def outcomes(session: PricedSession, *, by: str | None = None, decision: str | None = None) -> Chart:
+    found = versions(session)
+    by = period(by, found)
+    data = answer_in(session, "outcomes", by)
+    if not data.height:
+        return Chart("Outcomes", "No decision ran here.", data)
+    names = session.frame("select distinct decision_id, decision_name from nodes where depth > 0")
+    if decision is not None:
+        data = data.filter(decision_id=decision_id_of(names.join(data, on="decision_id", how="semi"), decision))
+    model = data.group_by("model_id").agg(pl.sum("evaluations")).sort("evaluations", "model_id")["model_id"][-1]
+    if others := data["model_id"].n_unique() - 1:
+        warn(f"This is {model}. Not shown: {counted(others, 'other model')}. Choose one with where(model_id=...).")
+    data = data.filter(model_id=model)
+    main = [row[0] for row in session.rows(_MAIN_DECISION, {"model": model})] if decision is None else []
+    data = data.filter(decision_id=next((each for each in main if each in data["decision_id"]), data["decision_id"][0]))
+    name = names.filter(decision_id=data["decision_id"][0])["decision_name"].max() or data["decision_id"][0]
+    own = [each for each in found if each["model_id"] == model]
+    return outcomes_chart(data, formats.label(name), by, own, session.source.tz)
+
+
+def outcomes_chart(data: pl.DataFrame, name: str, by: str, found: list[Object], tz: str) -> Chart:
+    frame = (
+        _pooled(data, "outcome", "evaluations")
+        .group_by(by, "series")
+        .agg(pl.sum("evaluations"), amount=pl.sum("share"))
+    )
+    frame = _tipped(frame, by, lambda row: f"{row['evaluations']:,} ({formats.percent(row['amount'])})")
+    numbers = pl.col("series").first().cast(pl.Float64, strict=False)
+    order = pl.when(pl.col("series").first().str.starts_with("(")).then(float("inf")).otherwise(numbers)
+    drawn = _stacked(frame, by, alt.Axis(format="%", tickCount=5, title="Share of evaluations"), tz, order)
+    drawn.encoding.y.scale = alt.Scale(domain=[0, 1])
+    about = f"{counted(int(data['evaluations'].sum()), 'evaluation')}, by {by}."
+    return Chart(f"Results of {name}", about, data, _with_versions(drawn, found, tz))
+
+
+def cost_over_time(session: PricedSession, data: pl.DataFrame, by: str) -> Any:
+    """Of `token_cost` by a period and by model."""
+    priced = data.filter(pl.col("cost_usd").is_not_null()).with_columns(pl.col("model").fill_null("(no name)"))
+    frame = _pooled(priced, "model", "cost_usd").group_by(by, "series").agg(pl.sum("calls"), amount=pl.sum("cost_usd"))
+    frame = _tipped(frame, by, lambda row: f"{formats.money(row['amount'])}, {counted(row['calls'], 'call')}")
+    axis = alt.Axis(format="$,f", tickCount=5, title=f"Estimated cost per {by}")
+    drawn = _stacked(frame, by, axis, session.source.tz, -pl.sum("amount"))
+    return _with_versions(drawn, versions(session), session.source.tz)

@@ -1,0 +1,181 @@
+"""A trace as a collapsible tree, and two traces side by side."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from markupsafe import Markup
+
+from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.display.formats import leaves
+from verdict_analytics.display.html import collected, render
+from verdict_analytics.display.models import stored_model
+from verdict_analytics.display.nodes import Node, Record, nodes_of, with_ancestors
+from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.model.changes import rule_text
+from verdict_analytics.store.lookup import narrowed
+from verdict_analytics.store.source import Source
+from verdict_analytics.store.trees import read_trees
+from verdict_analytics.times import format_instant, parse_instant
+
+MAX_NODES, MAX_DEPTH = 300, 20
+_WHOLE_TABLES = 30  # in one tree; later ones show their matched rows only
+
+
+def read_record(source: Source, trace_id: str) -> Record:
+    """A stored trace with its model, its request id and its priced calls, whatever the view's filters."""
+    one = narrowed(Source(source.root, tz=source.tz, prices=source.prices), trace_ids=trace_id)
+    with collected() as notes, PricedSession.open(one) as session:
+        trees = read_trees(session)
+        if not trees:
+            raise VerdictAnalyticsError(f"Trace {trace_id} is no longer in the archive.")
+        whole_id, wire = trees.popitem()
+        record = Record(wire, whole_id, stored_model(session, wire.get("model_hash")), tz=source.tz, notes=notes)
+        [(record.request_id,)] = session.rows("select min(request_id) from trace_refs")
+        if any(node.kind == "agent" for node in nodes_of(record)):
+            try:
+                record.calls = {row["node_id"]: row for row in session.frame("from llm_calls").iter_rows(named=True)}
+            except VerdictAnalyticsError as error:  # such as a bad price file, which need not hide the tree
+                notes.append(f"No cost is shown. {error}")
+    return record
+
+
+def tree(record: Record, *, focus: str | None = None, narrow: bool = False) -> Markup:
+    """`focus` is the id or the kind of a decision to open. By default, those that failed are open, else the last."""
+    nodes = nodes_of(record)
+    failed = [node for node in nodes[1:] if node.data.get("error")]
+    last = [node for node in nodes if node.depth == 1][-1:]
+    named = [node for node in nodes[1:] if node.data["decision_id"] == focus]
+    named.sort(key=lambda node: nodes[node.parent or 0].kind == "agent")  # its own run, before a fallback's
+    opened = (named or [node for node in nodes if node.kind == focus])[:1] or failed[:3] or last
+    for place in with_ancestors(nodes, [nodes[0], *opened]):
+        nodes[place].open = True
+    shown = _within_limits(nodes, opened + failed)
+    for node in [node for node in shown if node.notes.get("hit_policy") and not node.open][_WHOLE_TABLES:]:
+        node.brief = True
+    children: dict[int | None, list[Node]] = {}
+    for node in shown:
+        children.setdefault(node.parent, []).append(node)
+    hidden = Counter(node.parent for node in nodes) - Counter(node.parent for node in shown)
+    notes = _notes(record, nodes) + _cut_note(len(shown), len(nodes), "nodes")
+    return render("tree", "tree", _heading(record, nodes), nodes[0], children, hidden, notes, narrow)
+
+
+def _within_limits(nodes: list[Node], first: list[Node]) -> list[Node]:
+    """These nodes, then the shallowest."""
+    kept = with_ancestors(nodes, [node for node in first if node.depth <= MAX_DEPTH][: MAX_NODES // MAX_DEPTH])
+    for node in sorted(nodes, key=lambda node: node.depth):
+        if len(kept) < MAX_NODES and node.depth <= MAX_DEPTH:
+            kept.add(node.id)
+    return [nodes[place] for place in sorted(kept)]
+
+
+def _cut_note(shown: int, total: int, what: str) -> list[str]:
+    text = f"Showing {shown:,} of {total:,} {what}. The trace's to_dict() and the nodes table have them all."
+    return [text] if shown < total else []
+
+
+def _in_summary_mode(nodes: list[Node]) -> bool:
+    tables = [notes for node in nodes if (notes := node.recorded.get("annotations") or {}).get("hit_policy")]
+    return bool(tables) and not any(
+        node.recorded.get("inputs") or "input_values" in (node.recorded.get("annotations") or {}) for node in nodes
+    )
+
+
+def _notes(record: Record, nodes: list[Node]) -> list[str]:
+    notes = list(record.notes)
+    if _in_summary_mode(nodes):
+        notes.append("Recorded in summary mode: it has outputs and matched rules, but no input values or prompts.")
+    if record.model is None and any(node.notes.get("hit_policy") for node in nodes):
+        known = record.wire.get("model_hash")
+        cause = "This version of the model is not in the archive" if known else "This trace names no model version"
+        notes.append(f"{cause}, so tables show only the ids of matched rules.{' Ingest its file.' if known else ''}")
+    return notes
+
+
+def _heading(record: Record, nodes: list[Node]) -> dict[str, Any]:
+    started = format_instant(parse_instant(record.wire["started_at"]), record.tz)
+    return {"record": record, "root": nodes[0], "started": f"{started[:19].replace('T', ' ')} {record.tz}"}
+
+
+@dataclass
+class Pair:
+    """The same step in two traces. Either may lack it."""
+
+    left: Node | None
+    right: Node | None
+    open: bool = False
+
+    @property
+    def either(self) -> Node:
+        node = self.right or self.left
+        assert node is not None
+        return node
+
+    @property
+    def result_differs(self) -> bool:
+        return _result(self.left) != _result(self.right)
+
+    @property
+    def rules_differ(self) -> bool:
+        """By the rules' text where both models are known, since ids shift between versions."""
+        if not (self.left and self.right):
+            return False
+        ids = [side.notes.get("matched_rules") or [] for side in (self.left, self.right)]
+        tables = [table for side in (self.left, self.right) if (table := side.table)]
+        if len(tables) < 2:
+            return ids[0] != ids[1]
+        texts = [{rule_text(t, rule) for rule in t.rules if rule.id in own} for t, own in zip(tables, ids, strict=True)]
+        return texts[0] != texts[1]
+
+    @property
+    def differing(self) -> set[str]:
+        """The inputs and table columns that both traces record, with different values."""
+        left, right = (_given(side) for side in (self.left, self.right))
+        return {name for name in left.keys() & right.keys() if _typed(left[name]) != _typed(right[name])}
+
+
+def _typed(data: Any) -> tuple[Any, list[str]]:
+    """Comparable, with true apart from 1."""
+    return data, sorted(path for path, item in leaves(data, lists=True) if isinstance(item, bool))
+
+
+def _result(node: Node | None) -> object:
+    return node and (bool(node.recorded.get("error")), _typed(node.recorded.get("output")))
+
+
+def _given(node: Node | None) -> dict[str, Any]:
+    columns = node.notes.get("input_values") if node else None
+    return (dict(node.inputs) if node else {}) | (columns if isinstance(columns, dict) else {})
+
+
+def comparison(left: Record, right: Record, titles: tuple[str, str] = ("", "")) -> Markup:
+    sides = nodes_of(left), nodes_of(right)
+    pairs = _aligned(*sides)
+    changed = [pair for pair in pairs[1:] if pair.result_differs]
+    for pair in changed[:1]:
+        pair.open = True
+    kept = {id(pair) for pair in [*pairs[:1], *changed, *pairs][:MAX_NODES]} if len(pairs) > MAX_NODES else None
+    shown = [pair for pair in pairs if kept is None or id(pair) in kept]
+    for pair in [pair for pair in shown if not pair.open][_WHOLE_TABLES:]:
+        for node in filter(None, (pair.left, pair.right)):
+            node.brief = True
+    notes = [*_notes(left, sides[0]), *_notes(right, sides[1]), *_cut_note(len(shown), len(pairs), "steps")]
+    headings = [_heading(left, sides[0]), _heading(right, sides[1])]
+    return render("tree", "comparison", titles, headings, shown, len(changed), list(dict.fromkeys(notes)))
+
+
+def _aligned(left: list[Node], right: list[Node]) -> list[Pair]:
+    """In the right trace's order. A step that only the left has follows the step that it follows there."""
+    theirs = {node.key for node in right}
+    only_left: dict[object, list[Node]] = {}
+    before: object = None
+    for node in left:
+        if node.key in theirs:
+            before = node.key
+        else:
+            only_left.setdefault(before, []).append(node)
+    by_key, pairs = {node.key: node for node in left}, []
+    for node in right:
+        pairs += [Pair(by_key.get(node.key), node), *(Pair(lone, None) for lone in only_left.get(node.key, ()))]
+    return pairs
