@@ -94,7 +94,8 @@ def chains(source: Source, signed_only: bool) -> pl.DataFrame:
     found = rows.filter("selected").group_by("root_id")
     return found.agg(
         artifacts=pl.len().cast(pl.Int64),
-        max_ancestors=pl.max("depth"),
+        longest_line=pl.max("depth") + 1,
+        max_ancestors=pl.col("depth").filter("is_call").max(),
         calls=calls,
         tokens_in=pl.sum("tokens_in"),
         tokens_out=pl.sum("tokens_out"),

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import numpy.typing as npt
 
-# Over all the comparisons in one answer: with nothing to find, about one answer in a thousand ranks something.
+# Over all the comparisons in one answer: with nothing to find, a few answers in a thousand rank something.
 LEVEL = 0.001
 
 Floats = npt.NDArray[np.float64]

@@ -1,7 +1,7 @@
 """The inputs, and their values, that set some traces apart from the rest."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -29,7 +29,7 @@ class _Condition(NamedTuple):
     tried: int  # how many conditions it is the best of
 
 
-def contrast(source: Source, traces: Source | Iterable[str], outputs: bool) -> pl.DataFrame:
+def contrast(source: Source, traces: Source | pl.DataFrame | Iterable[str], outputs: bool) -> pl.DataFrame:
     ids, model_ids = _chosen(source, traces)
     with Session.open(narrowed(source, model_ids)) as session:
         only_model(session)
@@ -51,12 +51,9 @@ def contrast(source: Source, traces: Source | Iterable[str], outputs: bool) -> p
     )
 
 
-def _chosen(source: Source, traces: Source | Iterable[str]) -> tuple[pl.Series, list[str]]:
+def _chosen(source: Source, traces: Source | pl.DataFrame | Iterable[str]) -> tuple[pl.Series, list[str]]:
     """The ids of the chosen traces that are in the view, and their models."""
-    columns = getattr(traces, "columns", None)
-    if columns is not None and "trace_id" not in columns:
-        traces = _by_request(source, traces)
-    view = within(source, traces) if isinstance(traces, Source) else narrowed(source, trace_ids=traces)
+    view = within(source, traces) if isinstance(traces, Source) else narrowed(source, trace_ids=_ids(source, traces))
     with Session.open(view) as session:
         chosen = session.frame("select trace_id, model_id from traces")
     if chosen.is_empty():
@@ -66,10 +63,13 @@ def _chosen(source: Source, traces: Source | Iterable[str]) -> tuple[pl.Series, 
     return chosen["trace_id"], chosen["model_id"].unique().to_list()
 
 
-def _by_request(source: Source, frame: Iterable[str]) -> pl.Series:
-    if "request_id" not in frame.columns:  # type: ignore[attr-defined]
+def _ids(source: Source, frame: Any) -> Iterable[str]:
+    """Trace ids as they are, or from a Polars or pandas frame."""
+    if not hasattr(frame, "columns") or "trace_id" in frame.columns:
+        return cast("Iterable[str]", frame)
+    if "request_id" not in frame.columns:
         raise VerdictAnalyticsError("The selection has no `trace_id` or `request_id` column. Add one.")
-    wanted = pl.Series("request_id", [str(each) for each in frame["request_id"]], pl.String).unique()  # type: ignore[index]
+    wanted = pl.Series("request_id", [str(each) for each in frame["request_id"]], pl.String).unique()
     with Session.open(source) as session:
         session.register("_wanted", wanted.to_frame())
         found = session.frame(

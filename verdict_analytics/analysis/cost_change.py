@@ -46,9 +46,7 @@ def cost_change(
             after_unpriced_calls="unpriced_calls_after",
         ).with_columns(pl.col(pl.Float64).round(12).replace(-0.0, 0.0))
     if any(unpriced):
-        warn(
-            f"Left out for want of a price or token count: {counted(unpriced[0], 'call')} before, {unpriced[1]:,} after."
-        )
+        warn(f"Left out, with no price or token count: {counted(unpriced[0], 'call')} before, {unpriced[1]:,} after.")
     rows, running = [], float(old["cost"].sum())
     for effect, explanation in zip(_EFFECTS, _explanations(models), strict=True):
         change = round(float(models[effect].sum()), 12) + 0.0

@@ -62,8 +62,8 @@ def drift(source: Source, before: Side | None, after: Side | None, at: str | dat
     columns = [leaf for field in (*fields.inputs, *fields.outputs) for leaf in field.leaves()]
     found = [_of_field(field, earlier, later) for field in columns]
     for rule in rule_shares(*sides):
-        counts = (np.array([hits, total - hits]) for hits, total in (rule.before, rule.after))
-        found.append(_Histogram("rule", rule.name, [rule.conditions, "(the rest)"], *counts, rule.note))
+        old, new = (np.array([hits, total - hits]) for hits, total in (rule.before, rule.after))
+        found.append(_Histogram("rule", rule.name, [rule.conditions, "(the rest)"], old, new, rule.note))
     histograms = [_checked(each) for each in found if each.before.any() or each.after.any()]
     summary = _ranked(histograms)
     if not detail:
@@ -92,8 +92,8 @@ def _of_field(field: Field, earlier: Mask, later: Mask) -> _Histogram:
     before, after = scale.counts(earlier), scale.counts(later)
     places, names = scale.bins(before, after)
     seen = before + after > 0
-    binned = (np.bincount(places[seen], side[seen], len(names)).astype(np.int64) for side in (before, after))
-    histogram = _Histogram(field.kind, field.name, names, *binned)
+    old, new = (np.bincount(places[seen], side[seen], len(names)).astype(np.int64) for side in (before, after))
+    histogram = _Histogram(field.kind, field.name, names, old, new)
     if names == [OTHER]:
         return replace(histogram, note="nearly every value differs", comparable=False)
     if len(names) == 1:

@@ -183,12 +183,14 @@ def _without_decisions(
     sql = "select model_hash, variable, decision_id from decisions where element = 'decision'"
     for model_hash, variable, decision_id in session.rows(sql):
         declared.setdefault(model_hash, {})[variable] = decision_id
-    values = {name: seen.values for name, seen in names.items()}
+    computed: dict[str, pl.Series] = {}
     for model_hash in hashes.unique().sort():
         version = hashes.eq_missing(model_hash)
         for name, decision_id in (declared.get(model_hash) or _variables(session, version, names, decisions)).items():
             if name in names and decision_id in decisions:
-                values[name] = _unless(version & decisions[decision_id].nodes.is_not_null(), values[name])
+                ran = version & decisions[decision_id].nodes.is_not_null()
+                computed[name] = computed[name] | ran if name in computed else ran
+    values = {name: _unless(computed[name], s.values) if name in computed else s.values for name, s in names.items()}
     return {name: column for name, column in values.items() if column.count()}
 
 

@@ -128,21 +128,32 @@ def _overlap(some: Iterable[Path], others: set[Path]) -> bool:
     return any(one[: len(other)] == other[: len(one)] for one in some for other in others)
 
 
-def places_by_name(owner: str, name: str, shapes: Iterable[tuple[str, str, str, Any]]) -> Iterator[Place]:
-    """With no model. `shapes` has each decision's id and name, a location, and the structure of the JSON there."""
-    yield _place(owner, "prompt", (), "possible")
-    columns = set()
-    for decision_id, decision_name, location, shape in shapes:
+class Shape(NamedTuple):
+    """The structure of the JSON that a decision's nodes have in one location."""
+
+    decision_id: str
+    decision_name: str
+    is_agent: bool
+    location: str
+    structure: Any
+
+
+def places_by_name(owner: str, name: str, shapes: list[Shape]) -> Iterator[Place]:
+    """With no model."""
+    agents = {shape.decision_id for shape in shapes if shape.is_agent}
+    # A binding goes only into its own agent's prompt, but any agent may bind an input under another name.
+    yield from (_place(each, "prompt", (), "possible") for each in ({owner} if owner in agents else agents))
+    for decision_id, decision_name, is_agent, location, shape in shapes:
         if location == "output" and plain(name) in (plain(decision_id), plain(decision_name)):
             yield _place(decision_id, location, (), "same name", is_whole=True)
+        is_binding = is_agent and location == "inputs" and owner not in agents
         for keys in _paths(shape):
             if plain(name) in (plain(keys[-1]), plain(keys[-1].rpartition(".")[2])):
                 yield _place(decision_id, location, keys, "same name", is_whole=True)
             elif location == "input_values" and len(keys) == 1 and keys[0].startswith(f"{name}."):
                 yield _place(decision_id, location, keys, "same name")
-            elif (decision_id, location, len(keys)) == (owner, "input_values", 1):
-                columns.add(keys)
-    yield from (_place(owner, "input_values", keys, "possible") for keys in columns)
+            elif len(keys) == 1 and ((decision_id, location) == (owner, "input_values") or is_binding):
+                yield _place(decision_id, location, keys, "possible")
 
 
 def _paths(shape: Any, above: Path = ()) -> Iterator[Path]:

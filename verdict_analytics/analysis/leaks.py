@@ -2,13 +2,12 @@
 
 import json
 from collections import defaultdict
-from typing import Any
 
 import polars as pl
 
 from verdict_analytics.analysis.caveats import warn_of_rejects
 from verdict_analytics.analysis.fields import REDACTED
-from verdict_analytics.analysis.leak_places import ModelPlaces, Place, places_by_name
+from verdict_analytics.analysis.leak_places import ModelPlaces, Place, Shape, places_by_name
 from verdict_analytics.analysis.programs import programs
 from verdict_analytics.errors import warn
 from verdict_analytics.store.session import Session
@@ -25,9 +24,11 @@ select * exclude (value) from (
 ) where value = '{REDACTED}'
 """
 _SHAPES = """
-select distinct version, decision_id, coalesce(decision_name, decision_id), location, json_structure(document)::varchar
+select distinct version, decision_id, coalesce(decision_name, decision_id), is_agent, location,
+  json_structure(document)::varchar
 from (
-  select coalesce(model_hash, model_id) as version, decision_id, decision_name, inputs, input_values, output
+  select coalesce(model_hash, model_id) as version, decision_id, decision_name, inputs, input_values, output,
+    node_kind = 'agentDecision' as is_agent
   from nodes semi join _hidden using (trace_id) where list_contains($versions, version)
 ) unpivot (document for location in (inputs, input_values, output))
 """
@@ -55,7 +56,8 @@ with wanted as (
     if(contains(output, escaped), 'output', null),
     if(contains(concat(error, agent_error), text), 'error', null)
   ], lambda location: location is not null)) as location
-  from nodes join (select *, (to_json(text)::varchar)[2:-2] as escaped from known where text is not null) using (trace_id)
+  from nodes
+  join (select *, (to_json(text)::varchar)[2:-2] as escaped from known where text is not null) using (trace_id)
 ), leaks as (
   select trace_id, redacted, decision_id, location, field, evidence from placed
   where value <> 'null' and location <> 'prompt'
@@ -76,8 +78,8 @@ from (
     min(trace_id) as example_trace_id
   from leaks join traces using (trace_id) group by all
 )
-order by evidence = 'possible', evidence = 'derived', traces desc, model_id, model_hash, redacted, decision_id, location,
-  field, evidence
+order by evidence = 'possible', evidence = 'derived', traces desc, model_id, model_hash, redacted, decision_id,
+  location, field, evidence
 """
 
 
@@ -99,13 +101,13 @@ def redaction_leaks(source: Source) -> pl.DataFrame:
         return session.frame(_LEAKS)
 
 
-def _shapes(session: Session, versions: list[str]) -> dict[str, list[tuple[str, str, str, Any]]]:
+def _shapes(session: Session, versions: list[str]) -> dict[str, list[Shape]]:
     shapes = defaultdict(list)
     if versions:
         warn(
-            f"The model is not in the archive for {', '.join(each[:12] for each in versions[:5])}, so leaks were sought "
-            "by name, and a copy under another name may be missed. Ingest the model's file."
+            f"The model is not in the archive for {', '.join(each[:12] for each in versions[:5])}, so leaks were "
+            "sought by name, and a copy under another name may be missed. Ingest the model's file."
         )
-        for version, decision_id, decision_name, location, shape in session.rows(_SHAPES, {"versions": versions}):
-            shapes[version].append((decision_id, decision_name, location, json.loads(shape)))
+        for version, *node, shape in session.rows(_SHAPES, {"versions": versions}):
+            shapes[version].append(Shape._make([*node, json.loads(shape)]))
     return shapes

@@ -17,8 +17,9 @@ MAX_REGIONS = 20  # for one table
 UNRECORDED = "(inputs not recorded)"
 _TABLE = ["model_id", "model_hash", "decision_id"]
 _TIME = pl.Datetime("ns", "UTC")
-_SCHEMA = dict.fromkeys([*_TABLE, "result", "conditions"], pl.String) | {"evaluations": pl.Int64, "share": pl.Float64}
-_SCHEMA |= {"matched_inside": pl.Int64, "first_seen": _TIME, "last_seen": _TIME, "example_trace_id": pl.String}
+_SCHEMA: dict[str, Any] = dict.fromkeys([*_TABLE, "result", "conditions"], pl.String)
+_SCHEMA |= {"evaluations": pl.Int64, "share": pl.Float64, "matched_inside": pl.Int64}
+_SCHEMA |= {"first_seen": _TIME, "last_seen": _TIME, "example_trace_id": pl.String}
 
 _RUNS = """
 with callable as (
@@ -76,7 +77,7 @@ def _each(points: pl.DataFrame) -> pl.DataFrame:
 
 
 def _gathered(points: pl.DataFrame) -> pl.DataFrame:
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     for table in points.partition_by(*_TABLE, "columns"):
         for result in ("defaulted", "unmatched"):
             if (table["result"] == result).any():

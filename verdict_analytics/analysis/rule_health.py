@@ -66,7 +66,7 @@ def rule_health(source: Source) -> pl.DataFrame:
         records = _records(session, {version: (each, tables(each.model)) for version, each in models.items()})
         dead = set(rules.filter("dead").select("model_hash", "decision_id", "rule_id").rows())
         shadowed = {key: by for version, each in models.items() for key, by in _shadowed(session, version, each, dead)}
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for rule in rules.iter_rows(named=True):
         key = rule["model_hash"], rule["decision_id"], rule["rule_id"]
         if key in shadowed:

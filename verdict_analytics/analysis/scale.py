@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import SupportsInt
 
 import numpy as np
 import numpy.typing as npt
@@ -41,7 +42,7 @@ class Scale:
     def counts(self, rows: Mask | Integers) -> Integers:
         return np.bincount(self.codes[rows] + 1, minlength=len(self.texts) + 1)[1:]
 
-    def label(self, code: int) -> str:
+    def label(self, code: SupportsInt) -> str:
         text: str = self.texts[int(code)]
         return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"
 

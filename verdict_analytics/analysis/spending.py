@@ -130,8 +130,8 @@ def _by_outcome(traces: pl.DataFrame, field: Field) -> pl.DataFrame:
     bins = pl.Series("bin", np.append(places, len(names))[scale.codes])
     calls, unpriced = pl.sum("calls"), pl.sum("unpriced_calls")
     cost = pl.when((calls > unpriced) | (calls == 0)).then(pl.sum("cost_usd").round(10))
-    totals = traces.with_columns(bins).group_by("model_id", "bin")
-    totals = totals.agg(traces=pl.len().cast(pl.Int64), calls=calls, cost_usd=cost, unpriced_calls=unpriced).sort("bin")
+    groups = traces.with_columns(bins).group_by("model_id", "bin")
+    totals = groups.agg(traces=pl.len().cast(pl.Int64), calls=calls, cost_usd=cost, unpriced_calls=unpriced).sort("bin")
     return totals.select(
         "model_id",
         pl.lit(field.name).alias("decision_id"),
