@@ -80,6 +80,11 @@ def test_own_prices_start_on_their_day_and_are_read_at_each_query(tmp_path):
     assert costs(archive) == [4, 4, 4]
 
 
+def test_a_price_file_that_fits_no_call_is_warned_of(tmp_path):
+    with pytest.warns(va.VerdictAnalyticsWarning, match="No row of .*prices.csv"):
+        priced(tmp_path, HEADER + ",claude-sonet-4-5,1,1,\n", statement()).token_cost()
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -13,7 +13,7 @@ import polars as pl
 
 from verdict_analytics.analysis import caveats
 from verdict_analytics.analysis.session import PricedSession
-from verdict_analytics.errors import VerdictAnalyticsError, unknown
+from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
 from verdict_analytics.paths import shipped
 from verdict_analytics.store.source import Source
 
@@ -80,4 +80,6 @@ def answer_in(session: PricedSession, name: str, by: By = None) -> pl.DataFrame:
         caveats.warn_of_unknown_versions(session, lists_rules=query.name == "rule_hits")
     if query.name in ("token_cost", "confidence"):
         caveats.warn_of_impossible_values(session)
+    if query.name == "token_cost" and session.source.prices and frame.height and not session.uses_own_prices:
+        warn(f"No row of {session.source.prices} fits these calls, so only list prices apply. Check its names.")
     return frame

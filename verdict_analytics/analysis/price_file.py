@@ -45,6 +45,8 @@ def read_prices(path: Path) -> list[OwnPrice]:
     for index, (row, start) in enumerate(zip(rows, starts, strict=True)):
         if not row["model"]:
             raise table.fault(index, "`model` is empty. Name the LLM, or remove the row.")
+        if not f"{row.get('provider')}{row['model']}".isprintable():
+            raise table.fault(index, "a name holds an invisible character, so it would match no call. Type it again.")
         key = ((row.get("provider") or "").lower() or None, row["model"].lower(), start)
         price = OwnPrice(*key, *(_amount(table, index, name, row[name]) for name in _AMOUNTS))
         first, earlier = prices.setdefault(key, (index, price))

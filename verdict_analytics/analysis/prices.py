@@ -4,28 +4,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, time
 from itertools import pairwise, product
 
-import pyarrow as pa
+import polars as pl
 from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, TieredPrices, TimeOfDateConstraint
 
 from verdict_analytics.analysis.list_prices import listed_model, without_release
 from verdict_analytics.analysis.price_file import OwnPrice
 from verdict_analytics.analysis.providers import UNKNOWN, inferred_provider, own_name
-from verdict_analytics.store.schemas import BOOL, INT, TEXT
 from verdict_analytics.times import EARLIEST, LATEST, nanoseconds
 
 _DAY = 86_400  # seconds
-_SPANS = ("from_ns", "to_ns", "from_second", "to_second", "above_tokens", "up_to_tokens")
-_AMOUNTS = ("input_per_mtok", "output_per_mtok", "per_call")
-_SCHEMA = pa.schema(
-    [("given_provider", TEXT), ("given_model", TEXT), ("provider", TEXT), ("provider_inferred", BOOL)]
-    + [(name, INT) for name in _SPANS]
-    + [(name, pa.float64()) for name in _AMOUNTS]
-    + [("price_source", TEXT)]
+_SCHEMA = pl.Schema(
+    dict.fromkeys(("given_provider", "given_model", "provider"), pl.String)
+    | {"provider_inferred": pl.Boolean}
+    | dict.fromkeys(("from_ns", "to_ns", "from_second", "to_second", "above_tokens", "up_to_tokens"), pl.Int64)
+    | dict.fromkeys(("input_per_mtok", "output_per_mtok", "per_call"), pl.Float64)
+    | {"price_source": pl.String}
 )
 _Rate = tuple[float | None, float | None, float | None, str | None]
 
 
-def rate_table(names: Iterable[tuple[str, str]], own: Sequence[OwnPrice]) -> pa.Table:
+def rate_table(names: Iterable[tuple[str, str]], own: Sequence[OwnPrice]) -> pl.DataFrame:
     """For each (provider, model) as recorded, empty where it was not, rows of which every call fits exactly one."""
     rows = []
     for given_provider, given_model in names:
@@ -33,8 +31,8 @@ def rate_table(names: Iterable[tuple[str, str]], own: Sequence[OwnPrice]) -> pa.
         recorded = given_provider.strip().lower()
         provider = recorded or inferred_provider(model)
         known = (given_provider, given_model, provider, not recorded and provider != UNKNOWN)
-        rows += [dict(zip(_SCHEMA.names, (*known, *row), strict=True)) for row in _rows(provider, model, own)]
-    return pa.Table.from_pylist(rows, _SCHEMA)
+        rows += [(*known, *row) for row in _rows(provider, model, own)]
+    return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
 def _rows(provider: str, model: str, own: Sequence[OwnPrice]) -> Iterator[tuple[object, ...]]:

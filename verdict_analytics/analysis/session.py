@@ -44,6 +44,7 @@ class PricedSession(Session):
         **{f"_{name}": _fixed(partial(view, name)) for name in _VIEWS},
         **{name: partial(_linked, name) for name in ("_own_attempts", "_attempt_owners", "_pairs", "_twins")},
     }
+    uses_own_prices = False
     _rate_tables = 0
 
     def priced(self, calls: str, *, names: str | None = None) -> str:
@@ -56,7 +57,8 @@ class PricedSession(Session):
         found = self.rows(f"select distinct coalesce(provider, ''), coalesce(model, '') from ({names or calls}\n)")
         self._rate_tables += 1
         rates = f"_rates_{self._rate_tables}"
-        self.register(rates, rate_table(found, self._own_prices))
+        self.register(rates, table := rate_table(found, self._own_prices))
+        self.uses_own_prices |= "file" in table["price_source"]
         return view("priced", calls=calls, rates=rates)
 
     @cached_property
