@@ -22,22 +22,24 @@ from verdict_analytics.feel.values import Scope, Value
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.read import read_model_file
 from verdict_analytics.model.walk import walk
+from verdict_analytics.showing import Shown
 
 _PROBLEMS_SHOWN = 10
 _EPOCH = temporal.Date(1970, 1, 1).ordinal * temporal.DAY
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(Shown):
     """One evaluation. Where it failed, `error` says why and `outputs` is empty."""
 
     outputs: dict[str, Any]
     error: str | None
     trace: dict[str, Any] = field(repr=False)
     diagnostics: list[str]
+    _model: el.Model | None = field(default=None, repr=False, compare=False)  # to draw its tables
 
 
-class DecisionModel:
+class DecisionModel(Shown):
     """A decision model, ready to evaluate. `load_model` makes one."""
 
     def __init__(self, program: Program) -> None:
@@ -114,7 +116,7 @@ def traced_run(
     trace = {"model_id": program.model.id, "model_hash": program.model.hash, "entry": plan.entry, "root": root.data}
     trace |= {"started_at": root.data["started_at"], "duration_ns": root.data["duration_ns"]}
     problems = [diagnostic("warning", "", problem) for problem in program.problems]
-    return Run(outputs, error, trace, problems + evaluation.diagnostics)
+    return Run(outputs, error, trace, problems + evaluation.diagnostics, program.model)
 
 
 def clock(at: object) -> temporal.DateTime:

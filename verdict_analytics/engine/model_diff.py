@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 from verdict_analytics.engine.loaded import ModelSource, load_model
 from verdict_analytics.model.changes import Change, describe
 from verdict_analytics.model.diff import diff
+from verdict_analytics.showing import Shown
 
 if TYPE_CHECKING:
     import polars as pl
 
 
 @dataclass(frozen=True, repr=False)
-class ModelDiff:
+class ModelDiff(Shown):
     """What changed from one model to another. Ids, comments and layout are not listed."""
 
     old_hash: str
