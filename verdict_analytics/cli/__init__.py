@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from verdict_analytics.cli import analyse, ask, diff, verify, write
+from verdict_analytics.cli import analyse, ask, diff, replay, report, verify, write
 from verdict_analytics.display.terminal import plain_text
 from verdict_analytics.errors import VerdictAnalyticsError, VerdictAnalyticsWarning
 
@@ -31,7 +31,10 @@ for command in (
     ask.reconcile,
     *analyse.COMMANDS,
     diff.diff,
+    replay.replay,
+    replay.sweep,
     verify.verify,
+    report.report,
     write.compact,
     write.forget,
 ):
