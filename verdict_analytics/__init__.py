@@ -12,6 +12,7 @@ from verdict_analytics.errors import VerdictAnalyticsError, VerdictAnalyticsWarn
 if TYPE_CHECKING:
     from verdict_analytics import feel
     from verdict_analytics.archive import Archive
+    from verdict_analytics.archive.replays import load_replay
     from verdict_analytics.display.demo import demo_data
     from verdict_analytics.engine import diff_models, load_model
 
@@ -23,10 +24,17 @@ __all__ = [
     "diff_models",
     "feel",
     "load_model",
+    "load_replay",
 ]
 
 # Loaded on first use: an ingest worker should not pay for the evaluator, nor the evaluator for DuckDB.
-_HOMES = {"Archive": "archive", "demo_data": "display.demo", "load_model": "engine", "diff_models": "engine"}
+_HOMES = {
+    "Archive": "archive",
+    "demo_data": "display.demo",
+    "load_model": "engine",
+    "diff_models": "engine",
+    "load_replay": "archive.replays",
+}
 
 
 def __getattr__(name: str) -> Any:

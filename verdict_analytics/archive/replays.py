@@ -1,7 +1,97 @@
 """Methods that re-evaluate the archive."""
 
+import os
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 from verdict_analytics.archive.base import Base
+from verdict_analytics.errors import warn
+
+if TYPE_CHECKING:
+    from verdict_analytics.engine.loaded import ModelSource
+    from verdict_analytics.replay.rerun import Agents
+    from verdict_analytics.replay.result import Replay
+    from verdict_analytics.replay.sweep import Sweep
+
+
+def _replay_class() -> "type[Replay]":
+    from verdict_analytics.replay.result import Replay
+
+    return Replay
+
+
+def _sweep_class() -> "type[Sweep]":
+    from verdict_analytics.replay.sweep import Sweep
+
+    return Sweep
 
 
 class Replays(Base):
-    pass
+    def replay(
+        self,
+        model: "ModelSource",
+        baseline: "ModelSource | None" = None,
+        inputs: object = None,
+        *,
+        agents: "Agents" = "recorded",
+        recompute: bool = False,
+        allow_unparsable: bool = False,
+        out: str | os.PathLike[str] | None = None,
+        executor: Executor | None = None,
+    ) -> "Replay":
+        """Re-evaluate the traces of a candidate's model id on that candidate, and compare.
+
+        A model is a file, a loaded model or the hash of one in the archive. "Before" is the recording, or else
+        `baseline`'s replay. `inputs` is a frame or file, keyed by `trace_id` or `request_id`, with what traces lack.
+        `agents` is "recorded", "fallback" (no agent answers) or a function that answers stale questions.
+        `recompute` reuses no recorded output but agents' answers. `out` is a folder to save the result in.
+        """
+        from verdict_analytics.replay import notes, start, state
+
+        folder = None if out is None else Path(out).expanduser().resolve()
+        options = start.options(agents, recompute)
+        with start.started(self._source, model, baseline, inputs, options, allow_unparsable) as (session, job):
+            result = state.replay(session, job, executor, folder)
+        for message in notes.warnings(result):
+            warn(message)
+        return _replay_class()(result)
+
+    def sweep(
+        self,
+        model: "ModelSource",
+        decision: str,
+        values: Iterable[Any],
+        *,
+        literal: float | str | None = None,
+        rule: str | int | None = None,
+        column: str | int | None = None,
+        entry: str = "",
+        outcome: str | None = None,
+        baseline: "ModelSource | None" = None,
+        inputs: object = None,
+        agents: "Agents" = "recorded",
+        recompute: bool = False,
+        allow_unparsable: bool = False,
+        executor: Executor | None = None,
+    ) -> "Sweep":
+        """Replay a model with each of `values` in one place, and give the share of each outcome.
+
+        With `literal`, that number moves wherever it stands in the decision or BKM, and so on both sides of a boundary.
+        Otherwise `rule`, `column` and `entry` name one cell: a number replaces its number, and text all of it.
+        `outcome` is the decision to report, in place of the entry's outputs. The rest is as in `replay`.
+        """
+        from verdict_analytics.replay import edits, start, sweep
+
+        options = start.options(agents, recompute)
+        with start.started(self._source, model, baseline, inputs, options, allow_unparsable) as (session, job):
+            knob = edits.Knob(job.candidate, decision, rule, column, entry, literal)
+            return _sweep_class()(sweep.sweep(session, job, knob, values, outcome, executor))
+
+
+def load_replay(path: str | os.PathLike[str]) -> "Replay":
+    """Load a replay from the folder that `out` or `save` wrote."""
+    from verdict_analytics.replay import state
+
+    return _replay_class()(state.load(Path(path).expanduser().resolve()))

@@ -7,6 +7,7 @@ from verdict_analytics.engine.evaluation import argument_names
 from verdict_analytics.engine.program import Plan, Program, called_names
 from verdict_analytics.engine.sources import sources
 from verdict_analytics.feel import syntax
+from verdict_analytics.feel.temporal import Temporal
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.logic import result_key
 from verdict_analytics.model.walk import children
@@ -23,6 +24,8 @@ class Dependencies:
     unbound: frozenset[str]  # inputs and decisions that it names but cannot see, unless the caller supplies them
     clock: bool  # it reads now() or today()
     agents: tuple[el.AgentDecision, ...]  # every agent that it may ask, through fallbacks and services too
+    mentions: frozenset[str]  # free names, built-ins too; "@time" for a temporal literal, "@type" for a type test
+    owners: frozenset[str]  # the ids of the BKMs and other decisions whose logic it runs
     fingerprint: Hashable  # equal where the logic is the same; with equal values of `names`, so is the result
 
 
@@ -41,6 +44,8 @@ def dependencies(program: Program, plan: Plan, decision: el.Decision) -> Depende
         frozenset(read & known - visible),
         survey.clock,
         tuple(survey.agents),
+        frozenset(survey.mentions),
+        frozenset(owner for owner, _ in survey.seen),
         (program.logic.owner_key(decision), names, frozenset(survey.included.items())),
     )
 
@@ -61,11 +66,12 @@ class _Survey:
         self.program, self.plan = program, plan
         self.paths: set[tuple[str, ...]] = set()
         self.clock = False
+        self.mentions: set[str] = set()
         self.agents: dict[el.AgentDecision, None] = {}
         self.included: dict[tuple[str, str], Hashable] = {}  # the logic of other elements, by their kind and name
         self._earlier = {name: decision for decision in earlier for name in program.bindings(decision)}
         self._services = {service.name: service for service in program.services}
-        self._seen: set[tuple[str, _Place]] = set()
+        self.seen: set[tuple[str, _Place]] = set()
         self._waiting: list[tuple[el.Owner, _Place]] = []
 
     def run(self, decision: el.Decision) -> None:
@@ -75,8 +81,8 @@ class _Survey:
             self._expression(owner.logic, place)
 
     def _include(self, owner: el.Owner, place: _Place) -> None:
-        if (owner.id, place) not in self._seen:
-            self._seen.add((owner.id, place))
+        if (owner.id, place) not in self.seen:
+            self.seen.add((owner.id, place))
             self.included[type(owner).__name__, owner.binding] = self.program.logic.owner_key(owner)
             self._waiting.append((owner, place))
 
@@ -103,6 +109,12 @@ class _Survey:
 
     def _text(self, tree: syntax.Node, place: _Place) -> None:
         paths = [path for path in syntax.free_paths(tree) if path[0] not in (place.bound or ())]
+        self.mentions.update(path[0] for path in paths)
+        for node in syntax.walk(tree):
+            if isinstance(node, syntax.Literal) and isinstance(node.value, Temporal):
+                self.mentions.add("@time")
+            elif isinstance(node, syntax.InstanceOf) or (isinstance(node, syntax.Lambda) and node.types):
+                self.mentions.add("@type")
         if place.bound is not None:
             self.paths.update(paths)
         for name in sorted({path[0] for path in paths}):

@@ -34,6 +34,11 @@ class Evaluation(Context):
     _invocations = 0
     _standing_in: tuple[str, ...] = ()  # the fallbacks now running
 
+    def restart(self, now: int) -> None:
+        """Begin another request, with its own clock and limits. Functions made so far stay usable."""
+        self.request, self._invocations = Request(now, self.program.parsed.types), 0
+        self._warnings.clear()
+
     def run(self, plan: Plan, payload: Scope, node: Node = NO_TRACE) -> dict[str, Value]:
         """The entry's outputs, keyed as in a trace. `node` is the root, or a service's node, and is finished here."""
         return _keyed(plan, self.results(plan, payload, node))

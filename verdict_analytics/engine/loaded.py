@@ -20,7 +20,7 @@ from verdict_analytics.feel.convert import from_python, to_wire
 from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.values import Scope, Value
 from verdict_analytics.model import elements as el
-from verdict_analytics.model.read import read_model_file
+from verdict_analytics.model.read import format_named, read_model_file
 from verdict_analytics.model.walk import walk
 from verdict_analytics.showing import Shown
 
@@ -75,6 +75,18 @@ class DecisionModel(Shown):
         payload = _payload(program, _mapping("inputs", inputs))
         bridge = _bridge(program, _mapping("agent_answers", agent_answers or {}))
         return traced_run(program, plan, payload, bridge, time.time_ns() if at is None else clock(at))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model's document, in the format that it was read in."""
+        file, model = Path(path).expanduser(), self._program.model
+        if format_named(file.name) not in (None, model.format):
+            raise VerdictAnalyticsError(
+                f"This model is in another format than {file.name} says. End it in .{model.format}."
+            )
+        try:
+            file.write_bytes(model.source)
+        except OSError as error:
+            raise VerdictAnalyticsError(f"Cannot write {file}: {error.strerror}. Check the folder.") from None
 
     def __repr__(self) -> str:
         model = self._program.model

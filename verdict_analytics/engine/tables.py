@@ -24,6 +24,10 @@ def evaluate_table(context: Context, table: DecisionTable, scope: Scope, node: N
     node.annotate("rule_count", len(table.rules))
     matched = _matching(context, table, inputs, scope)
     node.annotate("matched_rules", [rule.id for rule in matched])
+    return result(context, table, matched, scope, node)
+
+
+def result(context: Context, table: DecisionTable, matched: list[Rule], scope: Scope, node: Node) -> Value:
     return _with_matches(context, table, matched, scope, node) if matched else _no_match(context, table, scope, node)
 
 
@@ -79,7 +83,7 @@ def _with_matches(context: Context, table: DecisionTable, matched: list[Rule], s
         message = f"hit policy UNIQUE requires exactly one matching rule, but {len(matched)} matched ({_ids(matched)})"
         raise Failure(failures.OVERLAP, message, table.id)
     if policy in ("P", "O"):
-        matched = _ranked(context, table, matched, scope)
+        matched = ranked(context, table, matched, scope)
     if policy in ("U", "F", "P"):
         return _output(context, table, matched[0].then, scope)
     outputs = [_output(context, table, rule.then, scope) for rule in matched]
@@ -94,7 +98,7 @@ def _with_matches(context: Context, table: DecisionTable, matched: list[Rule], s
     return context.request.admit(outputs)
 
 
-def _ranked(context: Context, table: DecisionTable, matched: list[Rule], scope: Scope) -> list[Rule]:
+def ranked(context: Context, table: DecisionTable, matched: list[Rule], scope: Scope) -> list[Rule]:
     if not (ranked_by := ranking(context.program.parsed, table)):
         return matched
     column, listed = ranked_by

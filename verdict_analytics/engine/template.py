@@ -73,6 +73,11 @@ class Template:
         if self._open:
             raise TemplateError(f"{{{{{self._open[-1].keyword}}}}} has no {{{{end}}}}")
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether every prompt has all of its text, as it has no branch or loop."""
+        return not any(isinstance(part, _Block) for part in self._parts)
+
     def render(self, data: Mapping[str, Any]) -> str:
         renderer = _Renderer()
         renderer.parts(self._parts, data, [{"$": data}])

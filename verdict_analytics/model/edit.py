@@ -59,6 +59,18 @@ def find_cell(
     name or expression, or a number from 1 that counts inputs and then outputs. `entry` names a context entry or an
     argument, as "outer/inner" where nested. Whatever is left out must make no difference.
     """
+    found = find_cells(model, decision, rule, column, entry)
+    if column is None and rule is not None and sum(c.role == "when" for c in found) == 1:
+        found = [c for c in found if c.role == "when"]  # a rule's only condition
+    if len(found) != 1:
+        raise VerdictAnalyticsError(_ambiguity(decision, found))
+    return found[0]
+
+
+def find_cells(
+    model: el.Model, decision: str, rule: str | int | None, column: str | int | None, entry: str
+) -> list[Cell]:
+    """All the cells that fit as much as is given."""
     known = {o.name: o for o in reversed(owners(model))} | {o.id: o for o in reversed(owners(model))}
     if decision not in known:
         raise unknown("decision", decision, filter(None, known))
@@ -69,11 +81,7 @@ def find_cell(
         found = _narrowed(found, "rule", rule, [_rule_names(c) for c in found])
     if column is not None:
         found = _narrowed(found, "column", column, [(c.column, *c.aliases, _number(c)) for c in found])
-    elif rule is not None and sum(c.role == "when" for c in found) == 1:
-        found = [c for c in found if c.role == "when"]  # a rule's only condition
-    if len(found) != 1:
-        raise VerdictAnalyticsError(_ambiguity(decision, found))
-    return found[0]
+    return found
 
 
 def _rule_names(cell: Cell) -> tuple[str | int, ...]:

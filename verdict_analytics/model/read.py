@@ -28,13 +28,17 @@ def read_model(data: bytes, filename: str) -> Model:
         reason = "not UTF-8, the only encoding that Verdict reads. Save the model as UTF-8."
         raise ModelError(filename, data.count(b"\n", 0, error.start) + 1, reason) from None
     looks_like: Format = "vdj" if body.startswith((b"{", b"[")) else "dmn"
-    if _FORMATS.get(PurePath(filename).suffix.lower(), looks_like) == "vdj":
+    if (format_named(filename) or looks_like) == "vdj":
         if body.startswith(b"<"):
             raise ModelError(filename, 1, "this is XML, but its name says VDJ. Rename it to end in .dmn.")
         return read_vdj(data, filename)
     if looks_like == "vdj":
         raise ModelError(filename, 1, "this is JSON, but its name says DMN XML. Rename it to end in .vdj.")
     return read_dmn(data, filename)
+
+
+def format_named(filename: str) -> Format | None:
+    return _FORMATS.get(PurePath(filename).suffix.lower())
 
 
 def read_model_file(path: str | Path) -> Model:

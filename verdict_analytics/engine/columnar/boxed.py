@@ -1,0 +1,145 @@
+"""A decision's logic on vectors: the counterpart of `engine.evaluation`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from verdict_analytics.engine.columnar import convert, expressions
+from verdict_analytics.engine.columnar.documents import Mask
+from verdict_analytics.engine.columnar.expressions import Vectors
+from verdict_analytics.engine.columnar.tables import evaluate_table
+from verdict_analytics.engine.columnar.vectors import NULL, Batch, Coded, Inlined, Items, Record, Unsupported, Vector
+from verdict_analytics.engine.evaluation import argument_names
+from verdict_analytics.engine.failures import Failure
+from verdict_analytics.engine.program import Plan, Program
+from verdict_analytics.feel.errors import FeelError
+from verdict_analytics.model import elements as el
+
+_MAX_DEPTH = 12  # of inlined calls
+_MAX_CALLS = 200
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A decision's results. They hold for the rows that were asked for and are in no doubt."""
+
+    vector: Vector
+    texts: pl.Series
+    rules: Coded  # tuples of rule ids, or None where no table was evaluated
+    doubts: dict[str, Mask]  # by reason
+
+
+@dataclass
+class _Node:
+    """The matched rules that a trace node and its children would show."""
+
+    rules: Coded | None = None
+    children: list["_Node"] = field(default_factory=list)
+
+    def tables(self) -> list[Coded]:
+        return [self.rules] * (self.rules is not None) + [rules for child in self.children for rules in child.tables()]  # type: ignore[list-item]
+
+
+def evaluate(
+    program: Program, plan: Plan, logic: el.Expression | None, scope: Vectors, rows: Mask, clock: pl.Series
+) -> Columns:
+    """`scope` holds the inputs and earlier decisions that the logic reads. Raises Unsupported."""
+    batch, node = Batch(rows, clock, program.parsed.types), _Node()
+    compiler = _Compiler(batch, program, plan)
+    try:
+        vector = compiler.expression(logic, {**compiler.functions, **scope}, node)
+        texts = convert.text(batch, vector)
+    except (FeelError, Failure, RecursionError, UnicodeError, pl.exceptions.PolarsError):
+        raise Unsupported("an expression that fails, or is past the limits") from None
+    rules = convert.per_value(batch, _rule_ids, *node.tables())
+    doubts, counted = {}, np.zeros(len(rows), np.bool_)
+    for reason, doubted in batch.doubts.items():
+        doubts[reason], counted = doubted & ~counted, counted | doubted
+    return Columns(vector, texts, rules, doubts)
+
+
+def _rule_ids(*tables: Sequence[el.Rule]) -> tuple[str, ...] | None:
+    return tuple(rule.id for rules in tables for rule in rules) if tables else None
+
+
+class _Compiler:
+    def __init__(self, batch: Batch, program: Program, plan: Plan) -> None:
+        self.batch, self.program = batch, program
+        self._depth = self._calls = 0
+        self.functions: dict[str, Vector] = dict.fromkeys(plan.out_of_scope, NULL)
+        for service in program.services:
+            self.functions[service.name] = Inlined(program.parameters(service), _refuse_service)
+        for bkm in plan.bkms:
+            self.functions[bkm.name] = self._function(bkm, bkm.logic, self.functions, _Node())
+
+    def expression(self, logic: el.Expression | None, scope: Vectors, node: _Node | None) -> Vector:
+        match logic:
+            case None | el.Unknown():
+                return NULL
+            case el.LiteralExpression():
+                if self.program.parsed.error(logic.text):
+                    raise Unsupported("an expression that does not parse")
+                tree = self.program.parsed.expression(logic.text)
+                return NULL if tree is None else expressions.evaluate(self.batch, tree, scope)
+            case el.DecisionTable() if node is not None:
+                result, node.rules = evaluate_table(self.batch, self.program, logic, scope)
+                return result
+            case el.Invocation() if node is not None:
+                return self._invoke(logic, scope, node)
+            case el.Context():
+                return self._context(logic, scope, node)
+            case el.ListExpression():
+                return Items([self.expression(item, scope, node) for item in logic.elements])
+            case el.Relation():
+                rows = ([self.expression(cell, scope, node) for cell in row] for row in logic.rows)
+                return Items([Record(dict(zip(logic.columns, row, strict=True))) for row in rows])
+            case el.FunctionDefinition():
+                # A table in here would mark the caller's node in some rows only, so it has no node to mark.
+                return self._function(logic, logic.body, scope, None)
+        raise Unsupported("an agent" if isinstance(logic, el.AgentDecision) else "a table or call in a boxed function")
+
+    def _context(self, logic: el.Context, scope: Vectors, node: _Node | None) -> Vector:
+        entries: dict[str, Vector] = {}
+        for number, entry in enumerate(logic.entries, 1):
+            inner = {**scope, **entries}
+            value = self.expression(entry.value, inner, node)
+            if entry.name:
+                entries[entry.name] = value
+                if isinstance(entry.value, el.FunctionDefinition):
+                    inner[entry.name] = value
+            elif number == len(logic.entries):
+                return value
+        return Record(entries)
+
+    def _function(
+        self, function: el.Bkm | el.FunctionDefinition, body: el.Expression | None, scope: Vectors, node: _Node | None
+    ) -> Inlined:
+        def call(arguments: dict[str, Vector]) -> Vector:
+            return self._inline(body, {**scope, **arguments}, node) if function.language == "FEEL" else NULL
+
+        return Inlined(tuple(filter(None, function.parameters)), call)
+
+    def _invoke(self, logic: el.Invocation, scope: Vectors, parent: _Node) -> Vector:
+        bkm = self.program.graph.find(logic.called, el.Bkm)
+        if bkm is None or not all(names := argument_names(logic, bkm)):
+            raise Unsupported("an invocation that fails")
+        if bkm.logic is None and not bkm.parameters:
+            return NULL
+        parent.children.append(node := _Node())
+        given = {name: self.expression(b.value, scope, parent) for name, b in zip(names, logic.bindings, strict=True)}
+        return self._inline(bkm.logic, {**scope, **dict.fromkeys(bkm.parameters, NULL), **given}, node)
+
+    def _inline(self, body: el.Expression | None, scope: Vectors, node: _Node | None) -> Vector:
+        self._depth, self._calls = self._depth + 1, self._calls + 1
+        if self._depth > _MAX_DEPTH or self._calls > _MAX_CALLS:
+            raise Unsupported("deep recursion, or very many calls")
+        try:
+            return self.expression(body, scope, node)
+        finally:
+            self._depth -= 1
+
+
+def _refuse_service(_: object) -> Vector:
+    raise Unsupported("a call of a decision service")

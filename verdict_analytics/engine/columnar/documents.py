@@ -1,0 +1,91 @@
+"""A column of JSON texts, taken apart by path. Members stay text, so that no type is inferred or coerced."""
+
+import os
+from collections.abc import Iterable
+from functools import cache, cached_property
+
+import duckdb
+import msgspec
+import numpy as np
+import numpy.typing as npt
+import polars as pl
+
+Mask = npt.NDArray[np.bool_]
+Path = tuple[str, ...]
+
+json_text = msgspec.json.Encoder(order="deterministic").encode
+
+
+def mask(flags: pl.Series) -> Mask:
+    """Null counts as false."""
+    return (flags.fill_null(False) if flags.has_nulls() else flags).to_numpy()
+
+
+def where(rows: Mask, then: pl.Series, otherwise: pl.Series | None = None) -> pl.Series:
+    if rows.all():
+        return then
+    if otherwise is None:
+        otherwise = pl.Series([None], dtype=then.dtype)
+    return then.zip_with(pl.Series(rows), otherwise)
+
+
+@cache
+def _connection(_process: int) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    connection.execute("set enable_progress_bar = false")
+    return connection
+
+
+class Documents:
+    def __init__(self, texts: pl.Series) -> None:
+        self.texts = texts
+        self._members: dict[Path, pl.Series] = {(): texts}
+        self._expected: set[Path] = set()
+
+    def expect(self, paths: Iterable[Path]) -> None:
+        """Name paths that may be asked for. Parsing is the cost, so they are all taken in the first parse."""
+        self._expected.update(paths)
+
+    def member(self, path: Path) -> pl.Series:
+        """The JSON text at a path, or null where there is none."""
+        if path not in self._members:
+            self._extract(sorted({path, *self._expected}.difference(self._members)))
+        return self._members[path]
+
+    def lists_above(self, path: Path) -> Mask:
+        """Rows where the path leads through a list, which FEEL projects and JSON does not."""
+        found = np.zeros(len(self.texts), np.bool_)
+        if self.has_brackets:
+            self.expect(path[:end] for end in range(len(path)))
+            for end in range(len(path)):
+                found |= mask(self.member(path[:end]).str.starts_with("["))
+        return found
+
+    def holding(self, text: str) -> Mask:
+        """Rows in which the text occurs. It must have a `[`, which most columns lack altogether."""
+        if not self.has_brackets:
+            return np.zeros(len(self.texts), np.bool_)
+        return mask(self.texts.str.contains(text, literal=True))
+
+    @cached_property
+    def has_brackets(self) -> bool:
+        return bool(self.texts.str.contains("[", literal=True).any())
+
+    def take(self, rows: Mask) -> "Documents":
+        chosen = pl.Series(rows)
+        taken = Documents(self.texts.filter(chosen))
+        taken._members |= {path: texts.filter(chosen) for path, texts in self._members.items() if path}
+        taken.expect(self._expected)
+        return taken
+
+    def _extract(self, paths: list[Path]) -> None:
+        pointers = ["".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path) for path in paths]
+        listed = ", ".join(
+            "'" + pointer.replace("'", "''").replace("\0", "' || chr(0) || '") + "'" for pointer in pointers
+        )
+        columns = ", ".join(f"found[{n + 1}]::varchar as c{n}" for n in range(len(paths)))
+        with _connection(os.getpid()).cursor() as cursor:
+            cursor.register("texts", self.texts.to_frame("text").to_arrow(compat_level=pl.CompatLevel.newest()))
+            found = cursor.sql(f"select {columns} from (select json_extract(text, [{listed}]) as found from texts)")
+            members = pl.DataFrame(found.to_arrow_table()).rechunk()
+        self._members |= dict(zip(paths, members, strict=True))

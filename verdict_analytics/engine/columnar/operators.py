@@ -1,0 +1,195 @@
+"""FEEL's operators on vectors."""
+
+import datetime as dt
+import math
+import operator
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from verdict_analytics.engine.columnar import numbers
+from verdict_analytics.engine.columnar.convert import OTHER_TYPE, coded, lane, per_value
+from verdict_analytics.engine.columnar.vectors import (
+    NULL,
+    Batch,
+    Choice,
+    Coded,
+    Items,
+    Json,
+    Lane,
+    Number,
+    Record,
+    Span,
+    Unsupported,
+    Vector,
+    choose,
+    constant,
+    is_constant,
+)
+from verdict_analytics.feel import operators as exact
+from verdict_analytics.feel.properties import properties
+from verdict_analytics.feel.values import Range, Value
+
+FEW_VALUES = 500  # up to this many, exact work on each distinct value is quicker than a pass over the rows
+
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_LONGEST_POWER = 64
+
+
+def apply(batch: Batch, function: Callable[..., Value], native: Callable[..., Vector], *operands: Vector) -> Vector:
+    """One operation: as a Polars expression where that exists and pays, else exactly, on each distinct value."""
+    counts = [len(each.values) for each in operands if isinstance(each, Coded)]
+    if len(counts) < len(operands) or math.prod(counts) > FEW_VALUES:
+        doubts = batch.doubts
+        try:
+            return native(batch, *operands)
+        except Unsupported:
+            batch.doubts = doubts
+    return per_value(batch, function, *operands)
+
+
+def member(batch: Batch, base: Vector, key: str) -> Vector:
+    match base:
+        case Json():
+            found = base.member(key)
+            batch.doubt(base.documents.lists_above(found.path), OTHER_TYPE)
+            return found
+        case Record(entries):
+            return entries.get(key, NULL)
+        case Choice(parts):
+            members = []
+            for rows, part in parts:
+                with batch.only(rows):
+                    members.append((rows, member(batch, part, key)))
+            return choose(members)
+        case Lane(kind="string" | "number" | "null"):
+            return NULL
+        case Lane(kind="date") if key in ("year", "month", "day", "weekday"):
+            return numbers.whole(batch.keep(getattr(base.values.dt, key)()), 9999)
+        case Lane(kind="days") if key == "days":
+            return numbers.whole(base.values, 1e9)
+    return per_value(batch, partial(_member, key), base)
+
+
+def _member(key: str, base: Value) -> Value:
+    return [properties(item).get(key) for item in base] if isinstance(base, list) else properties(base).get(key)
+
+
+def negate(batch: Batch, operand: Vector) -> Vector:
+    return apply(batch, exact.negate, lambda batch, a: numbers.negate(number(batch, a)), operand)
+
+
+def number(batch: Batch, vector: Vector) -> Number:
+    typed = lane(batch, vector)
+    if typed.kind == "null":
+        return numbers.whole(pl.lit(None, pl.Float64), 0)
+    if not isinstance(typed, Number):
+        raise Unsupported(f"arithmetic on a {typed.kind}")
+    return typed
+
+
+def whole_constant(vector: Vector) -> int | None:
+    value = vector.values[0] if isinstance(vector, Coded) and vector.codes is None else None
+    return int(value) if isinstance(value, Decimal) and value.copy_abs() < 10**9 and value == int(value) else None
+
+
+def arithmetic(batch: Batch, sign: str, left: Vector, right: Vector) -> Vector:
+    return apply(batch, partial(exact.arithmetic, sign), partial(_arithmetic, sign), left, right)
+
+
+def _arithmetic(sign: str, batch: Batch, left: Vector, right: Vector) -> Vector:
+    a, b = lane(batch, left), lane(batch, right)
+    if "null" in (a.kind, b.kind):
+        return NULL
+    if isinstance(a, Number) and isinstance(b, Number):
+        if sign == "**" and (exponent := whole_constant(right)) is not None and abs(exponent) <= _LONGEST_POWER:
+            if not exponent:
+                return numbers.whole(a.values * 0 + 1, 1)
+            return numbers.whole_power(batch, a, exponent)
+        if sign == "%":
+            return numbers.modulo(batch, a, numbers.absolute(batch, b))
+        operation = {"*": numbers.multiply, "/": numbers.divide, "**": numbers.power}.get(sign, numbers.add)
+        return operation(batch, a, numbers.negate(b) if sign == "-" else b)
+    match a.kind, sign, b.kind:
+        case "string", "+", "string":
+            return Lane("string", batch.keep(a.values + b.values))
+        case "date", "-", "date":
+            return Lane("days", batch.keep(a.values.cast(pl.Int64) - b.values.cast(pl.Int64)))
+        case "date", "+" | "-", "days" | "months":
+            amount = (b.values if sign == "+" else -b.values).cast(pl.String) + ("d" if b.kind == "days" else "mo")
+            moved = batch.keep(batch.keep(a.values).dt.offset_by(amount))
+            usual = moved.is_between(dt.date.min, dt.date.max)
+            batch.doubt(~usual, OTHER_TYPE)
+            return Lane("date", batch.keep(pl.when(usual).then(moved)))
+    raise Unsupported(f"{a.kind} {sign} {b.kind}")
+
+
+def compare(batch: Batch, sign: str, left: Vector, right: Vector) -> Coded:
+    return coded(batch, apply(batch, partial(exact.compare, sign), partial(_compare, sign), left, right))
+
+
+def _compare(sign: str, batch: Batch, left: Vector, right: Vector) -> Vector:
+    a, b = lane(batch, left), lane(batch, right)
+    if a.kind != b.kind or a.kind == "null":
+        if sign in _ORDERINGS:
+            return NULL
+        first, second = a.values.is_null(), b.values.is_null()
+        same = pl.when(first | second).then(first & second)
+    else:
+        x, y = numbers.sides(batch, a, b) if isinstance(a, Number) and isinstance(b, Number) else (a.values, b.values)
+        if sign in _ORDERINGS:
+            return batch.truths(_ORDERINGS[sign](x, y))
+        same = (x == y).fill_null(a.values.is_null() & b.values.is_null())
+    return batch.truths(same if sign == "=" else ~same)
+
+
+def logic(batch: Batch, combine: Callable[[Any], Value], operands: Sequence[Vector]) -> Coded:
+    """`all_true` or `any_true`, two operands at a time."""
+    result = per_value(batch, lambda *values: combine(values), *operands[:2])
+    for operand in operands[2:]:
+        result = per_value(batch, lambda *values: combine(values), result, operand)
+    return result
+
+
+def within(batch: Batch, value: Vector, span: Span) -> Coded:
+    above = compare(batch, ">=" if span.start_included else ">", value, span.start)
+    below = compare(batch, "<=" if span.end_included else "<", value, span.end)
+    return per_value(batch, lambda a, b: None if a is None or b is None else a and b, above, below)
+
+
+def satisfies(batch: Batch, value: Vector, test: Vector) -> Coded:
+    return coded(batch, apply(batch, exact.satisfies, _satisfies, value, test))
+
+
+def _satisfies(batch: Batch, value: Vector, test: Vector) -> Vector:
+    value, test = lane(batch, value), _opened(test)
+    if isinstance(test, Span):
+        return within(batch, value, test)
+    if isinstance(test, Items) and test.present is None:
+        found = [
+            _satisfies(batch, value, item) if _is_range(item) else _compare("=", batch, value, item)
+            for item in test.items
+        ]
+        return logic(batch, lambda outcomes: any(outcome is True for outcome in outcomes), found)
+    if isinstance(test, Coded) and is_constant(test) and isinstance(half := test.values[0], Range) and half.operator:
+        return _compare(half.operator, batch, value, constant(half.operand))
+    return _compare("=", batch, value, test)
+
+
+def _is_range(vector: Vector) -> bool:
+    return isinstance(vector, Span) or (
+        isinstance(vector, Coded) and is_constant(vector) and isinstance(vector.values[0], Range)
+    )
+
+
+def _opened(vector: Vector) -> Vector:
+    """A constant list or interval, as its parts."""
+    match vector:
+        case Coded([list(items)], None):
+            return Items([constant(item) for item in items])
+        case Coded([Range(start, end, start_included, end_included, None)], None):
+            return Span(constant(start), constant(end), start_included, end_included)
+    return vector

@@ -1,0 +1,237 @@
+"""A FEEL value for each row of a batch, in the forms that the compiler works with."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+import polars as pl
+
+from verdict_analytics.engine.columnar.documents import Documents, Mask, Path, mask
+from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.values import Value
+
+Integers = npt.NDArray[np.integer[Any]]
+
+
+class Unsupported(Exception):
+    """This logic has no columnar form. `str()` of it says what, for users."""
+
+
+@dataclass(eq=False)
+class Lane:
+    """One Polars expression of one type: string, date, days or months (both whole), or null throughout."""
+
+    kind: str
+    values: pl.Expr
+
+
+@dataclass(eq=False)
+class Number(Lane):
+    """Each exact number lies within `error` of `values + rest`. None stands for zero."""
+
+    rest: pl.Expr | None = None
+    error: pl.Expr | None = None
+    whole_up_to: float | None = None  # all are exact whole numbers, of at most this size
+    nearest: bool = False  # `values` is known to be the float nearest to the exact number
+
+    @property
+    def exact(self) -> bool:
+        return self.rest is None and self.error is None
+
+
+@dataclass(eq=False)
+class Stored:
+    """A form that is costly to turn into a lane. `typed` keeps that lane, and the rows that are of another type."""
+
+    typed: tuple[Lane, Mask] | None = field(default=None, kw_only=True, repr=False)
+
+
+@dataclass(eq=False)
+class Coded(Stored):
+    """Exact values, and each row's place among them. Without `codes` it is a constant."""
+
+    values: Sequence[Any]
+    codes: Integers | None = None
+
+    def where(self, test: Callable[[Any], object], size: int) -> Mask:
+        passed = np.array([bool(test(value)) for value in self.values], np.bool_)
+        return np.full(size, passed[0]) if self.codes is None else passed[self.codes]
+
+    def series(self, items: Sequence[Any], dtype: pl.DataType | type[pl.DataType], size: int) -> pl.Series:
+        """A column, from one item for each of `values`."""
+        few = pl.Series(items, dtype=dtype)
+        return few.new_from_index(0, size) if self.codes is None else few.gather(self.codes)
+
+
+@dataclass(eq=False)
+class Json(Stored):
+    """What JSON texts hold at a path. A request's numbers keep their binary value; others are read `as_written`."""
+
+    documents: Documents
+    path: Path = ()
+    as_written: bool = False
+    _members: dict[str, "Json"] = field(default_factory=dict, repr=False)
+
+    @property
+    def texts(self) -> pl.Series:
+        return self.documents.member(self.path)
+
+    def member(self, key: str) -> "Json":
+        return self._members.setdefault(key, Json(self.documents, (*self.path, key), self.as_written))
+
+
+@dataclass(eq=False)
+class Choice(Stored):
+    """Different forms for different rows."""
+
+    parts: list[tuple[Mask, "Vector"]]
+
+
+@dataclass(eq=False)
+class Record:
+    entries: dict[str, "Vector"]
+
+
+@dataclass(eq=False)
+class Items:
+    """A list. With `present`, each item is in some rows' lists only."""
+
+    items: list["Vector"]
+    present: list[Mask] | None = None
+
+
+@dataclass(eq=False)
+class Span:
+    start: "Vector"
+    end: "Vector"
+    start_included: bool
+    end_included: bool
+
+
+@dataclass(eq=False)
+class Inlined:
+    """A function of the model's own, compiled at each call."""
+
+    parameters: tuple[str, ...]
+    body: Callable[[dict[str, "Vector"]], "Vector"]
+
+
+Vector: TypeAlias = Lane | Coded | Json | Choice | Record | Items | Span | Inlined
+
+NULL = Coded((None,))
+TRUTHS = (False, True, None)
+
+
+def constant(value: Value) -> Coded:
+    return Coded((value,))
+
+
+def is_constant(vector: Vector) -> bool:
+    return isinstance(vector, Coded) and vector.codes is None
+
+
+def choose(parts: Sequence[tuple[Mask, Vector]]) -> Vector:
+    """One vector from parts whose rows do not overlap. What it holds in other rows is undefined."""
+    used = [(rows, vector) for rows, vector in parts if rows.any()]
+    coded = [(rows, vector) for rows, vector in used if isinstance(vector, Coded)]
+    if len(coded) > 1:
+        values: list[Any] = []
+        codes, covered = np.zeros(len(coded[0][0]), np.int32), np.zeros(len(coded[0][0]), np.bool_)
+        for rows, each in coded:
+            np.copyto(codes, len(values) if each.codes is None else each.codes + np.int32(len(values)), where=rows)
+            values += each.values
+            covered |= rows
+        used = [(covered, Coded(values, codes)), *(part for part in used if not isinstance(part[1], Coded))]
+    return Choice(used) if len(used) > 1 else used[0][1] if used else NULL
+
+
+def renumber(codes: Integers, limit: int) -> tuple[Integers, Integers]:
+    """Codes below `limit`, numbered afresh from 0 without gaps, and a row that has each."""
+    if limit > 4 * len(codes) + 1024:
+        _, examples, fresh = np.unique(codes, return_index=True, return_inverse=True)
+        return fresh, examples
+    seen = np.full(limit, -1, np.int32)
+    seen[codes] = np.arange(len(codes), dtype=np.int32)
+    return (np.cumsum(seen >= 0, dtype=np.int32) - 1)[codes], seen[seen >= 0]
+
+
+def combinations(columns: Sequence[tuple[Integers | Mask, int]], size: int) -> tuple[Integers, Integers]:
+    """As `renumber`, for rows of several columns, each with its limit."""
+    codes: Integers = np.zeros(size, np.int64)
+    limit = 1
+    for column, count in columns:
+        if limit * count >= 2**62:
+            codes, examples = renumber(codes, limit)
+            codes, limit = codes.astype(np.int64), len(examples)
+        codes, limit = codes * count + column, limit * count
+    return renumber(codes, limit)
+
+
+def distinct(values: pl.Series) -> tuple[Integers, pl.Series]:
+    """Each row's place among the column's distinct values, and those values. Null is one of them."""
+    if values.dtype == pl.String:
+        encoded = values.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode("encode")
+    else:
+        encoded = values.to_physical().to_arrow().dictionary_encode("encode")
+    return encoded.indices.to_numpy(), pl.Series(encoded.dictionary).cast(values.dtype)
+
+
+class _Timeless(Request):
+    """For work that many rows share, which therefore cannot read one row's clock."""
+
+    @property
+    def now(self) -> None:
+        raise Unsupported("now() or today() in this place")
+
+
+class Batch:
+    """The rows being evaluated, and those of them that the interpreter must do instead."""
+
+    def __init__(self, rows: Mask, clock: pl.Series, types: Any = None) -> None:
+        self.size, self.active = len(rows), rows
+        self.clock = clock  # nanoseconds since 1970
+        self.doubts: dict[str, Mask] = {}  # by reason
+        self.fine = True  # numbers may reach the result, so they need every digit
+        self._types = types
+
+    def request(self) -> Request:
+        return _Timeless(0, self._types)
+
+    def doubt(self, rows: Mask | pl.Expr, reason: str) -> None:
+        found = (self.mask(rows) if isinstance(rows, pl.Expr) else rows) & self.active
+        if found.any():
+            self.doubts = self.doubts | {reason: found | self.doubts.get(reason, False)}
+
+    @contextmanager
+    def only(self, rows: Mask) -> Iterator[None]:
+        outer, self.active = self.active, self.active & rows
+        try:
+            yield
+        finally:
+            self.active = outer
+
+    @contextmanager
+    def coarse(self) -> Iterator[None]:
+        """For numbers that are only compared or rounded, where one float is nearly always enough."""
+        outer, self.fine = self.fine, False
+        try:
+            yield
+        finally:
+            self.fine = outer
+
+    def column(self, expression: pl.Expr) -> pl.Series:
+        values = pl.select(expression).to_series()
+        return values if len(values) == self.size else values.new_from_index(0, self.size)
+
+    def mask(self, expression: pl.Expr) -> Mask:
+        return mask(self.column(expression))
+
+    def keep(self, expression: pl.Expr) -> pl.Expr:
+        """Compute it now, so that each later use is free."""
+        return pl.lit(self.column(expression))
+
+    def truths(self, expression: pl.Expr) -> Coded:
+        return Coded(TRUTHS, self.column(expression.cast(pl.Int8).fill_null(2)).to_numpy())

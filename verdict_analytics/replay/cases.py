@@ -1,0 +1,221 @@
+"""What a batch of traces recorded, as a column per decision. Stored columns are read when first needed."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from verdict_analytics.engine.columnar.documents import Documents, Mask, mask, where
+from verdict_analytics.engine.columnar.vectors import Coded, Integers, combinations, distinct
+from verdict_analytics.store.manifest import Part
+from verdict_analytics.store.source import Selection
+from verdict_analytics.times import EARLIEST, LATEST
+
+CANCELLED = "context canceled"
+
+_TRACE_COLUMNS = ["trace_id", "model_id", "model_hash", "entry", "started_at", "mode", "output", "error"]
+
+
+def _read(root: Path, parts: Sequence[Part], columns: list[str]) -> pl.DataFrame:
+    return pl.read_parquet([root / part.path for part in parts], columns=columns, glob=False, hive_partitioning=False)
+
+
+class Nodes:
+    """The nodes of some parts. Each trace's are together, in pre-order."""
+
+    def __init__(self, root: Path, parts: Sequence[Part]) -> None:
+        self._root, self._parts = root, parts
+        self._columns: dict[str, pl.Series] = {}
+        tables = []
+        for part in parts:
+            repeated = ["decision_id", "node_kind", "matched_rules.list.element"]
+            with pq.ParquetFile(root / part.path, read_dictionary=repeated) as file:
+                tables.append(file.read(["depth", "decision_id", "node_kind", "matched_rules"], use_threads=False))
+        table = pa.concat_tables(tables).unify_dictionaries().combine_chunks()
+        depth, ids, kinds, rules = (column.chunk(0) for column in table.columns)
+        self.ids = Coded(ids.dictionary.to_pylist(), ids.indices.to_numpy())
+        self.kinds = Coded(kinds.dictionary.to_pylist(), kinds.indices.to_numpy())
+        self.size, self._rules = len(table), rules
+        # Roots and their children, each with its trace and the end of its subtree.
+        upper = np.flatnonzero(depth.to_numpy() <= 1)
+        is_root = depth.to_numpy()[upper] == 0
+        self.starts = np.append(upper[is_root], self.size)
+        decisions = ~is_root & ~self.kinds.where(lambda kind: kind == "decisionService", self.size)[upper]
+        self._top, self._ends = upper[decisions], np.append(upper[1:], self.size)[decisions]
+        self._owners = (np.cumsum(is_root, dtype=np.int32) - 1)[decisions]
+        self._top_ids = ids.indices.to_numpy()[self._top]
+        self._places: dict[str, tuple[Integers, Integers]] = {}
+        self.decision_ids: list[str] = [self.ids.values[code] for code in np.flatnonzero(np.bincount(self._top_ids))]
+
+    def column(self, name: str) -> pl.Series:
+        if name not in self._columns:
+            self._columns[name] = _read(self._root, self._parts, [name]).to_series().rechunk()
+        return self._columns[name]
+
+    def places(self, decision_id: str | None) -> tuple[Integers, Integers]:
+        """For each trace, the decision's node and the end of its subtree; 0 and 0 where it has none."""
+        if decision_id is None or decision_id not in self._places:
+            first, end = np.zeros((2, len(self.starts) - 1), np.uint32)
+            if decision_id is None or decision_id not in self.decision_ids:
+                return first, end
+            chosen = np.flatnonzero(self._top_ids == self.ids.values.index(decision_id))
+            first[self._owners[chosen]], end[self._owners[chosen]] = self._top[chosen], self._ends[chosen]
+            self._places[decision_id] = first, end
+        return self._places[decision_id]
+
+    @cached_property
+    def _tables_before(self) -> Integers:
+        return np.append(np.int32(0), np.cumsum(self._rules.is_valid().to_numpy(zero_copy_only=False), dtype=np.int32))
+
+    def rules(self, first: Integers, end: Integers) -> Coded:
+        """The rules matched in each stretch of nodes, or None where it has no table."""
+        offsets, flat = self._rules.offsets.to_numpy(), self._rules.values
+        start, has_table = offsets[first], self._tables_before[end] > self._tables_before[first]
+        count, codes, names = offsets[end] - start, flat.indices.fill_null(0).to_numpy(), flat.dictionary.to_pylist()
+        columns: list[tuple[Any, int]] = [(has_table, 2)]
+        for n in range(count.max()):
+            columns.append(((codes.take(start + n, mode="clip") + 1) * (count > n), len(names) + 1))
+        places, examples = combinations(columns, len(first))
+        lists = [
+            tuple(names[c] for c in codes[start[r] : start[r] + count[r]]) if has_table[r] else None for r in examples
+        ]
+        return Coded(lists, places)
+
+    @cached_property
+    def agents(self) -> Integers:
+        """The nodes that ask an agent, at any depth."""
+        declared = self.kinds.where(lambda kind: kind == "agentDecision", self.size)
+        return np.flatnonzero(declared | mask(self.column("agent_attempts").is_not_null()))
+
+
+class Recorded:
+    """One decision's nodes, a row per trace."""
+
+    def __init__(self, cases: "Cases", decision_id: str | None) -> None:
+        self._nodes, self._failed_traces = cases.nodes, cases.failed
+        self._first, self._end = (places[cases.index] for places in cases.nodes.places(decision_id))
+        self.present: Mask = self._end > 0
+
+    def column(self, name: str) -> pl.Series:
+        return where(self.present, self._nodes.column(name).gather(self._first))
+
+    @cached_property
+    def errors(self) -> pl.Series:
+        """Its own failures. Being cancelled, because another decision failed, is none."""
+        if not self._failed_traces.any():
+            return pl.repeat(None, len(self.present), dtype=pl.String, eager=True)
+        errors = self.column("error")
+        return where(~mask(errors.str.ends_with(CANCELLED)), errors)
+
+    @cached_property
+    def failed(self) -> Mask:
+        return mask(self.errors.is_not_null())
+
+    @cached_property
+    def finished(self) -> Mask:
+        if not self._failed_traces.any():
+            return self.present
+        # A failure leaves its siblings unrun, with neither output nor error.
+        ran = mask(self.column("output").is_not_null() | (self.column("duration_ns") > 0)) | ~self._failed_traces
+        return self.present & ran & mask(self.column("error").is_null())
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        """Outputs as JSON, or null where the decision has none."""
+        return where(self.finished, self.column("output").fill_null("null"))
+
+    @cached_property
+    def rules(self) -> Coded:
+        return self._nodes.rules(self._first, self._end)
+
+    @cached_property
+    def is_agent(self) -> Mask:
+        assert self._nodes.kinds.codes is not None
+        kinds = Coded(self._nodes.kinds.values, self._nodes.kinds.codes[self._first])
+        return self.present & kinds.where(lambda kind: kind == "agentDecision", len(self.present))
+
+    @cached_property
+    def inputs(self) -> Documents:
+        return Documents(self.column("inputs"))
+
+
+class Cases:
+    """Traces of one model version and entry."""
+
+    def __init__(self, traces: pl.DataFrame, nodes: Nodes, index: Integers) -> None:
+        self.traces, self.nodes, self.index = traces, nodes, index
+        self.size = len(traces)
+        self.model_id, self.model_hash, self.entry = traces.select("model_id", "model_hash", "entry").row(0)
+        self.failed = mask(traces["error"].is_not_null())
+        self.clock = traces["started_at"].to_physical()
+        self.outputs = Documents(traces["output"])
+        self.documents: dict[tuple[str, ...], Documents] = {}  # decoded inputs, kept from one candidate to the next
+        self._recorded: dict[str | None, Recorded] = {}
+
+    def __getitem__(self, decision_id: str | None) -> Recorded:
+        if decision_id not in self._recorded:
+            self._recorded[decision_id] = Recorded(self, decision_id)
+        return self._recorded[decision_id]
+
+    def none(self) -> Mask:
+        return np.zeros(self.size, np.bool_)
+
+    def take(self, rows: Mask) -> "Cases":
+        if rows.all():
+            return self
+        taken = Cases(self.traces.filter(rows), self.nodes, self.index[rows])
+        taken.documents = {key: documents.take(rows) for key, documents in self.documents.items()}
+        return taken
+
+    @cached_property
+    def decision_ids(self) -> list[str]:
+        return [each for each in self.nodes.decision_ids if self[each].present.any()]
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each recorded decision's name, by id."""
+        return {each: self[each].column("decision_name").max() or each for each in self.decision_ids}  # type: ignore[misc]
+
+    def agent_calls(self, rows: Mask) -> dict[str, int]:
+        """How many nodes of these traces ask an agent, by decision id."""
+        nodes, chosen = self.nodes, np.zeros(len(self.nodes.starts), np.bool_)
+        chosen[self.index[rows] + 1] = True
+        assert nodes.ids.codes is not None
+        counts = np.bincount(
+            nodes.ids.codes[nodes.agents[chosen[np.searchsorted(nodes.starts, nodes.agents, "right")]]]
+        )
+        return {nodes.ids.values[code]: int(counts[code]) for code in np.flatnonzero(counts)}
+
+    def agent_nodes(self, row: int, decision_id: str | None) -> list[dict[str, Any]]:
+        nodes, trace = self.nodes, self.index[row]
+        first, end = np.searchsorted(nodes.agents, nodes.starts[trace : trace + 2])
+        assert nodes.ids.codes is not None
+        own = [int(n) for n in nodes.agents[first:end] if nodes.ids.values[nodes.ids.codes[n]] == decision_id]
+        columns = ("inputs", "output", "error", "agent_error", "agent_prompt")
+        return [{name: nodes.column(name)[n] for name in columns} for n in own]
+
+
+def read_cases(root: Path, families: Sequence[Sequence[Part]], selection: Selection) -> Iterator[Cases]:
+    traces = _read(root, [family[0] for family in families], _TRACE_COLUMNS).rechunk()
+    first, end = (
+        EARLIEST if selection.since is None else selection.since,
+        LATEST if selection.until is None else selection.until,
+    )
+    tests = [pl.col("started_at").to_physical().is_between(first, end, "left")]
+    chosen = {"model_id": selection.model_ids, "model_hash": selection.model_hashes, "trace_id": selection.trace_ids}
+    tests += [pl.col(name).is_in(list(values)) for name, values in chosen.items() if values is not None]
+    selected = mask(traces.select(pl.all_horizontal(tests)).to_series())
+    if not selected.any():
+        return
+    nodes = Nodes(root, [family[1] for family in families])
+    keys = [traces[name] for name in ("model_id", "model_hash", "entry")]
+    varying = [distinct(column) for column in keys if not column.eq_missing(column[0]).all()]
+    groups, _ = combinations([(codes, len(values)) for codes, values in varying], len(traces))
+    for group in np.flatnonzero(np.bincount(groups[selected])):
+        rows = selected & (groups == group)
+        yield Cases(traces if rows.all() else traces.filter(rows), nodes, np.flatnonzero(rows))

@@ -1,0 +1,114 @@
+"""What a replay is asked to do, and the tasks, one per few parts, that do it."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+import pyarrow as pa
+
+from verdict_analytics.engine.program import Program
+from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.replay.cases import Cases, read_cases
+from verdict_analytics.replay.judge import Group
+from verdict_analytics.replay.rerun import Options
+from verdict_analytics.replay.route import by_plan
+from verdict_analytics.replay.supplement import Supplement
+from verdict_analytics.store.manifest import Part
+from verdict_analytics.store.parts import families, require_sound
+from verdict_analytics.store.session import Session
+from verdict_analytics.store.source import Source
+from verdict_analytics.tasks import run_tasks
+
+Result = TypeVar("Result")
+Families = tuple[tuple[Part, ...], ...]
+
+TASK_NODES = 450_000  # enough to pay for each step's overhead, in about 300 MB
+KEPT_NODES = 2_500_000  # up to this many stay decoded in memory, for the next edit
+_THREADS = 4
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Source  # narrowed to one model id
+    candidate: Program
+    baseline: Program | None
+    versions: dict[str, Program]  # the archive's own, by hash
+    options: Options
+    supplement: Supplement | None = None
+    decoded: dict[Families, list[Cases]] | None = field(default=None, repr=False)
+
+    def cases(self, parts: Families) -> list[Cases]:
+        if self.decoded is not None and parts in self.decoded:
+            return self.decoded[parts]
+        found = list(read_cases(self.source.root, parts, self.source.selection))
+        return found if self.decoded is None else self.decoded.setdefault(parts, found)
+
+    def groups(self, parts: Families) -> Iterator[Group]:
+        for alike in self.cases(parts):
+            own = self.versions.get(alike.model_hash)
+            for cases, plan in by_plan(alike, own or self.candidate):
+                columns = self.supplement.columns(cases.traces["trace_id"]) if self.supplement else {}
+                yield Group(cases, plan, own, columns)
+
+
+@dataclass(frozen=True)
+class Task:
+    number: int
+    parts: Families
+
+
+def plan_tasks(session: Session) -> list[Task]:
+    """The same whatever runs them, so that the results are."""
+    wanted = {part.name for part in session.parts("traces")}
+    chosen = [part for part in session.manifest.parts if part.name in wanted]
+    require_sound(session.source.root, chosen)
+    batches: list[list[tuple[Part, ...]]] = []
+    room = 0
+    for family in families(chosen, "traces"):
+        if not batches or family[1].rows > room:
+            batches.append([])
+            room = TASK_NODES
+        batches[-1].append(tuple(family))
+        room -= family[1].rows
+    return [Task(number, tuple(batch)) for number, batch in enumerate(batches)]
+
+
+def node_count(tasks: Sequence[Task]) -> int:
+    return sum(family[1].rows for task in tasks for family in task.parts)
+
+
+def run(
+    work: Callable[[Job, Task], Result], job: Job, tasks: Sequence[Task], executor: Executor | None, label: str
+) -> Iterator[Result]:
+    """With no executor they run on threads here, since Polars and DuckDB do most of the work outside Python."""
+    if executor is not None or node_count(tasks) > KEPT_NODES:
+        job = replace(job, decoded=None)
+    threads = min(len(tasks), os.cpu_count() or 1, _THREADS)
+    alone = executor is not None or threads < 2 or callable(job.options.agents)
+    with nullcontext(executor) if alone else ThreadPoolExecutor(threads) as pool:
+        yield from run_tasks(partial(_guarded, work, job), tasks, pool, label)
+
+
+def _guarded(work: Callable[[Job, Task], Any], job: Job, task: Task) -> Any:
+    try:
+        return work(job, task)
+    except (OSError, pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        require_sound(job.source.root, [part for family in task.parts for part in family], thorough=True)
+        raise
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pl.exceptions.ComputeError) as error:
+        raise VerdictAnalyticsError(
+            f"Cannot write the replay to {folder} ({error}). Give `out` (--out) a folder with room, on a file system "
+            "that every worker shares."
+        ) from None

@@ -1,0 +1,106 @@
+"""An entry's decisions, each with what it reads, and how it compares with the version that made the recording."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+from verdict_analytics.engine.dependencies import Dependencies, dependencies
+from verdict_analytics.engine.program import Plan, Program
+from verdict_analytics.feel import syntax
+from verdict_analytics.feel.temporal import Temporal
+from verdict_analytics.model import elements as el
+
+Source = el.InputData | el.Decision
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """Logic that runs in a decision's scope: its own, or one part of its agent's."""
+
+    program: Program
+    plan: Plan
+    decision: el.Decision  # with that logic
+    visible: dict[str, Source]
+
+    @cached_property
+    def needs(self) -> Dependencies:
+        return dependencies(self.program, self.plan, self.decision)
+
+    @cached_property
+    def reads(self) -> dict[str, Source]:
+        return {name: self.visible[name] for name in sorted(self.needs.names) if name in self.visible}
+
+    def paths(self, name: str) -> list[tuple[str, ...]]:
+        """The fields that it reads of one name; () for the whole value."""
+        return sorted(path[1:] for path in self.needs.paths if path[0] == name)
+
+    @property
+    def owners(self) -> list[str]:
+        return [self.decision.id, *sorted(self.needs.owners)]
+
+    @cached_property
+    def is_literal(self) -> bool:
+        """Whether its results are plain literals, which a trace records without loss."""
+        table = self.decision.logic
+        if not isinstance(table, el.DecisionTable):
+            return False
+        texts = {text for rule in table.rules for text in rule.then} | {column.default for column in table.outputs}
+        trees = filter(None, map(self.program.parsed.expression, texts))
+        return all(isinstance(tree, syntax.Literal) and not isinstance(tree.value, Temporal) for tree in trees)
+
+    @property
+    def agent(self) -> el.AgentDecision | None:
+        return self.decision.logic if isinstance(self.decision.logic, el.AgentDecision) else None
+
+    @cached_property
+    def bindings(self) -> dict[str, "Step"]:
+        bindings = self.agent.bindings if self.agent else ()
+        return {binding.name: self._with(el.LiteralExpression("", binding.feel)) for binding in bindings}
+
+    @cached_property
+    def question(self) -> "Step | None":
+        """The agent's bindings and prompt alone."""
+        return self.agent and self._with(replace(self.agent, validator="", policy=el.AgentPolicy()))
+
+    @cached_property
+    def acceptance(self) -> "Step | None":
+        """The agent's output type and validator alone."""
+        return self.agent and self._with(replace(self.agent, prompt_template="", bindings=(), policy=el.AgentPolicy()))
+
+    @cached_property
+    def coercion(self) -> "Step | None":
+        bare = self.acceptance and self.acceptance.agent
+        return self._with(replace(bare, validator="")) if bare else None
+
+    @cached_property
+    def fallback(self) -> "Step | None":
+        standing_in = self.program.fallback(self.agent) if self.agent else None
+        return self._with(standing_in.logic) if standing_in else None
+
+    def _with(self, logic: el.Expression | None) -> "Step":
+        return Step(self.program, self.plan, replace(self.decision, logic=logic), self.visible)
+
+
+class Steps:
+    """`layers` leaves out a decision whose name is taken, as Verdict does."""
+
+    def __init__(self, program: Program, plan: Plan) -> None:
+        self.program, self.plan = program, plan
+        functions = {element.name for element in (*plan.bkms, *program.services)}.union(plan.out_of_scope)
+        self.scope: dict[str, Source] = {data.binding: data for data in plan.inputs}
+        self.layers: list[list[Step]] = []
+        for layer in plan.layers:
+            due = [d for d in layer if d.binding not in self.scope and d.binding not in functions]
+            self.layers.append([Step(program, plan, decision, self.scope) for decision in due])
+            self.scope = self.scope | {name: decision for decision in due for name in program.bindings(decision)}
+        self.by_id = {step.decision.id: step for layer in self.layers for step in layer}
+
+    def upstream(self, step: Step) -> list[Step]:
+        """The step and all whose results can reach it."""
+        found = [step]
+        for each in found:
+            sources = (self.by_id.get(source.id) for source in each.reads.values())
+            found += [other for other in dict.fromkeys(sources) if other and other not in found]
+        return found
+
+
+steps_of = lru_cache(maxsize=256)(Steps)

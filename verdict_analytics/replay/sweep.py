@@ -1,0 +1,148 @@
+"""Replay a list of values for one cell or number, decoding each part once."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+from numbers import Integral, Real
+from typing import Any
+
+import polars as pl
+
+from verdict_analytics.engine.loaded import DecisionModel
+from verdict_analytics.engine.program import Program
+from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
+from verdict_analytics.model import elements as el
+from verdict_analytics.replay import counting, job, notes
+from verdict_analytics.replay.breakdown import plain
+from verdict_analytics.replay.edits import Knob
+from verdict_analytics.replay.job import Job, Task
+from verdict_analytics.replay.judge import Judgement
+from verdict_analytics.replay.state import Scratch, State, shared
+from verdict_analytics.replay.tally import Tally
+from verdict_analytics.store.session import Session
+
+MAX_VALUES = 1000
+
+_COUNTS = {"place": pl.Int64, "decision_id": pl.String, "outcome": pl.String, "status": pl.String, "traces": pl.Int64}
+
+
+@dataclass(frozen=True)
+class Swept:
+    label: str
+    values: pl.Series
+    programs: list[Program]
+    tallies: list[Tally]
+    counts: pl.DataFrame
+
+
+class Sweep:
+    """How the outcomes move with one value of a model. `Archive.sweep` makes one."""
+
+    def __init__(self, _state: Swept) -> None:
+        self._state = _state
+
+    @property
+    def label(self) -> str:
+        """What was swept."""
+        return self._state.label
+
+    @property
+    def outcomes(self) -> pl.DataFrame:
+        """A row per value and outcome. Failed and unreplayable traces have rows too, so shares add up to 1."""
+        counts = self._state.counts
+        return (
+            counts.with_columns(*plain(counts["outcome"]), value=self._state.values.gather(counts["place"]))
+            .with_columns(share=pl.col("traces") / pl.col("traces").sum().over("place", "decision_id"))
+            .sort("place", "decision_id", "status", "outcome", nulls_last=True)
+            .select("value", pl.exclude("value", "place"))
+        )
+
+    def summary(self) -> pl.DataFrame:
+        """A row per value, with a replay's counts."""
+        return pl.DataFrame([tally.statuses() for tally in self._state.tallies]).insert_column(0, self._state.values)
+
+    def model(self, value: object) -> DecisionModel:
+        """The model with one of the swept values."""
+        values = self._state.values.to_list()
+        if (wanted := _series([value])[0] if self._state.values.dtype.is_numeric() else str(value)) not in values:
+            raise unknown("swept value", value, map(str, values))
+        return DecisionModel(self._state.programs[values.index(wanted)])
+
+    def __repr__(self) -> str:
+        return f"Sweep of {self.label}\n{self.outcomes}"
+
+
+def sweep(
+    session: Session, asked: Job, knob: Knob, values: Iterable[Any], outcome: str | None, executor: Executor | None
+) -> Swept:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise VerdictAnalyticsError("`values` is a list, such as range(700, 790, 10).")
+    listed = list(dict.fromkeys(value for value, _ in zip(values, range(MAX_VALUES + 1), strict=False)))
+    if not 0 < len(listed) <= MAX_VALUES:
+        raise VerdictAnalyticsError(f"A sweep takes from 1 to {MAX_VALUES:,} values. Change the range or its step.")
+    shown = asked.candidate.graph.find(outcome, el.Decision) if outcome else None
+    if outcome and shown is None:
+        raise unknown("decision", outcome, (decision.id for decision in asked.candidate.decisions))
+    programs, tallies, frames = (
+        [knob.set_to(v) for v in listed],
+        [Tally() for _ in listed],
+        [pl.DataFrame(schema=_COUNTS)],
+    )
+    if (number := knob.left_behind()) is not None:
+        warn(
+            f"Another rule has {number} in the same column and stays as it is, which may leave a gap or an overlap. "
+            f"To move both, pass literal={number} (--literal) and no rule."
+        )
+    scratch = Scratch() if executor is not None and asked.supplement else None
+    work = partial(_sweep, programs, shown.id if shown else None)
+    for own, counts in job.run(work, shared(asked, scratch), job.plan_tasks(session), executor, "Sweep"):
+        frames += counts
+        for total, tally in zip(tallies, own, strict=True):
+            total.counts.update(tally.counts)
+    for message in notes.warnings(State(asked, tallies[0], {})):
+        warn(message)
+    counts = pl.concat(frames).group_by(pl.exclude("traces")).agg(pl.col("traces").sum())
+    return Swept(str(knob), _series(listed), programs, tallies, counts)
+
+
+def _series(values: Sequence[Any]) -> pl.Series:
+    if any(isinstance(value, bool) or not isinstance(value, Real | Decimal) for value in values):
+        return pl.Series("value", list(map(str, values)))
+    if all(isinstance(value, Integral) for value in values):
+        return pl.Series("value", list(map(int, values)))
+    return pl.Series("value", [float(f"{float(value):.15g}") for value in values])
+
+
+def _sweep(
+    programs: list[Program], shown: str | None, asked: Job, task: Task
+) -> tuple[list[Tally], list[pl.DataFrame]]:
+    tallies, frames = [Tally() for _ in programs], []
+    for group in asked.groups(task.parts):
+        for place, (program, tally) in enumerate(zip(programs, tallies, strict=True)):
+            judged = Judgement(group, program, asked.baseline, asked.options)
+            counting.count_statuses(judged, tally)
+            plan = judged.run.route.steps.plan if judged.run else program.plan()
+            for decision in (d for d in plan.decisions if d.id == shown) if shown else plan.returns:
+                frames.append(
+                    _outcomes(judged, decision.id).select(pl.lit(place).alias("place"), pl.all()).cast(_COUNTS)
+                )  # type: ignore[arg-type]
+    return tallies, frames
+
+
+def _outcomes(judged: Judgement, name: str) -> pl.DataFrame:
+    frame = pl.DataFrame({"known": judged.known}).with_columns(failed=False, outcome=pl.lit(None, pl.String))
+    if judged.sides:
+        frame = frame.with_columns(failed=pl.Series(judged.sides[1].failed), outcome=judged.texts(name)[1])
+    status = (
+        pl.when(~pl.col("known"))
+        .then(pl.lit("unreplayable"))
+        .when("failed")
+        .then(pl.lit("failed"))
+        .otherwise(pl.lit("answered"))
+    )
+    answered = pl.col("known") & ~pl.col("failed")
+    return frame.group_by(decision_id=pl.lit(name), outcome=pl.when(answered).then("outcome"), status=status).len(
+        "traces"
+    )
