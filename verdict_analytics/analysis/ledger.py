@@ -29,7 +29,7 @@ def llm_calls(session: "PricedSession", *, selected: bool) -> str:
     stored = "nodes" if selected else "_all_nodes"
     nodes = view("agent_nodes", nodes=stored)
     if any(map(session.count, ("agent_events", "statement_copies", "event_copies"))):
-        priced = session.priced(_linked_calls(session, nodes, selected=selected))
+        priced = session.priced(_linked_calls(session, nodes, selected=selected), names=view("names", nodes=stored))
     else:
         unknown = ", ".join(f"null::varchar as {name}" for name in _ONLY_TREESHIP_KNOWS)
         calls = f"select *, 'trace' as source, null::double as confidence, {unknown} from ({nodes})"

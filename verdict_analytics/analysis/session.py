@@ -50,7 +50,7 @@ class PricedSession(Session):
     def priced(self, calls: str, *, names: str | None = None) -> str:
         """SQL that adds prices to rows with `timestamp`, `provider`, `model`, `tokens_in` and `tokens_out`.
 
-        `names` is a cheaper query for every `provider` and `model` among them.
+        `names` is a cheaper query that gives at least every `provider` and `model` among them.
         """
         from verdict_analytics.analysis.prices import rate_table
 

@@ -11,6 +11,7 @@ import typer
 from verdict_analytics.cli import analyse, ask, diff, replay, report, verify, write
 from verdict_analytics.display.terminal import plain_text
 from verdict_analytics.errors import VerdictAnalyticsError, VerdictAnalyticsWarning
+from verdict_analytics.tasks import do_without_pandas
 
 app = typer.Typer(
     name="verdict-analytics",
@@ -43,6 +44,7 @@ for command in (
 
 
 def main() -> None:
+    do_without_pandas()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # else a pipe on Windows, or an ASCII locale, fails on users' text
     with warnings.catch_warnings():

@@ -92,6 +92,8 @@ def _shown(column: str, value: object) -> str:
     if isinstance(value, float) and math.isfinite(value):
         if column.endswith(("rate", "share")) and 0 <= value <= 1 and column.isidentifier():
             return f"{value:.1%}" if value == 0 or 0.001 <= value <= 0.999 or value == 1 else f"{value:.4%}"
+        if column.endswith("_usd") and (value == 0 or abs(value) >= 0.01):
+            return f"{value:,.4f}"
         return f"{value:,.2f}" if abs(value) >= 1000 else f"{value:.6g}"
     if column.endswith("model_hash") and isinstance(value, str):
         return plain_text(value[:12])

@@ -10,7 +10,7 @@ from verdict_analytics.cli import options
 from verdict_analytics.cli.options import Format, open_archive
 from verdict_analytics.cli.output import print_frame, print_record
 from verdict_analytics.paths import shipped
-from verdict_analytics.tasks import dask_executor, do_without_pandas
+from verdict_analytics.tasks import dask_executor
 
 _HEADLINES = {
     "rule_hits": (
@@ -54,8 +54,6 @@ def ingest(
     format: options.FormatFlag = Format.table,
 ) -> None:
     """Add traces, Treeship data and models to an archive, creating it if need be."""
-    if scheduler is None:
-        do_without_pandas()
     with dask_executor(scheduler) as executor:
         report = open_archive(archive).ingest(paths, strict=strict, executor=executor)
     print_record(dict(report), format)
