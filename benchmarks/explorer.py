@@ -1,4 +1,4 @@
-"""How long `explore()` takes to open, and to answer each kind of click, in the kernel. Drawing in the browser is extra."""
+"""How long `explore()` takes in the kernel to open, and to answer each kind of click. The browser's time is extra."""
 
 import html
 import json

@@ -10,22 +10,21 @@ from verdict_analytics.archive.base import Base
 from verdict_analytics.errors import warn
 
 if TYPE_CHECKING:
+    from verdict_analytics.display.replay_result import ReplayResult, SweepResult
     from verdict_analytics.engine.loaded import ModelSource
     from verdict_analytics.replay.rerun import Agents
-    from verdict_analytics.replay.result import Replay
-    from verdict_analytics.replay.sweep import Sweep
 
 
-def _replay_class() -> "type[Replay]":
-    from verdict_analytics.replay.result import Replay
+def _replay_class() -> "type[ReplayResult]":
+    from verdict_analytics.display.replay_result import ReplayResult
 
-    return Replay
+    return ReplayResult
 
 
-def _sweep_class() -> "type[Sweep]":
-    from verdict_analytics.replay.sweep import Sweep
+def _sweep_class() -> "type[SweepResult]":
+    from verdict_analytics.display.replay_result import SweepResult
 
-    return Sweep
+    return SweepResult
 
 
 class Replays(Base):
@@ -40,7 +39,7 @@ class Replays(Base):
         allow_unparsable: bool = False,
         out: str | os.PathLike[str] | None = None,
         executor: Executor | None = None,
-    ) -> "Replay":
+    ) -> "ReplayResult":
         """Re-evaluate the traces of a candidate's model id on that candidate, and compare.
 
         A model is a file, a loaded model or the hash of one in the archive. "Before" is the recording, or else
@@ -75,7 +74,7 @@ class Replays(Base):
         recompute: bool = False,
         allow_unparsable: bool = False,
         executor: Executor | None = None,
-    ) -> "Sweep":
+    ) -> "SweepResult":
         """Replay a model with each of `values` in one place, and give the share of each outcome.
 
         With `literal`, that number moves wherever it stands in the decision or BKM, and so on both sides of a boundary.
@@ -90,7 +89,7 @@ class Replays(Base):
             return _sweep_class()(sweep.sweep(session, job, knob, values, outcome, executor))
 
 
-def load_replay(path: str | os.PathLike[str]) -> "Replay":
+def load_replay(path: str | os.PathLike[str]) -> "ReplayResult":
     """Load a replay from the folder that `out` or `save` wrote."""
     from verdict_analytics.replay import state
 

@@ -35,7 +35,7 @@ def demo(
     prices: options.Prices = None,
     tz: options.Zone = "UTC",
 ) -> None:
-    """Ingest a synthetic lending archive and print the three headline answers."""
+    """Ingest a synthetic lending archive and print the three headline answers, and write DIR/report.html."""
     archive = open_archive(folder or Path(tempfile.mkdtemp(prefix="verdict-demo-")), prices=prices, tz=tz)
     print(
         archive.ingest(shipped("data") / name for name in ("models", "traces", "treeship")), "All of it is synthetic."
@@ -43,7 +43,11 @@ def demo(
     for name, (title, columns) in _HEADLINES.items():
         print()
         print_frame(archive.query(name).select(columns), Format.table, title=title)
-    print(f"\nThe archive is in {archive.path}. To list more questions: verdict-analytics query {archive.path}")
+    current = shipped("data") / "models" / "working_capital-1.1.vdj"
+    result = archive.replay(shipped("data") / "candidates" / "working_capital-1.2.dmn", baseline=current)
+    report = archive.report(archive.path / "report.html", replay=result)
+    print(f"\nA report, with a replay of the next version of the model, is in {report}")
+    print(f"The archive is in {archive.path}. To list more questions: verdict-analytics query {archive.path}")
 
 
 def ingest(

@@ -71,7 +71,7 @@ class Aggregates:
         zone = ZoneInfo(self.scope.source.tz)
         starts = [(each["first_seen"].astimezone(zone).date(), each["label"]) for each in self.versions]
         rows = filled.select("start", pl.col("start").dt.offset_by(step).alias("end"), "traces", "failed").iter_rows()
-        return name, [Column(*row, [label for day, label in starts if row[0] <= day < row[1]]) for row in rows]
+        return name, [Column(a, b, n, bad, [label for day, label in starts if a <= day < b]) for a, b, n, bad in rows]
 
     @cached_property
     def hits(self) -> tuple[list[pl.DataFrame], list[str]]:

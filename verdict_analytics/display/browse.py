@@ -32,7 +32,8 @@ not is_rerun and model_id = $model_id and model_hash is not distinct from $model
   node_kind in ('evaluation', 'decisionService'), {called_from_feel}, decision_id = $decision_id)"""
 _RESULTS = """
 depth > 0 and node_kind <> 'decisionService' and invoked_bkm is null and not is_rerun
-and (duration_ns > 0 or output is not null or error is not null) and model_id = $model_id and decision_id = $decision_id"""
+and (duration_ns > 0 or output is not null or error is not null)
+and model_id = $model_id and decision_id = $decision_id"""
 
 
 class _Narrowed(PricedSession):
@@ -142,7 +143,8 @@ def page_of(session: PricedSession, pick: Pick, page: int) -> tuple[int, list[Ob
     rows = session.frame(f"""
         select trace_id, started_at, model_id, request_id, output, error is not null as failed
         from (from _all_traces {these})
-        left join (select trace_id, min(request_id) as request_id from _all_trace_refs {these} group by all) using (trace_id)
+        left join (select trace_id, min(request_id) as request_id from _all_trace_refs {these} group by all)
+          using (trace_id)
         order by started_at desc, trace_id""")
     return found[0][2], rows.to_dicts()
 

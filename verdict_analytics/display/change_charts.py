@@ -20,9 +20,8 @@ _EFFECTS = {"volume": "Volume", "model_mix": "Model mix", "tokens_per_call": "To
 
 
 def _compared(session: Session, before: Side | None, after: Side | None, at: str | date | None) -> str:
-    source = session.source
-    sides = [side.selection.describe(source.tz) or "everything" for side in two_sides(source, before, after, at)]
-    return f"Before: {sides[0]}. After: {sides[1]}.".replace("T00:00:00Z", "").replace("T00:00:00", " ")
+    sides = [formats.filters(side) or "everything" for side in two_sides(session.source, before, after, at)]
+    return f"Before: {sides[0]}. After: {sides[1]}."
 
 
 def bill(

@@ -1,4 +1,4 @@
-"""The archive's charts, by name. Each aggregates in DuckDB, so that Altair sees a few rows however large the archive."""
+"""The archive's charts, by name. Each aggregates in DuckDB, so Altair sees a few rows of any archive."""
 
 from collections.abc import Callable
 from inspect import signature
@@ -108,7 +108,8 @@ def latency(session: PricedSession) -> Chart:
         tip = f"{counted(row['evaluations'], 'evaluation')}: median {low}, 95% within {mid}, 99% within {high}"
         rows.append({"label": name, "text": f"{low} to {high}", "tip": tip, **times})
     unit = "datum.value >= 1000 ? datum.value / 1000 + ' s' : datum.value >= 1 ? datum.value + ' ms' : "
-    axis = alt.Axis(values=[10.0**n for n in range(-3, 7)], labelExpr=unit + "round(datum.value * 1000) + ' µs'")
+    decades = [10.0**n for n in range(-3, 7)]
+    axis = alt.Axis(values=decades, tickCount=len(decades), labelExpr=unit + "round(datum.value * 1000) + ' µs'")
     bands = base(pl.DataFrame(rows)).encode(rows_axis())
     median = alt.X("p50:Q", scale=alt.Scale(type="log"), axis=axis, title="Duration, on a logarithmic scale")
     drawn = alt.layer(

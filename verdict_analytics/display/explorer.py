@@ -188,7 +188,7 @@ class Explorer(Frame):
 
     def _draw_all(self) -> None:
         period, columns = self._totals.timeline
-        about = (self._source.tz, self._source.selection.describe(self._source.tz), self._filter_notes)
+        about = (self._source.tz, formats.filters(self._source), self._filter_notes)
         self._panels["timeline"].show(render("explorer", "timeline", period, columns, self._pick.action, *about))
         self._draw_aggregates()
         self._list(0)

@@ -1,6 +1,7 @@
 """Numbers and values as people read them. Nothing here is escaped: the templates do that."""
 
 import json
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
@@ -12,6 +13,8 @@ from verdict_analytics.errors import counted
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from verdict_analytics.store.source import Source
 
 _NUMERIC = "0123456789.eE+-"
 
@@ -106,6 +109,11 @@ def result(text: str | None) -> str:
     return ", ".join(
         label(item, 40) if len(fields) == 1 else f"{label(name)}: {label(item, 40)}" for name, item in fields
     )
+
+
+def filters(source: "Source") -> str:
+    """A view's filters in words, with a day's start written as the day."""
+    return re.sub(r"T00:00:00(Z|[-+]\d\d:\d\d)", "", source.selection.describe(source.tz))
 
 
 def version(model_hash: str | None, name: str | None = None) -> str:

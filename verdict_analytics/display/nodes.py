@@ -63,7 +63,7 @@ class Node:
 
     @property
     def kind(self) -> str:
-        kind = self.data["node_kind"]
+        kind: str = self.data["node_kind"]
         return "BKM" if self.notes.get("invoked_bkm") else cut(KINDS.get(kind, kind), 40)
 
     @property
@@ -100,7 +100,7 @@ class Node:
     @property
     def sheet(self) -> Sheet | None:
         table = self.table
-        return table and matched_sheet(table, self.data, brief=self.brief)
+        return matched_sheet(table, self.data, brief=self.brief) if table else None
 
     @property
     def expression(self) -> str:
@@ -132,7 +132,8 @@ class Node:
             (isinstance(attempts, int) and attempts > 1, f"{attempts} attempts", "warn"),
             (any(item == "[redacted]" for _, item in self.inputs), "redacted", "warn"),
             (notes.get("cache_hit"), "cached", ""),
-            (notes.get("replay"), str(notes.get("replay")), ""),
+            (notes.get("replay") == "stale", "stale answer", "warn"),
+            (notes.get("replay") in ("reused", "supplied"), str(notes.get("replay")), ""),
         )
         return [(text, tone) for applies, text, tone in possible if applies]
 

@@ -23,6 +23,7 @@ _ANNOTATIONS = (
     "agent_attempts", "agent_tokens", "fallback_used", "fallback_from", "replay",
 )  # fmt: skip
 _LITERAL = re.compile(r'"((?:[^"\\]|\\.)*)"|(-?\d+(?:\.\d+)?)')
+_CONSTANT = re.compile(rf"{_LITERAL.pattern}|true|false|null|-|")
 _MEANINGS = {
     failures.OVERLAP: "several rules of a UNIQUE table matched",
     failures.DISAGREEMENT: "rules of an ANY table disagreed",
@@ -47,7 +48,12 @@ class Screen:
     def __init__(self, models: Iterable[el.Model], constants: Iterable[object] = ()) -> None:
         """`constants` are other values known to be a model's own."""
         self._written: set[object] = set(constants)
+        self._open: set[str] = set()  # decisions whose result is not simply made of a table's constants
+        self._closed: set[str] = set()
         for owner in (owner for model in models for owner in owners(model)):
+            results = [cell.text.strip() for cell in cells(owner) if cell.role != "when"]
+            constant = owner.kind == "decisionTable" and all(map(_CONSTANT.fullmatch, results))
+            (self._closed if constant else self._open).add(owner.id)
             for text, digits in (found for cell in cells(owner) for found in _LITERAL.findall(cell.text)):
                 self._written.add(float(digits) if digits else text.replace('\\"', '"'))
             answers = [node.output_type for _, node in walk(owner.logic) if isinstance(node, el.AgentDecision)]
@@ -55,14 +61,17 @@ class Screen:
                 self._written.update(answer.enumeration)
                 answers += [inner for _, inner in answer.components]
 
-    def value(self, data: Any, inputs: set[object] | None = None, depth: int = 0) -> Any:
+    def result(self, decision_id: str, data: Any, inputs: set[object] | None = None) -> Any:
+        return self._value(data, set() if decision_id in self._closed and decision_id not in self._open else inputs)
+
+    def _value(self, data: Any, inputs: set[object] | None, depth: int = 0) -> Any:
         """With no `inputs` to compare with, a number is treated like text."""
         if isinstance(data, dict | list) and depth > 20:
             return LEFT_OUT
         if isinstance(data, dict):
-            return {key: self.value(item, inputs, depth + 1) for key, item in data.items()}
+            return {key: self._value(item, inputs, depth + 1) for key, item in data.items()}
         if isinstance(data, list):
-            return [self.value(item, inputs, depth + 1) for item in data]
+            return [self._value(item, inputs, depth + 1) for item in data]
         if data is None or isinstance(data, bool) or data in self._written:
             return data
         return LEFT_OUT if isinstance(data, str) or inputs is None or data in inputs else data
@@ -70,7 +79,11 @@ class Screen:
     def nodes(self, nodes: list[Object]) -> list[Object]:
         """A trace's nodes, in order, with only what may be shown."""
         inputs = _input_numbers(nodes)
-        return [self._node(node, inputs) for node in nodes]
+        root, *others = [self._node(node, inputs) for node in nodes]
+        if isinstance(results := nodes[0].get("output"), dict):  # each is some decision's, and is shown as it is there
+            shown = [node["output"] for node in others]
+            root["output"] = {key: item if item in shown else root["output"][key] for key, item in results.items()}
+        return [root, *others]
 
     def _node(self, node: Object, inputs: set[object] | None) -> Object:
         kept = {key: node[key] for key in _NODE_KEYS if key in node}
@@ -79,7 +92,7 @@ class Screen:
         for holder, original in ((kept, node), (kept["annotations"], notes)):
             if original.get("error"):
                 holder["error"] = error_code(original["error"])
-        return kept | {"output": self.value(node.get("output"), inputs)}
+        return kept | {"output": self.result(node["decision_id"], node.get("output"), inputs)}
 
 
 def _input_numbers(nodes: list[Object]) -> set[object] | None:

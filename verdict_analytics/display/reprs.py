@@ -86,7 +86,7 @@ def _ingest(report: IngestReport) -> Markup:
 
 
 def archive_card(source: Source) -> Markup:
-    filters = source.selection.describe(source.tz)
+    filters = formats.filters(source)
     about = f"Viewing {filters}" if filters else ""
     try:
         with collected() as notes, Session.open(source) as session:
@@ -112,10 +112,10 @@ def _overview(session: Session) -> list[Markup]:
     return blocks + [versions_grid(found, tz)] * (found.height > 0)
 
 
-def versions_grid(found: pl.DataFrame, tz: str, *, digits: int = 12, limit: int = 20) -> Markup:
+def versions_grid(found: pl.DataFrame, tz: str, *, limit: int = 20) -> Markup:
     days = [pl.col(name).dt.convert_time_zone(tz).dt.date() for name in ("first_seen", "last_seen")]
     headings = {
         "model_id": "Model", "version": "Version", "model_hash": "Hash", "traces": "Traces", "failed_traces": "Failed",
         "first_seen": "First seen", "last_seen": "Last seen", "in_archive": "File held",
     }  # fmt: skip
-    return grid(found.with_columns(pl.col("model_hash").str.head(digits), *days), headings, limit=limit)
+    return grid(found.with_columns(pl.col("model_hash").str.head(12), *days), headings, limit=limit)

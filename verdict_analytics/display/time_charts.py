@@ -1,5 +1,6 @@
 """Charts over days, weeks or months, with the start of each model version marked."""
 
+from collections.abc import Callable
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -14,6 +15,8 @@ from verdict_analytics.display.models import decision_id_of, versions
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 
 Object = dict[str, Any]
+
+Screening = Callable[[pl.DataFrame], pl.DataFrame]
 
 PERIODS = {"day": "1d", "week": "1w", "month": "1mo"}
 _MAX_MARKS = 12
@@ -81,11 +84,11 @@ def _stacked(frame: pl.DataFrame, by: str, axis: alt.Axis, tz: str, order: pl.Ex
 def _pooled(frame: pl.DataFrame, name: str, amount: str) -> pl.DataFrame:
     """Adds `series`: the name, or (other) where there are more names than colours."""
     totals = frame.group_by(name).agg(pl.col(amount).sum()).sort(amount, name, descending=[True, False])
-    kept = totals[name].head(len(PALETTE)).to_list() + ["(failed)"]
+    kept = [*totals[name].head(len(PALETTE)), "(failed)"]
     return frame.with_columns(series=pl.Series(labels([each if each in kept else "(other)" for each in frame[name]])))
 
 
-def _tipped(frame: pl.DataFrame, by: str, describe: Any) -> pl.DataFrame:
+def _tipped(frame: pl.DataFrame, by: str, describe: Callable[[Object], str]) -> pl.DataFrame:
     texts = [f"{by} of {row[by]}, {row['series']}: {describe(row)}" for row in frame.iter_rows(named=True)]
     return frame.with_columns(tip=pl.Series(texts, dtype=pl.String))
 
@@ -96,7 +99,7 @@ def table_defaults(session: PricedSession, *, by: str | None = None, decision: s
     data = answer_in(session, "default_rates", by)
     if decision is not None and data.height:
         data = data.filter(decision_id=decision_id_of(data, decision, "decision table"))
-    if not data["defaulted"].sum() + data["unmatched"].sum():
+    if not (data["defaulted"] + data["unmatched"]).sum():
         return Chart(title, "Every evaluation matched a rule." if data.height else "No table ran here.", data)
     name = pl.col("decision_name").last().over("model_id", "decision_id").fill_null(pl.col("decision_id"))
     name = pl.format("{} / {}", "model_id", name) if data["model_id"].n_unique() > 1 else name
@@ -132,6 +135,11 @@ def table_defaults(session: PricedSession, *, by: str | None = None, decision: s
 
 
 def outcomes(session: PricedSession, *, by: str | None = None, decision: str | None = None) -> Chart:
+    return outcomes_of(session, by, decision, None)
+
+
+def outcomes_of(session: PricedSession, by: str | None, decision: str | None, screen: Screening | None) -> Chart:
+    """`screen` may replace outcomes that are not to be shown."""
     found = versions(session)
     by = period(by, found)
     data = answer_in(session, "outcomes", by)
@@ -148,10 +156,10 @@ def outcomes(session: PricedSession, *, by: str | None = None, decision: str | N
     data = data.filter(decision_id=next((each for each in main if each in data["decision_id"]), data["decision_id"][0]))
     name = names.filter(decision_id=data["decision_id"][0])["decision_name"].max() or data["decision_id"][0]
     own = [each for each in found if each["model_id"] == model]
-    return outcomes_chart(data, formats.label(name), by, own, session.source.tz)
+    return _outcome_bars(screen(data) if screen else data, formats.label(name), by, own, session.source.tz)
 
 
-def outcomes_chart(data: pl.DataFrame, name: str, by: str, found: list[Object], tz: str) -> Chart:
+def _outcome_bars(data: pl.DataFrame, name: str, by: str, found: list[Object], tz: str) -> Chart:
     frame = (
         _pooled(data, "outcome", "evaluations")
         .group_by(by, "series")

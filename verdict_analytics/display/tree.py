@@ -117,6 +117,12 @@ class Pair:
         return _result(self.left) != _result(self.right)
 
     @property
+    def unequal_outputs(self) -> set[str]:
+        """The fields of the output that differ; "" for an output that has no fields."""
+        left, right = (dict(leaves(side.recorded.get("output"))) if side else {} for side in (self.left, self.right))
+        return {name for name in left | right if _typed(left.get(name, ...)) != _typed(right.get(name, ...))}
+
+    @property
     def rules_differ(self) -> bool:
         """By the rules' text where both models are known, since ids shift between versions."""
         if not (self.left and self.right):

@@ -9,7 +9,6 @@ function render({ model, el }) {
   function draw() {
     const focused = root.contains(document.activeElement) && document.activeElement.dataset.act;
     root.innerHTML = model.get("html");
-    el.style.display = root.innerHTML ? "" : "none";
     [...root.querySelectorAll("[data-act]")].find((each) => each.dataset.act === focused)?.focus({ preventScroll: true });
     if (subject !== model.get("subject")) {
       subject = model.get("subject");
@@ -22,17 +21,24 @@ function render({ model, el }) {
   function tell(target) {
     root.classList.add("busy");
     /* The action stays text: JavaScript would round a long integer in it. */
-    model.send({ act: target.dataset.act, text: target.matches("input") ? target.value : null });
+    model.send({ act: target.dataset.act, text: target.matches("textarea") ? target.value : null });
   }
 
   function press(event) {
-    const target = event.target.closest("[data-act]:not(input)");
+    const target = event.target.closest("[data-act]:not(textarea)");
     if (target) tell(target);
   }
 
   root.addEventListener("click", press);
   root.addEventListener("change", (event) => event.target.dataset.act && tell(event.target));
-  root.addEventListener("keydown", (event) => event.key === "Enter" && !event.target.matches("button") && press(event));
+  root.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.target.matches("button")) return;
+    if (!event.target.matches("textarea")) return press(event);
+    if (event.shiftKey) return;
+    event.preventDefault();
+    event.target.blur();
+  });
+  root.addEventListener("input", (event) => (event.target.previousSibling.textContent = `${event.target.value} `));
   /* Else Jupyter takes keys that are pressed here for its own shortcuts. */
   root.dataset.lmSuppressShortcuts = "true";
   model.on("change:html", draw);

@@ -1,0 +1,99 @@
+"""The report's section on the LLM bill, with the prices that it rests on."""
+
+import hashlib
+from datetime import timedelta
+from importlib.metadata import version
+
+import polars as pl
+
+from verdict_analytics.display import change_charts, charts, formats, time_charts
+from verdict_analytics.display.chart import Chart
+from verdict_analytics.display.html import grid
+from verdict_analytics.display.report_draft import Draft
+from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
+
+_PRICES = """-- The prices that were applied, in US dollars per million tokens, and the calls that had none.
+select
+  provider, model, price_source, unpriced_reason,
+  if(cost_usd is null, null, round(input_per_mtok, 6)) as input_price,
+  if(cost_usd is null, null, round(output_per_mtok, 6)) as output_price,
+  count(*) as calls, min("timestamp")::date as first_day, max("timestamp")::date as last_day
+from llm_calls
+group by all
+order by all
+"""
+_ROWS = 200
+
+
+def cost_section(draft: Draft) -> tuple[str, str, str]:
+    """Gives the headline figure."""
+    draft.section("LLM cost")
+    with draft.block() as block:
+        draft.cite("token_cost", ["provider", "model"])
+        by_model = charts.cost(draft.session)
+        block.html, data = by_model._figure(), by_model.data
+    if not data.height:
+        return "0", "LLM calls", ""
+    calls, unpriced = int(data["calls"].sum()), int(data["unpriced_calls"].sum())
+    total = formats.money(float(data["cost_usd"].sum()) if unpriced < calls else None)
+    with draft.block():
+        prices = draft.ask("prices", sql=_PRICES)
+        _price_basis(draft, prices)
+    if unpriced < calls:
+        top = data.sort("cost_usd", descending=True, nulls_last=True).row(0, named=True)
+        dearest = f"{formats.label(top['model'])} accounts for {formats.money(top['cost_usd'])}"
+        draft.findings.append(
+            ("Cost", "info", f"{counted(calls - unpriced, 'priced LLM call')} cost about {total}; {dearest}.")
+        )
+        _over_time(draft, prices)
+    if unpriced:
+        text = f"{counted(unpriced, 'LLM call')} of {calls:,} had no price or token count, and so no part in the cost."
+        draft.findings.append(("Cost", "warn", text))
+    blocks = draft.sections[-1].blocks
+    blocks.append(blocks.pop(1))  # the price basis closes the section
+    draft.caveats += formats.cost_notes(data)
+    return total, "LLM cost, estimated" + f"; {counted(unpriced, 'call')} unpriced" * (unpriced > 0), ""
+
+
+def _price_basis(draft: Draft, prices: pl.DataFrame) -> None:
+    basis = f"List prices are those of genai-prices {version('genai-prices')}, as they stood on each call's day."
+    if path := draft.source.prices:
+        basis += f" {path.name} (SHA-256 {hashlib.sha256(path.read_bytes()).hexdigest()[:16]}) overrides them."
+    basis += " Rates are US dollars per million tokens. Neither Verdict nor Treeship tells cached tokens apart."
+    rates = [pl.col(name).map_elements(lambda rate: f"{rate:g}", pl.String) for name in ("input_price", "output_price")]
+    source = pl.coalesce(pl.format("unpriced: {}", "unpriced_reason"), "price_source")
+    headings = {
+        "provider": "Provider", "model": "LLM", "basis": "Price", "input_price": "In", "output_price": "Out",
+        "calls": "Calls", "first_day": "From", "last_day": "To",
+    }  # fmt: skip
+    draft.add("Price basis", grid(prices.with_columns(*rates, basis=source), headings, limit=_ROWS), basis)
+
+
+def _over_time(draft: Draft, prices: pl.DataFrame) -> None:
+    first, last = prices.select(pl.min("first_day"), pl.max("last_day")).row(0)
+    days = (last - first).days + 1
+    if days < 2:
+        return
+    by = "day" if days <= 120 else "week" if days <= 800 else "month"
+    with draft.block() as block:
+        data = draft.ask("token_cost", [by, "model"])
+        chart = Chart(
+            f"LLM cost by {by}", "Priced calls only.", data, time_charts.cost_over_time(draft.session, data, by)
+        )
+        block.html = chart._figure()
+    # Two stretches of equal length, so that volume is compared fairly: the last 30 days, where there are twice that.
+    length, end = timedelta(days=min(days // 2, 30)), last + timedelta(days=1)
+    before, after = f"{end - 2 * length}..{end - length}", f"{end - length}..{end}"
+    with draft.block(f"archive.cost_change('{before}', '{after}')", topic="Why the bill changed") as block:
+        try:
+            chart = change_charts.bill(draft.session, before=before, after=after)
+        except VerdictAnalyticsError as error:
+            warn(f"The change in the bill is not shown. {error}")
+            return
+        block.html, steps = chart._figure(), chart.data
+    largest = steps.sort(pl.col("change_usd").abs()).row(-1, named=True)
+    old, new = steps["from_usd"][0], steps["to_usd"][-1]
+    if abs(new - old) > 0.1 * old:
+        text = f"The last {counted(length.days, 'day')} cost {formats.money(new)}, against {formats.money(old)} before."
+        effect = f"{largest['effect'].replace('_', ' ')}, {formats.signed_money(largest['change_usd'])}"
+        draft.findings.append(("Cost", "info", f"{text} The largest effect is {effect}."))
