@@ -102,7 +102,8 @@ class Explorer(Frame):
     def _scope(self, notes: list[str]) -> Scope:
         model, version, first, last, outcome, search = (control.value for control in self._filters.values())
         if first and last and first > last:
-            raise VerdictAnalyticsError(f"From ({first}) is after To ({last}), so the dates are not applied.")
+            notes.append(f"From ({first}) is after To ({last}), so nothing matches.")
+            return Scope(narrowed(self._source, trace_ids=[]))
         scope = Scope(narrowed(self._source, model, version, first, last and last + timedelta(days=1)))
         models = frozenset(each["model_id"] for each in self._whole.versions)
         if text := search.strip():

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from verdict_analytics.store.source import Source
 
-_NUMERIC = "0123456789.eE+-"
+_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 
 
 def count(number: int | None) -> str:
@@ -67,7 +67,8 @@ def cut(text: str, limit: int) -> str:
     """The text's start. A number is never cut, since it would then read as another."""
     if len(text) <= limit:
         return text
-    return (text[:limit].rstrip(_NUMERIC) if text[limit].isdigit() or text[limit] == "." else text[:limit]) + "…"
+    around = next((found for found in _NUMBER.finditer(text[: limit + 3]) if found.end() > limit), None)
+    return text[: min(limit, around.start()) if around else limit] + "…"
 
 
 def value(data: object, limit: int = 300) -> str:

@@ -43,7 +43,11 @@ def sweep(result: Sweep, decision: str | None) -> Chart:
     data, title = result.outcomes, f"Sweep of {formats.label(result.label, 120)}"
     if not data.height:
         return Chart(title, "No trace was replayed.", data)
-    variety = data.group_by("decision_id").agg(pl.col("outcome").n_unique()).sort("outcome", "decision_id")
+    moves = (pl.col("traces") != pl.col("traces").first().over("decision_id", "outcome", "status")) | (
+        pl.len().over("decision_id", "outcome", "status") < pl.col("value").n_unique()
+    )
+    variety = data.with_columns(still=~moves).group_by("decision_id").agg(pl.all("still"), pl.n_unique("outcome"))
+    variety = variety.sort("still", "outcome", "decision_id")
     if decision is not None and decision not in variety["decision_id"]:
         raise unknown("decision", decision, variety["decision_id"])
     data = data.filter(decision_id=decision or variety["decision_id"][0])

@@ -49,7 +49,7 @@ class SweepResult(Sweep):
     """The outcomes at each value of one cell or threshold."""
 
     def chart(self, decision: str | None = None) -> "Chart":
-        """Each outcome's share against the value; by default, for the decision with the fewest outcomes."""
+        """Each outcome's share against the value; by default, for a decision whose outcomes move."""
         from verdict_analytics.display import replay_charts
 
         return replay_charts.sweep(self, decision)

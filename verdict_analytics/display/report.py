@@ -153,7 +153,7 @@ def _left_out(draft: Draft) -> None:
     if rejected := int(gaps.filter(gap=_GAPS["rejected"])["count"].sum()):
         draft.findings.append(("Data", "bad", f"{counted(rejected, 'record')} rejected at ingest: in no figure here."))
     with draft.block("archive.redaction_leaks()"):
-        modes = dict(draft.ask("modes", sql=_MODES).iter_rows())
+        modes = dict(draft.session.rows(_MODES))
         for mode, text in (("summary", "in summary mode, with no inputs or prompts"), ("redacted", "with redactions")):
             draft.caveats += [f"{counted(modes.get(mode, 0), 'trace')} {text}."] * (mode in modes)
         if "redacted" in modes and (leaks := redaction_leaks(draft.source)).height:
@@ -164,4 +164,5 @@ def _left_out(draft: Draft) -> None:
             draft.findings.append(("Privacy", "bad", f"Redacted data still shows elsewhere in the traces: {names}."))
     with draft.block():
         if draft.caveats:
+            draft.cite("modes", sql=_MODES)
             draft.add("Every caveat in this report", render("parts", "notes", list(dict.fromkeys(draft.caveats))))

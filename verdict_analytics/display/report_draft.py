@@ -17,7 +17,7 @@ from verdict_analytics.display.privacy import Screen
 class Block:
     html: Markup = field(default_factory=Markup)
     notes: list[str] = field(default_factory=list)
-    queries: list[str] = field(default_factory=list)
+    queries: dict[str, str] = field(default_factory=dict)  # SQL by name
     call: str = ""  # for a figure that no single query gives
 
 
@@ -33,10 +33,13 @@ class Draft:
         self.session, self.source, self.screen = session, session.source, screen
         self.sections: list[Section] = []
         self.findings: list[tuple[str, str, str]] = []  # topic, tone and text
-        self.queries: dict[str, str] = {}
         self.caveats: list[str] = []  # of the whole report
         self._warned: set[str] = set()
         self._block = Block()
+
+    @property
+    def queries(self) -> dict[str, str]:
+        return {k: sql for each in self.sections for block in each.blocks for k, sql in block.queries.items()}
 
     def section(self, title: str) -> None:
         self.sections.append(Section(title))
@@ -59,8 +62,7 @@ class Draft:
     def cite(self, name: str, by: By = None, *, sql: str | None = None) -> None:
         """Name a query as a source of the current figure."""
         key = name + (f" by {by if isinstance(by, str) else ' and '.join(by)}" if by else "")
-        self.queries[key] = sql or lookup(name).sql(by)
-        self._block.queries.append(key)
+        self._block.queries[key] = sql or lookup(name).sql(by)
 
     def ask(self, name: str, by: By = None, *, sql: str | None = None) -> pl.DataFrame:
         self.cite(name, by, sql=sql)

@@ -1,0 +1,236 @@
+import json
+from datetime import date
+
+import pytest
+
+import verdict_analytics as va
+from tests.builders import agent_node, archive_of, node, record, statement, table_node, trace
+from tests.display.reading import HOSTILE, LONG, click, listed, of_class, panel, parsed, stays_text, text
+from tests.display.shop import SHOP, order, shop_archive
+from tests.model.documents import bkm, decision, document, table
+from verdict_analytics.display import browse
+
+
+def weights(view):
+    return sorted(view.cases()["Order.kg"].drop_nulls())
+
+
+def test_a_rule_narrows_the_list_opens_its_row_and_becomes_the_selection(shop):
+    explorer = shop.explore()
+    assert listed(explorer) == 11
+    click(explorer, "aggregates", "(2..8]")
+    assert listed(explorer) == 6
+    assert of_class(panel(explorer, "tree"), "matched") == ['2 ✓ (2..8] "van"']
+    assert isinstance(explorer.selection, va.Archive)
+    assert weights(explorer.selection) == [3, 4, 5, 6, 7, 8]
+    click(explorer, "aggregates", "Table default used")
+    assert (listed(explorer), weights(explorer.selection)) == (3, [9, 10])
+    click(explorer, "traces", "✕")
+    assert listed(explorer) == 11
+
+
+def test_pages_hold_each_trace_once_newest_first(shop):
+    explorer, seen = shop.explore(), []
+    for _ in range(2):
+        seen += [text(row)[:10] for row in panel(explorer, "traces").xpath("//tbody/tr")]
+        if len(seen) == browse.PAGE:
+            click(explorer, "traces", "Next page")
+    assert seen == [f"2026-03-{day:02}" for day in range(16, 5, -1)]
+    click(explorer, "traces", "2026-03-06")
+    assert of_class(panel(explorer, "tree"), "given") == ["in 1"]
+
+
+def test_a_day_and_an_outcome_bar_narrow_the_list(shop):
+    explorer = shop.explore()
+    click(explorer, "timeline", "2026-03-09")
+    assert weights(explorer.selection) == [4]
+    click(explorer, "aggregates", "Outcomes")
+    click(explorer, "aggregates", "post")
+    assert (listed(explorer), weights(explorer.selection)) == (2, [1, 2])
+
+
+def test_days_are_those_of_the_archives_zone(shop):
+    explorer = va.Archive(shop.path, tz="Pacific/Kiritimati").explore()  # where 10:00 UTC is the next midnight
+    click(explorer, "timeline", "2026-03-09")
+    assert weights(explorer.selection) == [3]
+
+
+@pytest.mark.parametrize("few", [100, 0])
+def test_filters_add_up_and_reshape_the_aggregates(shop, monkeypatch, few):
+    monkeypatch.setattr(browse, "_FEW", few)  # many ids take another path than a few
+    explorer = shop.explore()
+    filters = explorer._filters
+    filters["first"].value, filters["last"].value = date(2026, 3, 7), date(2026, 3, 10)
+    assert weights(explorer.selection) == [2, 3, 4, 5]
+    filters["outcome"].label = "Carrier: van"
+    assert weights(explorer.selection) == [3, 4, 5]
+    assert "2 3 100% (2..8]" in text(panel(explorer, "aggregates"))
+    filters["search"].value = "4"
+    assert (listed(explorer), weights(explorer.selection)) == (1, [4])
+    filters["search"].value = "FRAG"
+    assert listed(explorer) == 3
+    assert "These traces contain it" in text(panel(explorer, "timeline"))
+    filters["search"].value = "nothing like it"
+    assert listed(explorer) == 0
+    assert explorer.selection.sql("from traces").is_empty()
+
+
+def test_models_and_versions_are_kept_apart(tmp_path):
+    one, other = table_node("d", "r1"), {"model_hash": "cd" * 32}
+    traces = trace(one), trace(one, when=1, **other), trace(one, when=2, **other), trace(model_id="n", error="x")
+    explorer = archive_of(tmp_path, *traces).explore()
+    click(explorer, "aggregates", "r1")
+    assert listed(explorer) == 2
+    explorer._filters["model"].value = "m"
+    assert listed(explorer) == 3
+    explorer._filters["version"].value = "ab" * 32
+    assert listed(explorer) == 1
+    explorer._filters["model"].value = "n"
+    explorer._filters["outcome"].label = "Failed"
+    assert explorer.selection.sql("select error from traces").rows() == [("x",)]
+
+
+def test_every_number_in_the_demo_leads_to_as_many_traces(demo):
+    explorer, compared = demo.explore(), 0
+    for tab, position in (("Rules", 1), ("Outcomes", 2)):
+        click(explorer, "aggregates", tab)
+        for element in panel(explorer, "aggregates").xpath("//tbody[@data-act] | //tr[@data-act]")[::3]:
+            shown = int(text(element.xpath(".//td")[position]).split()[0].replace(",", ""))
+            explorer._list = lambda page: None  # the count is asked for below, without drawing a tree
+            explorer._act(*json.loads(element.get("data-act")))
+            with explorer._totals.scope.open() as session:
+                assert browse.page_of(session, explorer._pick, 0)[0] == shown, text(element)
+            compared += 1
+    assert compared > 15
+
+
+def test_a_table_called_from_feel_leads_to_its_traces(tmp_path):
+    band = bkm("band", ["kg"], table("FIRST", ["< 3", "1"], ["-", "2"], inputs=("kg",)))
+    caller = decision("d", "band(Order.kg)", inputs=("Order",), knowledge=["band"])
+    model = document(caller, SHOP["decisions"][0], bkms=[band], inputs=("Order",))
+    explorer = shop_archive(tmp_path, [order(kg, day=kg) for kg in (1, 2, 5)], model).explore()
+    click(explorer, "aggregates", "< 3")
+    assert listed(explorer) == 2
+
+
+def test_cost_drills_from_provider_to_a_call_with_or_without_a_trace(tmp_path):
+    untraced = record(statement(tokens=(2000, 200), when=9000))
+    explorer = archive_of(tmp_path, trace(agent_node()), trace(agent_node("home-made"), when=1), untraced).explore()
+    click(explorer, "aggregates", "Cost")
+    assert "unknown unpriced 1 call" in text(panel(explorer, "aggregates"))
+    click(explorer, "aggregates", "anthropic")
+    click(explorer, "aggregates", "claude-sonnet-4-5")
+    assert listed(explorer) == 1
+    assert [
+        text(row).split()[-1] for row in panel(explorer, "aggregates").xpath("//*[@class='listing calls']/tbody/tr")
+    ] == [
+        "$0.0090",
+        "$0.0045",
+    ]
+    click(explorer, "aggregates", "$0.0090")
+    assert untraced["artifact_id"][:16] in text(panel(explorer, "tree"))
+    click(explorer, "aggregates", "$0.0045")
+    assert "Prompt Why?" in text(panel(explorer, "tree"))
+
+
+def test_users_text_stays_text_and_a_long_integer_can_be_clicked(tmp_path):
+    traces = [trace(table_node(HOSTILE, HOSTILE, output=n), when=n % 2, output={HOSTILE: n}) for n in (LONG, LONG + 1)]
+    explorer = archive_of(tmp_path, *traces).explore()
+    assert stays_text(explorer._repr_mimebundle_()["text/html"])
+    click(explorer, "aggregates", "Outcomes")
+    click(explorer, "aggregates", str(LONG))
+    assert listed(explorer) == 1
+    assert str(LONG) in text(panel(explorer, "traces"))
+    explorer._filters["outcome"].label = f"{HOSTILE}: {LONG + 1}"
+    assert listed(explorer) == 1
+
+
+def test_warnings_stand_beside_the_numbers(tmp_path):
+    with pytest.warns(va.VerdictAnalyticsWarning):
+        archive = archive_of(tmp_path, trace(node("d", output=1)), "{broken", trace(node("d", output=1), when=1))
+    assert "1 record rejected at ingest" in text(panel(archive.explore(), "aggregates"))
+
+
+def test_an_empty_view_and_a_missing_archive_show_something_sensible(shop, tmp_path):
+    explorer = shop.where(since="2030-01-01").explore()
+    for tab in ("Rules", "Outcomes", "Cost"):
+        click(explorer, "aggregates", tab)
+        assert panel(explorer, "aggregates").find_class("empty")
+    assert listed(explorer) == 0
+    assert "is not an archive" in text(panel(va.Archive(tmp_path).explore(), "error"))
+
+
+def test_a_failing_callback_shows_its_error_until_the_next_one_works(shop, monkeypatch):
+    explorer = shop.explore()
+    with monkeypatch.context() as patch:
+        patch.setattr(browse, "page_of", lambda *_: 1 / 0)
+        click(explorer, "aggregates", "(2..8]")
+    assert text(panel(explorer, "error")) == "ZeroDivisionError: division by zero"
+    click(explorer, "aggregates", "<= 2")
+    assert listed(explorer) == 2
+
+
+def test_dates_in_the_wrong_order_select_nothing_and_say_why(shop):
+    explorer = shop.explore()
+    explorer._filters["first"].value, explorer._filters["last"].value = date(2026, 3, 9), date(2026, 3, 7)
+    assert "From (2026-03-09) is after To (2026-03-07)" in text(panel(explorer, "timeline"))
+    assert listed(explorer) == 0
+
+
+def matrix(explorer):
+    return [text(row) for row in panel(explorer, "matrix").xpath("//tbody/tr")]
+
+
+def test_a_replays_cell_leads_to_its_flips_with_both_trees(shop, candidate):
+    explorer = shop.replay(candidate).explore()
+    assert "<= 2 → <= 4" in text(panel(explorer, "model"))
+    assert matrix(explorer) == ["ask 3 · ·", "post · 2 ·", "van · 2 4"]
+    click(explorer, "matrix", "van → van")
+    assert listed(explorer) == 4
+    click(explorer, "matrix", "van → post")
+    assert listed(explorer) == 2
+    assert of_class(panel(explorer, "pair"), "matched") == ['2 ✓ (2..8] "van"', '1 ✓ <= 4 "post"']
+
+
+def test_an_edit_replays_at_once_and_can_be_undone_or_saved(shop, candidate, tmp_path):
+    explorer = shop.replay(candidate).explore()
+    click(explorer, "model", "Edit")
+    click(explorer, "model", "Rule 3, column 1", typed="> 8")
+    assert matrix(explorer)[0] == "ask 1 2 · ·"
+    click(explorer, "model", "Rule default, column 1", typed='"van"')
+    assert explorer.result.summary()["changed"] == 5
+    explorer._undo.click()
+    explorer._path.value = str(tmp_path / "edited.vdj")
+    explorer._act("save")
+    assert (tmp_path / "edited.vdj").read_text() == candidate.read_text().replace("> 100", "> 8")
+
+
+def test_a_bad_edit_is_refused_and_saving_never_overwrites_another_file(shop, candidate):
+    explorer, source = shop.replay(candidate).explore(), candidate.read_bytes()
+    click(explorer, "model", "Edit")
+    click(explorer, "model", "Rule 1, column 1", typed="<= (")
+    assert "'<= (' was not applied" in text(panel(explorer, "error"))
+    click(explorer, "model", "Rule 1, column 1", typed="<= 5")  # which overlaps the next rule
+    click(explorer, "headline", "newly failing")
+    assert listed(explorer) == 1
+    assert len(panel(explorer, "pair").find_class("conflict")) == 2
+    explorer._path.value = str(candidate)
+    explorer._act("save")
+    assert "was not overwritten" in text(panel(explorer, "error"))
+    assert candidate.read_bytes() == source
+
+
+def test_a_baseline_an_unreplayable_trace_and_an_empty_replay(demo, shop, candidate):
+    data = va.demo_data()
+    view = demo.where(since="2026-09-10", until="2026-09-14")
+    result = view.replay(data / "candidates/working_capital-1.2.dmn", data / "models/working_capital-1.1.vdj")
+    explorer = result.explore()
+    assert text(panel(explorer, "pair")).startswith("Baseline 1.1")
+    click(explorer, "headline", "not replayable")
+    assert listed(explorer) == view.sql("from traces where mode = 'summary' or error is not null").height
+    assert "Not replayed" in text(panel(explorer, "pair"))
+    with pytest.warns(va.VerdictAnalyticsWarning, match="no traces"):
+        empty = shop.where(since="2030-01-01").replay(candidate)
+    assert listed(empty.explore()) == 0
+    assert "no traces to replay" in text(parsed(empty))
+    assert parsed(empty.chart()).find_class("empty")
