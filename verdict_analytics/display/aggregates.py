@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from typing import Any, TypeVar
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -21,6 +20,9 @@ Object = dict[str, Any]
 T = TypeVar("T")
 
 _MAX_COLUMNS, _MAX_RESULTS = 190, 10
+_DAYS = """
+select started_at::date as start, model_id, model_hash, count(*) as traces, count(error) as failed
+from traces group by all"""
 
 
 @dataclass
@@ -39,12 +41,13 @@ class Column:
     end: date
     traces: int
     failed: int
-    versions: list[str]  # that were first used here
+    versions: list[str]  # that are first seen here
 
 
 class Aggregates:
-    def __init__(self, scope: Scope) -> None:
-        self.scope = scope
+    def __init__(self, scope: Scope, whole: "Aggregates | None" = None) -> None:
+        """`whole` has no filters, and knows the versions' names."""
+        self.scope, self._whole = scope, whole
         self._tables: dict[int, list[CountedTable]] = {}
 
     def _asked(self, question: Callable[[PricedSession], T]) -> tuple[T, list[str]]:
@@ -54,13 +57,19 @@ class Aggregates:
 
     @cached_property
     def versions(self) -> list[Object]:
-        return self._asked(versions)[0]
+        if self._whole is None:
+            return self._asked(versions)[0]
+        counts = [(each, of_version(self._days, each)["traces"].sum()) for each in self._whole.versions]
+        return [each | {"traces": count} for each, count in counts if count]
+
+    @cached_property
+    def _days(self) -> pl.DataFrame:
+        return self._asked(lambda session: session.frame(_DAYS))[0]
 
     @cached_property
     def timeline(self) -> tuple[str, list[Column]]:
         """Traces per day, or per longer period where days would be too thin to click."""
-        sql = "select started_at::date as start, count(*) as traces, count(error) as failed from traces group by all"
-        days = self._asked(lambda session: session.frame(sql))[0]
+        days = self._days.select("start", "traces", "failed")
         if not days.height:
             return "day", []
         for name, step in (("day", "1d"), ("week", "1w"), ("month", "1mo"), ("year", "1y")):  # noqa: B007
@@ -68,8 +77,7 @@ class Aggregates:
             filled = sums.upsample("start", every=step).fill_null(0)
             if filled.height <= _MAX_COLUMNS:
                 break
-        zone = ZoneInfo(self.scope.source.tz)
-        starts = [(each["first_seen"].astimezone(zone).date(), each["label"]) for each in self.versions]
+        starts = [(of_version(self._days, each)["start"].sort()[0], each["label"]) for each in self.versions]
         rows = filled.select("start", pl.col("start").dt.offset_by(step).alias("end"), "traces", "failed").iter_rows()
         return name, [Column(a, b, n, bad, [label for day, label in starts if a <= day < b]) for a, b, n, bad in rows]
 

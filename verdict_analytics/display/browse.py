@@ -129,12 +129,11 @@ def with_outcome(session: PricedSession, outcome: tuple[str, str]) -> pa.Table:
     return session.arrow(sql, dict(zip(("path", "value"), outcome, strict=True)))
 
 
-def page_of(session: PricedSession, pick: Pick, page: int) -> tuple[int, list[Object]]:
-    """How many traces a pick has, and one page of them, newest first."""
+def page_of(session: PricedSession, pick: Pick, page: int, total: int | None = None) -> tuple[int, list[Object]]:
+    """How many traces a pick has, and one page of them, newest first. A known `total` spares counting."""
+    count = "count(*) over ()" if total is None else total
     order = f"order by started_at desc, trace_id limit {PAGE} offset {page * PAGE}"
-    found = session.rows(
-        f"select trace_id, epoch_ns(started_at), count(*) over () from ({pick.sql}) {order}", pick.values
-    )
+    found = session.rows(f"select trace_id, epoch_ns(started_at), {count} from ({pick.sql}) {order}", pick.values)
     if not found:
         return 0, []
     # The times let DuckDB skip every part but these traces' own.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from inspect import signature
+from math import floor, log10
 from typing import Any
 
 import altair as alt
@@ -100,18 +101,24 @@ def latency(session: PricedSession) -> Chart:
         return Chart("Latency", "No decision ran here.", data)
     frame = _first(data.sort("p99_ms", "decision_id", descending=[True, False]), "decisions")
     several = data["model_id"].n_unique() > 1
-    rows = []
+    rows: list[dict[str, Any]] = []
     for index, row in enumerate(frame.iter_rows(named=True)):
         low, mid, high = (formats.elapsed(row[f"p{n}_ms"] * 1e6) for n in (50, 95, 99))
         name = formats.label(f"{row['model_id']} / " * several + row["decision_id"], 48) + "\u200b" * (index + 1)
-        times = {f"p{n}": max(row[f"p{n}_ms"], 1e-4) for n in (50, 99)}  # a logarithmic scale has no zero
+        times = {f"p{n}": max(row[f"p{n}_ms"], 1e-3) for n in (50, 99)}  # a logarithmic scale has no zero
         tip = f"{counted(row['evaluations'], 'evaluation')}: median {low}, 95% within {mid}, 99% within {high}"
         rows.append({"label": name, "text": f"{low} to {high}", "tip": tip, **times})
     unit = "datum.value >= 1000 ? datum.value / 1000 + ' s' : datum.value >= 1 ? datum.value + ' ms' : "
-    decades = [10.0**n for n in range(-3, 7)]
+    least, most = floor(log10(min(row["p50"] for row in rows))), floor(log10(max(row["p99"] for row in rows)))
+    decades = [10.0**n for n in range(least, most + 2)]
     axis = alt.Axis(values=decades, tickCount=len(decades), labelExpr=unit + "round(datum.value * 1000) + ' µs'")
     bands = base(pl.DataFrame(rows)).encode(rows_axis())
-    median = alt.X("p50:Q", scale=alt.Scale(type="log"), axis=axis, title="Duration, on a logarithmic scale")
+    median = alt.X(
+        "p50:Q",
+        scale=alt.Scale(type="log", domain=[decades[0], decades[-1]]),
+        axis=axis,
+        title="Duration, on a logarithmic scale",
+    )
     drawn = alt.layer(
         bands.mark_bar(color=BLUE, height=8, cornerRadius=4).encode(median, x2="p99:Q", **tips()),
         bands.mark_circle(color=INK, size=60, opacity=1).encode(median, **tips()),

@@ -23,6 +23,9 @@ from verdict_analytics.store.source import Source
 
 _TABS = ("Rules", "Outcomes", "Cost")
 _CALLS_PAGE = 10
+_CALL_COLUMNS = (
+    '"timestamp", source, trace_id, decision_id, statement_id, actor, tokens_in, tokens_out, cost_usd, unpriced_reason'
+)
 
 
 class Explorer(Frame):
@@ -95,7 +98,7 @@ class Explorer(Frame):
                 self._offer_choices()
             with collected() as notes:
                 scope = self._scope(notes)
-            self._totals = self._whole if scope == self._whole.scope else Aggregates(scope)
+            self._totals = self._whole if scope == self._whole.scope else Aggregates(scope, self._whole)
             self._filter_notes, self._version, self._pick, self._drill = notes, 0, Pick(), []
             self._draw_all()
 
@@ -195,8 +198,11 @@ class Explorer(Frame):
         self._list(0)
 
     def _list(self, page: int) -> None:
+        known = (
+            self._listed[0] if page else None if self._pick.action else sum(v["traces"] for v in self._totals.versions)
+        )
         with collected(), self._totals.scope.open() as session:  # the tabs show the same warnings
-            self._listed, self._page = browse.page_of(session, self._pick, page), page
+            self._listed, self._page = browse.page_of(session, self._pick, page, known), page
         if self._listed[1]:
             self._on_trace(self._listed[1][0]["trace_id"])
         else:
@@ -239,7 +245,7 @@ class Explorer(Frame):
             order = 'order by cost_usd desc nulls last, "timestamp" desc, trace_id, node_id, statement_id, event_id'
             with collected(), self._totals.scope.open() as session:
                 page = f"limit {_CALLS_PAGE} offset {self._calls_page * _CALLS_PAGE}"
-                calls = session.frame(f"{source} {order} {page}", values).to_dicts()
+                calls = session.frame(f"select {_CALL_COLUMNS} {source} {order} {page}", values).to_dicts()
         total = float(rows["cost_usd"].sum()) if rows["cost_usd"].count() else None
         paging = (self._calls_page, _CALLS_PAGE, int(rows["calls"].sum()))
         notes = notes + formats.cost_notes(rows)

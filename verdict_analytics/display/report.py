@@ -76,6 +76,8 @@ def _page(draft: Draft, replay: "Replay | None") -> Markup:
 
         replay_section(draft, replay)
     figures = _overview(draft)
+    if replay is not None:
+        figures.insert(0, (formats.count(replay.summary()["changed"]), "changed by the candidate", "warn"))
     traffic: Counter[str] = Counter()
     for each in found:
         traffic[each["model_id"]] += each["traces"]

@@ -43,11 +43,16 @@ def spans(frame: pl.DataFrame, by: str) -> pl.DataFrame:
 
 def time_axis(field: str, frame: pl.DataFrame, tz: str) -> alt.X:
     """Dates are already in the archive's zone, so the scale is UTC: the host's zone must not shift them."""
-    days = frame.select((pl.col("end").max() - pl.col("start").min()).dt.total_days()).item()
+    first, end = frame.select(pl.min("start"), pl.max("end")).row(0)
+    end = max(end, first + 4 * (frame["end"][0] - frame["start"][0]))  # or a single bar would fill the chart
+    days = (end - first).days
+    scale = alt.Scale(
+        type="utc", domain=[alt.DateTime(year=d.year, month=d.month, date=d.day, utc=True) for d in (first, end)]
+    )
     axis = alt.Axis(format="%-d %b" if days < 300 else "%b %Y", grid=False, tickCount=min(days, 8), labelOverlap=True)
     years = frame.select(pl.col("start").dt.year().unique().sort().cast(pl.String)).to_series()
     title = f"{years[0]}{'' if len(years) == 1 else f' to {years[-1]}'} ({tz})"
-    return alt.X(f"{field}:T", scale=alt.Scale(type="utc"), axis=axis, title=title)
+    return alt.X(f"{field}:T", scale=scale, axis=axis, title=title)
 
 
 def _with_versions(drawn: Any, found: list[Object], tz: str) -> alt.LayerChart:

@@ -71,7 +71,7 @@ def _within_limits(nodes: list[Node], first: list[Node]) -> list[Node]:
 
 
 def _cut_note(shown: int, total: int, what: str) -> list[str]:
-    text = f"Showing {shown:,} of {total:,} {what}. The trace's to_dict() and the nodes table have them all."
+    text = f"Showing {shown:,} of {total:,} {what}. The trace's `to_dict()` and the `nodes` table have them all."
     return [text] if shown < total else []
 
 
