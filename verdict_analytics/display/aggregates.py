@@ -1,7 +1,7 @@
 """The numbers that the explorer's tabs and timeline draw, read once per choice of filters."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from typing import Any, TypeVar
@@ -20,6 +20,11 @@ Object = dict[str, Any]
 T = TypeVar("T")
 
 _MAX_COLUMNS, _MAX_RESULTS = 190, 10
+# Pairing and pricing would be most of each click in the Cost tab, so up to this many calls are kept, at 150 bytes each.
+_CALLS_KEPT = 1_000_000
+_CALL_COLUMNS = """
+"timestamp", source, trace_id, node_id, trace_started_at, decision_id, statement_id, event_id, actor, provider, model,
+tokens_in, tokens_out, cost_usd, unpriced_reason, attempts, provider_inferred, possible_duplicate"""
 _DAYS = """
 select started_at::date as start, model_id, model_hash, count(*) as traces, count(error) as failed
 from traces group by all"""
@@ -107,7 +112,14 @@ class Aggregates:
 
     @cached_property
     def cost(self) -> tuple[pl.DataFrame, list[str]]:
-        return self._asked(lambda session: answer_in(session, "token_cost", ["provider", "model"]))
+        def question(session: PricedSession) -> pl.DataFrame:
+            if sum(each["traces"] for each in self.versions) + session.count("statement_copies") <= _CALLS_KEPT:
+                self.scope = replace(self.scope, calls=session.arrow(f"select {_CALL_COLUMNS} from llm_calls"))
+                session.register("_calls", self.scope.calls)
+                session.connection.execute("create or replace temp view llm_calls as from _calls")
+            return answer_in(session, "token_cost", ["provider", "model"])
+
+        return self._asked(question)
 
 
 def _result_bars(model_id: object, decision_id: object, name: str, rows: pl.DataFrame) -> list[Bar]:

@@ -49,6 +49,7 @@ class Scope:
 
     source: Source
     kept: pa.Table | None = None
+    calls: pa.Table | None = field(default=None, compare=False)  # its `llm_calls`, once they have been read
 
     @contextmanager
     def open(self) -> Iterator[PricedSession]:
@@ -56,6 +57,8 @@ class Scope:
             if self.kept is not None:
                 session.register("_kept", self.kept)
                 session.kept = True
+            if self.calls is not None:
+                session.register("llm_calls", self.calls)
             yield session
 
     def keeping(self, ids: pa.Table, model_ids: frozenset[str]) -> "Scope":

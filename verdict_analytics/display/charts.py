@@ -89,7 +89,9 @@ def _hits_over_time(frame: pl.DataFrame, by: str, tz: str) -> Any:
     return (
         base(cells)
         .mark_rect(color=BLUE)
-        .encode(time_charts.time_axis("start", frame, tz), rows_axis().scale(domain=order, paddingInner=0.12), depth)
+        .encode(
+            time_charts.time_axis("start", frame, by, tz), rows_axis().scale(domain=order, paddingInner=0.12), depth
+        )
         .encode(x2="end:T", **tips())
         .properties(width=480, height=alt.Step(17))
     )

@@ -23,9 +23,6 @@ from verdict_analytics.store.source import Source
 
 _TABS = ("Rules", "Outcomes", "Cost")
 _CALLS_PAGE = 10
-_CALL_COLUMNS = (
-    '"timestamp", source, trace_id, decision_id, statement_id, actor, tokens_in, tokens_out, cost_usd, unpriced_reason'
-)
 
 
 class Explorer(Frame):
@@ -245,7 +242,7 @@ class Explorer(Frame):
             order = 'order by cost_usd desc nulls last, "timestamp" desc, trace_id, node_id, statement_id, event_id'
             with collected(), self._totals.scope.open() as session:
                 page = f"limit {_CALLS_PAGE} offset {self._calls_page * _CALLS_PAGE}"
-                calls = session.frame(f"select {_CALL_COLUMNS} {source} {order} {page}", values).to_dicts()
+                calls = session.frame(f"{source} {order} {page}", values).to_dicts()
         total = float(rows["cost_usd"].sum()) if rows["cost_usd"].count() else None
         paging = (self._calls_page, _CALLS_PAGE, int(rows["calls"].sum()))
         notes = notes + formats.cost_notes(rows)

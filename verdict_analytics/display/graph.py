@@ -39,7 +39,7 @@ _FLAGS = {
     "defaulted": "table default used",
     "unmatched": "no rule matched",
 }
-_WIDTH, _ACROSS, _DOWN, _LINE = 168, 56, 14, 15
+_WIDTH, _ACROSS, _DOWN, _LINE = 160, 40, 14, 15
 _MAX_ELEMENTS = 150
 
 
@@ -95,7 +95,7 @@ def graph(model: el.Model, traffic: Mapping[str, Mapping[str, int]] | None = Non
 
 
 def _box(element: el.Element, column: int, traffic: Mapping[str, Mapping[str, int]] | None) -> Box:
-    lines = [(formats.label(element.title, 22), "name")]
+    lines = [(formats.label(element.title, 21), "name")]
     if not isinstance(element, el.Owner):
         return Box(column, element.title, "input", lines)
     is_bkm = isinstance(element, el.Bkm)
@@ -129,7 +129,7 @@ def _path(route: list[Box]) -> str:
     steps = [f"M{route[0].x + _WIDTH},{route[0].y:.0f}"]
     for left, right in pairwise(route):
         middle, end = right.x - _ACROSS // 2, right.x - 8 if right.title else right.x
-        steps.append(f"C{middle},{left.y:.0f} {middle - 8},{right.y:.0f} {end},{right.y:.0f}")
+        steps.append(f"C{middle},{left.y:.0f} {middle - 4},{right.y:.0f} {end},{right.y:.0f}")
         steps.append("" if right.title else f"h{_WIDTH}")
     return "".join(steps)
 

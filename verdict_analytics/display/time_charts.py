@@ -41,18 +41,21 @@ def spans(frame: pl.DataFrame, by: str) -> pl.DataFrame:
     return frame.with_columns(start=pl.col(by), end=pl.col(by).dt.offset_by(PERIODS[by]))
 
 
-def time_axis(field: str, frame: pl.DataFrame, tz: str) -> alt.X:
+def time_axis(field: str, frame: pl.DataFrame, by: str, tz: str) -> alt.X:
     """Dates are already in the archive's zone, so the scale is UTC: the host's zone must not shift them."""
-    first, end = frame.select(pl.min("start"), pl.max("end")).row(0)
-    end = max(end, first + 4 * (frame["end"][0] - frame["start"][0]))  # or a single bar would fill the chart
-    days = (end - first).days
-    scale = alt.Scale(
-        type="utc", domain=[alt.DateTime(year=d.year, month=d.month, date=d.day, utc=True) for d in (first, end)]
-    )
-    axis = alt.Axis(format="%-d %b" if days < 300 else "%b %Y", grid=False, tickCount=min(days, 8), labelOverlap=True)
-    years = frame.select(pl.col("start").dt.year().unique().sort().cast(pl.String)).to_series()
-    title = f"{years[0]}{'' if len(years) == 1 else f' to {years[-1]}'} ({tz})"
-    return alt.X(f"{field}:T", scale=scale, axis=axis, title=title)
+    first, last = frame.select(pl.min("start"), last=pl.max("start")).row(0)
+    periods = max(len(pl.date_range(first, last, PERIODS[by], eager=True)), 4)  # or one bar would fill the chart
+    end = pl.Series([first]).dt.offset_by(f"{periods}{PERIODS[by][1:]}")[0]
+    days = pl.date_range(first, end, PERIODS[by], eager=True)
+    edges = [
+        alt.DateTime(year=day.year, month=day.month, date=day.day, utc=True)
+        for day in days.gather_every(periods // 8 + 1)
+    ]
+    domain = [edges[0], alt.DateTime(year=end.year, month=end.month, date=end.day, utc=True)]
+    written = "%b %Y" if by == "month" else "%-d %b" if (end - first).days < 300 else "%-d %b %Y"
+    axis = alt.Axis(format=written, values=edges, tickCount=len(edges), labelOverlap=True)
+    title = f"{first.year}{'' if first.year == last.year else f' to {last.year}'} ({tz})"
+    return alt.X(f"{field}:T", scale=alt.Scale(type="utc", domain=domain), axis=axis, title=title)
 
 
 def _with_versions(drawn: Any, found: list[Object], tz: str) -> alt.LayerChart:
@@ -81,7 +84,7 @@ def _stacked(frame: pl.DataFrame, by: str, axis: alt.Axis, tz: str, order: pl.Ex
     return (
         base(frame)
         .mark_rect(x2Offset=-gap)
-        .encode(time_axis("start", frame, tz), alt.Y("top:Q", axis=axis), colours("series", names))
+        .encode(time_axis("start", frame, by, tz), alt.Y("top:Q", axis=axis), colours("series", names))
         .encode(x2="end:T", y2="bottom:Q", **tips())
     )
 
@@ -130,7 +133,7 @@ def table_defaults(session: PricedSession, *, by: str | None = None, decision: s
     middle = pl.col("start").cast(pl.Datetime) + (pl.col("end") - pl.col("start")) / 2
     frame = frame.with_columns(middle=middle.dt.strftime("%FT%TZ"))
     lines = base(frame.select("middle", "share", "series", "tip")).encode(
-        time_axis("middle", frame, session.source.tz),
+        time_axis("middle", frame, by, session.source.tz),
         alt.Y("share:Q", title="Share of the table's evaluations", axis=alt.Axis(format="~%", tickCount=5)),
         colours("series", series[: len(PALETTE)]).legend(columns=3),
     )
