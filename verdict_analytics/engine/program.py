@@ -146,7 +146,7 @@ class Program:
             returns = self.graph.find_all(returned, el.Decision)
             needed = self.graph.closure(returns + self.graph.find_all(hidden, el.Decision))
             decisions = sorted((e for e in needed if isinstance(e, el.Decision)), key=self.graph.depth)
-            self._plans[key] = Plan(
+            plan = Plan(
                 entry,
                 tuple(e for e in needed if isinstance(e, el.InputData)),
                 tuple(e for e in needed if isinstance(e, el.Bkm)),
@@ -154,6 +154,7 @@ class Program:
                 tuple(returns),
                 tuple(self._called.difference(name for d in decisions for name in self.bindings(d))),
             )
+            self._plans.setdefault(key, plan)  # plans are compared by identity, and threads may race here
         return self._plans[key]
 
     def _split(self, words: list[str]) -> list[str]:

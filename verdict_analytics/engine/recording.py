@@ -55,7 +55,7 @@ class Recording(Node):
 
     def set_inputs(self, values: Mapping[str, Value]) -> None:
         if self.full and values:
-            self.data["inputs"] = written(dict(values))
+            self.data["inputs"] = {name: written(value) for name, value in values.items()}
 
     def annotate(self, key: str, value: Any) -> None:
         self.data.setdefault("annotations", {})[key] = value

@@ -1,8 +1,5 @@
 """Agent decisions: feed the recorded answer back in, say where it is stale, and find where that matters."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,15 +8,14 @@ import polars as pl
 from verdict_analytics.engine import agents, failures
 from verdict_analytics.engine.answers import base_type
 from verdict_analytics.engine.columnar.convert import decoded, value_text
-from verdict_analytics.engine.columnar.documents import Mask, mask, where
-from verdict_analytics.engine.columnar.vectors import NULL
+from verdict_analytics.engine.columnar.documents import Mask, mask, repeated, where
+from verdict_analytics.engine.columnar.vectors import NULL, distinct
 from verdict_analytics.engine.evaluation import Evaluation
 from verdict_analytics.engine.failures import Failure, quoted
 from verdict_analytics.engine.recording import Node
 from verdict_analytics.engine.template_values import TemplateError
 from verdict_analytics.feel import syntax
 from verdict_analytics.feel.values import Scope, Value
-from verdict_analytics.model import elements as el
 from verdict_analytics.replay import exact
 from verdict_analytics.replay.bridge import consult, no_agent, same_prompt
 from verdict_analytics.replay.cases import Recorded
@@ -31,7 +27,6 @@ from verdict_analytics.replay.steps import Step
 if TYPE_CHECKING:
     from verdict_analytics.replay.rerun import Rerun
 
-MAX_TRIALS = 512  # combinations of answers tried for a batch; past that a trace counts as depending on its agent
 _SAMPLE = 100
 
 
@@ -51,10 +46,7 @@ class _Agent:
 
     def decide(self, rows: Mask) -> Outcome:
         recorded, outcome = self.recorded, self.outcome
-        errors = where(
-            recorded.is_agent,
-            recorded.column("agent_error").zip_with(recorded.column("agent_error").is_not_null(), recorded.errors),
-        )
+        errors = recorded.agent_errors
         refused = rows & mask(errors.is_not_null())
         answered = rows & recorded.is_agent & recorded.finished & ~refused
         if refused.any() and not self.rerun.route.same_logic(self.step, self.own):
@@ -62,9 +54,7 @@ class _Agent:
             refused &= ~mask(errors.str.contains(f"^.error. (?:{failures.BAD_EXPRESSION}|{failures.BAD_TEMPLATE})"))
         self.refusals.fail(refused, errors)
         if self.rerun.options.agents == "fallback" or self._is_broken():
-            self.refusals.fail(
-                rows & ~refused, pl.repeat(self._is_broken() or no_agent(self.agent), self.size, eager=True)
-            )
+            self.refusals.fail(rows & ~refused, repeated(self._is_broken() or no_agent(self.agent), self.size))
         else:
             outcome.asked.append((rows, self.step.decision.id))
             self._answer(answered, rows & ~answered & ~refused)
@@ -85,7 +75,11 @@ class _Agent:
         rerun, outcome, decision = self.rerun, self.outcome, self.step.decision
         answers, fresh = self.recorded.texts, self.rerun.cases.none()
         stale = self._stale(answered)
-        if stale.any() and self._ask(stale & (np.cumsum(stale) == 1), consulting=False).failed.any():
+        if (
+            stale.any()
+            and not self._same_template()
+            and self._ask(stale & (np.cumsum(stale) == 1), consulting=False).failed.any()
+        ):
             unrendered = self._ask(stale, consulting=False)  # the new template fails on real values
             self.refusals.fail(unrendered.failed, unrendered.errors)
             answered, stale = answered & ~unrendered.failed, stale & ~unrendered.failed
@@ -103,7 +97,7 @@ class _Agent:
             outcome.gaps += among([Gap(unasked, NO_ANSWER, f"no answer of {decision.title} was recorded")], unasked)
             outcome.open += [(stale, decision.id)] if stale.any() else []
             if decision.id in rerun.options.forced:
-                forced = pl.repeat(value_text(rerun.options.forced[decision.id]), self.size, eager=True)
+                forced = repeated(value_text(rerun.options.forced[decision.id]), self.size)
                 answers, fresh = where(stale, forced, answers), stale
         self._accept(answered, answers, fresh)
 
@@ -154,10 +148,12 @@ class _Agent:
         policy, recorded, applied = self.agent.policy, self.recorded, Outcome(self.size)
         fallback = self.step.program.fallback(self.agent)
         if policy.on_failure == "null":
-            applied.give(rows, pl.repeat("null", self.size, eager=True), NULL, None)
+            applied.give(rows, repeated("null", self.size), NULL, None)
             applied.alike = applied.same = same_texts(recorded.texts, applied.texts)
         elif policy.on_failure != "fallback":
-            applied.fail(rows, errors)
+            codes, few = distinct(errors)
+            placed = [text and str(Failure.from_text(text).inside(self.step.decision.title)) for text in few]
+            applied.fail(rows, pl.Series(placed, dtype=pl.String).gather(codes))
         elif self.step.fallback is None or fallback is None:
             applied.fail(rows, self._wrapped(errors, f"{quoted(policy.fallback_decision)} does not exist"))
         else:
@@ -178,12 +174,15 @@ class _Agent:
             + place
         )
 
+    def _same_template(self) -> bool:
+        own = self.own
+        same_names = own is not None and own.bindings.keys() == self.step.bindings.keys()
+        return same_names and getattr(own and own.agent, "prompt_template", None) == self.agent.prompt_template
+
     def _stale(self, rows: Mask) -> Mask:
         """Where the question is no longer the one that was answered, or may not be."""
         rerun, own = self.rerun, self.own
-        if not rows.any() or (own and own.agent and own.agent.prompt_template != self.agent.prompt_template):
-            return rows
-        if own and own.bindings.keys() != self.step.bindings.keys():
+        if not rows.any() or (own and not self._same_template()):
             return rows
         stale = rerun.cases.none() if own else self._other_prompt(rows)
         for name, binding in self.step.bindings.items():
@@ -228,74 +227,3 @@ class _Agent:
             other[places], unchecked[places] = [each is False for each in found], [each is None for each in found]
         self.outcome.unchecked = unchecked
         return other
-
-
-def depends_on_agent(rerun: "Rerun", rows: Mask) -> Mask:
-    """Of these rows, those where another answer to a stale question could change the entry's result."""
-    trials = iter(range(MAX_TRIALS))
-
-    def varies(run: "Rerun", rows: Mask) -> Mask:
-        found = rerun.cases.none()
-        for owner_id, (asked, again) in _open_questions(run).items():
-            if owner_id in run.options.forced or not (asked := asked & rows).any():
-                continue
-            rows = rows & ~asked  # a row's later questions are tried inside each answer to its first
-            answers = list(islice(_answers(run, owner_id), MAX_TRIALS + 1))
-            found |= asked & again if answers else asked
-            for answer in answers:
-                if not (left := asked & ~found).any():
-                    break
-                if next(trials, None) is None:
-                    return found | left | (rows & run.flagged("stale"))
-                trial = run.fork(
-                    left,
-                    replace(run.options, forced=run.options.forced | {owner_id: answer}),
-                    _unaffected(run, owner_id),
-                )
-                same = same_texts(rerun.outputs, trial.outputs) | (rerun.failed & trial.failed)
-                found |= left & ~same
-                found |= varies(trial, left & same)
-        return found
-
-    return varies(rerun, rows)
-
-
-def _open_questions(run: "Rerun") -> dict[str, tuple[Mask, Mask]]:
-    """By agent: the rows with a stale question, and those with several, which one trial cannot cover."""
-    found: dict[str, tuple[Mask, Mask]] = {}
-    for outcome in run.outcomes.values():
-        for rows, owner_id in outcome.open:
-            once, again = found.get(owner_id, (run.cases.none(), run.cases.none()))
-            found[owner_id] = once | rows, again | (once & rows)
-    return found
-
-
-def _answers(run: "Rerun", owner_id: str) -> Iterator[Any]:
-    agent = getattr(run.route.steps.program.graph.by_id[owner_id], "logic", None)
-    return _possible(agent.output_type) if isinstance(agent, el.AgentDecision) else iter(())
-
-
-def _possible(answer: el.AnswerType) -> Iterator[Any]:
-    """Every value of a closed type, and none of an open one."""
-    if answer.collection:
-        return
-    if answer.components:
-        for values in product(*(islice(_possible(inner), MAX_TRIALS + 1) for _, inner in answer.components)):
-            yield {name: value for (name, _), value in zip(answer.components, values, strict=True)}
-    else:
-        yield from answer.enumeration or ((False, True) if base_type(answer) == "boolean" else ())
-
-
-def _unaffected(run: "Rerun", owner_id: str) -> dict[str, Outcome]:
-    """Outcomes that no answer of this agent can alter, and that no failure has cut short."""
-    kept: dict[str, Outcome] = {}
-    cut_short = (run.failed | run.unknown).any()
-    for layer in run.route.steps.layers:
-        before = len(kept)
-        for step in layer:
-            sources = (source.id for source in step.reads.values() if isinstance(source, el.Decision))
-            if owner_id not in step.owners and all(source in kept for source in sources):
-                kept[step.decision.id] = run.outcomes[step.decision.id]
-        if cut_short and len(kept) - before < len(layer):
-            break
-    return kept

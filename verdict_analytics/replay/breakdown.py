@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from verdict_analytics.engine.columnar.documents import Documents, Path, json_text, where
+from verdict_analytics.engine.columnar.documents import Documents, Path, json_text, mask, where
 from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
 from verdict_analytics.model import elements as el
 from verdict_analytics.replay import job
@@ -16,16 +16,17 @@ from verdict_analytics.replay.keyed import Keyed, by_trace
 from verdict_analytics.replay.outcomes import rows_of
 from verdict_analytics.replay.requests import Request
 from verdict_analytics.replay.route import route_to
-from verdict_analytics.replay.state import State
+from verdict_analytics.replay.state import SCHEMAS, State
 from verdict_analytics.store.session import Session
 
-_OF_TRACES = ("model_hash", "entry", "mode", "status", "agent_stale", "depends_on_agent", "cause", "edit")
+_OF_TRACES = [name for name in SCHEMAS["traces"] if name not in ("trace_id", "before", "after")]
 _PERIODS = {"day": "1d", "week": "1w", "month": "1mo"}
 _OWN = ("trace_id", "decision_id", "before", "after", "traces", "weight", "unweighted")
 
 
 def plain(*columns: pl.Series) -> list[pl.Series]:
-    """JSON texts as the one type that they all have. Where they have none, they stay JSON, but for null."""
+    """JSON texts as the one type that they all have. Where they have none, they are text, and strings lose their
+    quotes unless that would make "7" look like 7."""
     texts = [column.replace("null", None) for column in columns]
     every = pl.concat([column.rename("") for column in texts]).drop_nulls()
     if every.str.starts_with('"').all():
@@ -35,7 +36,10 @@ def plain(*columns: pl.Series) -> list[pl.Series]:
     for dtype in (pl.Int64, pl.Float64):
         if not every.cast(dtype, strict=False).has_nulls():
             return [column.cast(dtype) for column in texts]
-    return texts
+    bare = [where(mask(column.str.starts_with('"')), column).str.json_decode(pl.String) for column in texts]
+    if pl.concat([column.rename("") for column in bare]).is_in(every.implode()).any():
+        return texts
+    return [strings.fill_null(column) for strings, column in zip(bare, texts, strict=True)]
 
 
 def holds(column: str, value: object) -> pl.Expr:
@@ -45,7 +49,9 @@ def holds(column: str, value: object) -> pl.Expr:
         return texts.cast(pl.Float64, strict=False) == value
     spelled = texts == json_text(value).decode()
     # Text is itself JSON where the decision's values are of several types.
-    return pl.when(spelled.any()).then(spelled).otherwise(texts == value) if isinstance(value, str) else spelled
+    return (
+        pl.when((texts == value).any()).then(texts == value).otherwise(spelled) if isinstance(value, str) else spelled
+    )
 
 
 def transitions(
@@ -84,7 +90,7 @@ def _with_values(
         ):
             warn(f"`labels` has no row for {counted(lacking, 'trace')} counted here, whose labels are therefore null.")
     for name in names:
-        values = _values(state, name, labelled, is_weight=name == weight)
+        values = _values(state, rows, name, labelled, is_weight=name == weight)
         if name == weight:
             if not (values[name].dtype.is_numeric() or values[name].dtype == pl.Boolean or not values[name].count()):
                 raise VerdictAnalyticsError(f"weight={weight!r} is not a number in every trace. Name a numeric value.")
@@ -93,7 +99,7 @@ def _with_values(
     return rows
 
 
-def _values(state: State, name: str, labelled: Keyed | None, *, is_weight: bool) -> pl.DataFrame:
+def _values(state: State, rows: pl.LazyFrame, name: str, labelled: Keyed | None, *, is_weight: bool) -> pl.DataFrame:
     """`trace_id` and that name's value."""
     traces, program = state.scan("traces"), state.job.candidate
     if labelled and name in labelled.frame.columns:
@@ -106,7 +112,7 @@ def _values(state: State, name: str, labelled: Keyed | None, *, is_weight: bool)
         return frame
     for data in sorted(program.model.inputs, key=lambda data: -len(data.binding)):
         if name == data.binding or name.startswith(f"{data.binding}."):
-            return _input_values(state.job, name, data, tuple(name[len(data.binding) :].split(".")[1:]))
+            return _input_values(state.job, rows, name, data, tuple(name[len(data.binding) :].split(".")[1:]))
     if decision := program.graph.find(name, el.Decision):
         frame = (
             state.scan("decisions")
@@ -124,7 +130,7 @@ def _values(state: State, name: str, labelled: Keyed | None, *, is_weight: bool)
     raise unknown("input, label, decision or column", name, known + (labelled.frame.columns if labelled else []))
 
 
-def _input_values(asked: Job, name: str, data: el.InputData, path: Path) -> pl.DataFrame:
+def _input_values(asked: Job, rows: pl.LazyFrame, name: str, data: el.InputData, path: Path) -> pl.DataFrame:
     with Session.open(asked.source) as session:
         found = job.run(partial(_read_input, data, path), asked, job.plan_tasks(session), None, "Reading inputs")
         frame = pl.concat(
@@ -134,6 +140,7 @@ def _input_values(asked: Job, name: str, data: el.InputData, path: Path) -> pl.D
         raise VerdictAnalyticsError(
             f"No replayed trace has a value for {name}. Check its spelling; `cases` lists the inputs."
         )
+    frame = frame.lazy().join(rows, on="trace_id", how="semi").collect()
     if hidden := frame["value"].null_count():
         warn(f"{name} was not recorded, or was redacted, in {counted(hidden, 'trace')}, where it shows as null.")
     return frame.select("trace_id", plain(frame["value"])[0].alias(name))

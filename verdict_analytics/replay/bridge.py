@@ -133,7 +133,9 @@ class RecordedBridge:
             mark("stale" if fits[preferred[0]] is False else "unchecked")
         if node is None or fits[preferred[0]] is False:
             if callable(rerun.options.agents):
-                return consult(rerun, self._row, owner, question.prompt, question.bindings, node and node["output"])
+                return consult(
+                    rerun, self._row, owner, question.prompt, question.bindings, node["output"] if node else None
+                )
             if node is None:
                 raise Unanswered(f"no answer of {owner.title} was recorded")
             mark("open")

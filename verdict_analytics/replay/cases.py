@@ -1,7 +1,6 @@
 """What a batch of traces recorded, as a column per decision. Stored columns are read when first needed."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from verdict_analytics.engine.columnar.documents import Documents, Mask, mask, where
+from verdict_analytics.engine.columnar.documents import Documents, Mask, mask, repeated, where
 from verdict_analytics.engine.columnar.vectors import Coded, Integers, combinations, distinct
+from verdict_analytics.engine.once import once
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.source import Selection
 from verdict_analytics.times import EARLIEST, LATEST
@@ -50,7 +50,9 @@ class Nodes:
         self._owners = (np.cumsum(is_root, dtype=np.int32) - 1)[decisions]
         self._top_ids = ids.indices.to_numpy()[self._top]
         self._places: dict[str, tuple[Integers, Integers]] = {}
-        self.decision_ids: list[str] = [self.ids.values[code] for code in np.flatnonzero(np.bincount(self._top_ids))]
+        self.decision_ids: list[str] = [
+            self.ids.values[code] for code in np.flatnonzero(np.bincount(self._top_ids)).tolist()
+        ]
 
     def column(self, name: str) -> pl.Series:
         if name not in self._columns:
@@ -68,7 +70,7 @@ class Nodes:
             self._places[decision_id] = first, end
         return self._places[decision_id]
 
-    @cached_property
+    @once
     def _tables_before(self) -> Integers:
         return np.append(np.int32(0), np.cumsum(self._rules.is_valid().to_numpy(zero_copy_only=False), dtype=np.int32))
 
@@ -86,7 +88,7 @@ class Nodes:
         ]
         return Coded(lists, places)
 
-    @cached_property
+    @once
     def agents(self) -> Integers:
         """The nodes that ask an agent, at any depth."""
         declared = self.kinds.where(lambda kind: kind == "agentDecision", self.size)
@@ -104,19 +106,19 @@ class Recorded:
     def column(self, name: str) -> pl.Series:
         return where(self.present, self._nodes.column(name).gather(self._first))
 
-    @cached_property
+    @once
     def errors(self) -> pl.Series:
         """Its own failures. Being cancelled, because another decision failed, is none."""
         if not self._failed_traces.any():
-            return pl.repeat(None, len(self.present), dtype=pl.String, eager=True)
+            return repeated(None, len(self.present))
         errors = self.column("error")
         return where(~mask(errors.str.ends_with(CANCELLED)), errors)
 
-    @cached_property
+    @once
     def failed(self) -> Mask:
         return mask(self.errors.is_not_null())
 
-    @cached_property
+    @once
     def finished(self) -> Mask:
         if not self._failed_traces.any():
             return self.present
@@ -124,22 +126,28 @@ class Recorded:
         ran = mask(self.column("output").is_not_null() | (self.column("duration_ns") > 0)) | ~self._failed_traces
         return self.present & ran & mask(self.column("error").is_null())
 
-    @cached_property
+    @once
     def texts(self) -> pl.Series:
         """Outputs as JSON, or null where the decision has none."""
         return where(self.finished, self.column("output").fill_null("null"))
 
-    @cached_property
+    @once
     def rules(self) -> Coded:
         return self._nodes.rules(self._first, self._end)
 
-    @cached_property
+    @once
     def is_agent(self) -> Mask:
         assert self._nodes.kinds.codes is not None
         kinds = Coded(self._nodes.kinds.values, self._nodes.kinds.codes[self._first])
         return self.present & kinds.where(lambda kind: kind == "agentDecision", len(self.present))
 
-    @cached_property
+    @once
+    def agent_errors(self) -> pl.Series:
+        """An agent's own failures, whether or not its policy absorbed them."""
+        absorbed = self.column("agent_error")
+        return where(self.is_agent, where(mask(absorbed.is_not_null()), absorbed, self.errors))
+
+    @once
     def inputs(self) -> Documents:
         return Documents(self.column("inputs"))
 
@@ -172,11 +180,11 @@ class Cases:
         taken.documents = {key: documents.take(rows) for key, documents in self.documents.items()}
         return taken
 
-    @cached_property
+    @once
     def decision_ids(self) -> list[str]:
         return [each for each in self.nodes.decision_ids if self[each].present.any()]
 
-    @cached_property
+    @once
     def names(self) -> dict[str, str]:
         """Each recorded decision's name, by id."""
         return {each: self[each].column("decision_name").max() or each for each in self.decision_ids}  # type: ignore[misc]
@@ -189,7 +197,7 @@ class Cases:
         counts = np.bincount(
             nodes.ids.codes[nodes.agents[chosen[np.searchsorted(nodes.starts, nodes.agents, "right")]]]
         )
-        return {nodes.ids.values[code]: int(counts[code]) for code in np.flatnonzero(counts)}
+        return {nodes.ids.values[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
 
     def agent_nodes(self, row: int, decision_id: str | None) -> list[dict[str, Any]]:
         nodes, trace = self.nodes, self.index[row]

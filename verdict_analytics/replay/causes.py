@@ -1,5 +1,7 @@
 """Why a trace came out differently: the first decision that differs on the way to the result, and the edit there."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -12,7 +14,13 @@ from verdict_analytics.replay.sides import Side
 from verdict_analytics.replay.steps import Step
 
 TEXTS = pl.List(pl.String)
-COLUMNS = {"cause": pl.String, "rules_before": TEXTS, "rules_after": TEXTS, "edit": pl.String, "other_causes": TEXTS}
+COLUMNS: dict[str, Any] = {
+    "cause": pl.String,
+    "rules_before": TEXTS,
+    "rules_after": TEXTS,
+    "edit": pl.String,
+    "other_causes": TEXTS,
+}
 
 _LISTED = 4
 

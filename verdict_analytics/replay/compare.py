@@ -20,13 +20,17 @@ _MAY_VARY = r"[0-9.]{14}|[0-9]e-?[0-9]|\\u"  # other texts have one spelling
 def same_texts(before: pl.Series, after: pl.Series) -> Mask:
     """False where either is missing."""
     equal = before == after
-    same, unequal = mask(equal).copy(), mask(~equal)
-    if not unequal.any():
+    same = mask(equal).copy()
+    if equal.all():
         return same
-    pairs = pl.DataFrame({"a": before, "b": after}).with_row_index().filter(unequal)
-    a, b = pl.col("a"), pl.col("b")
-    plain = pairs.select(_far(a.cast(pl.Float64, strict=False), b.cast(pl.Float64, strict=False))).to_series()
-    pairs = pairs.filter(~mask(plain)).filter(a.str.contains(_MAY_VARY) | b.str.contains(_MAY_VARY))
+    places = (~equal).arg_true()
+    pairs, a, b = (
+        pl.DataFrame({"index": places, "a": before.gather(places), "b": after.gather(places)}),
+        pl.col("a"),
+        pl.col("b"),
+    )
+    plain = _far(a.cast(pl.Float64, strict=False), b.cast(pl.Float64, strict=False)).fill_null(False)
+    pairs = pairs.filter(~plain).filter(a.str.contains(_MAY_VARY) | b.str.contains(_MAY_VARY))
     if len(pairs) > 100:  # most of these differ plainly in some number, which needs no parsing
         numbers = pairs.with_columns(pl.col("a", "b").str.extract_all(_NUMBER).cast(pl.List(pl.Float64)))
         numbers = numbers.filter((a.list.len() == b.list.len()) & (a.list.len() > 0)).explode("a", "b")

@@ -8,7 +8,7 @@ from verdict_analytics.replay.state import State
 _RECORDED = """
 select model_hash, decision_id as recorded_id, sum(cost_usd) as cost, count(distinct (trace_id, node_id))
   filter (cost_usd is not null) as priced
-from llm_calls semi join _replayed using (trace_id) group by all
+from _all_llm_calls semi join _replayed using (trace_id) group by all
 """
 
 

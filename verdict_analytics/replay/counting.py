@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from verdict_analytics.engine.columnar.documents import Mask, mask
-from verdict_analytics.engine.columnar.vectors import Coded
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.changes import rule_text
 from verdict_analytics.model.logic import result_key
@@ -27,7 +26,7 @@ def count_statuses(judged: Judgement, tally: Tally) -> None:
     for code, count in enumerate(np.bincount(judged.status * 4 + judged.stale * 2 + judged.depends)):
         if count:
             tally.add(count, "status", STATUSES[code // 4], bool(code & 2), bool(code & 1))
-    for (reason, _), count in _counts(judged.reasons, ~judged.known):
+    for (reason, _), count in judged.reasons.counts(~judged.known):
         tally.add(count, "reason", reason)
     tally.add(judged.cases.size, "version", judged.cases.model_hash, judged.own is not None)
 
@@ -65,14 +64,6 @@ def transitions(judged: Judgement) -> Iterator[pl.DataFrame]:
             yield moves.select(pl.lit(name).alias("decision_id"), pl.all()).cast(TRANSITIONS)  # type: ignore[arg-type]
 
 
-def _counts(coded: Coded, rows: Mask) -> list[tuple[tuple[str, ...], int]]:
-    if coded.codes is None:
-        counts = np.array([np.count_nonzero(rows)])
-    else:
-        counts = np.bincount(coded.codes if rows.all() else coded.codes[rows])
-    return [(coded.values[code], int(counts[code])) for code in np.flatnonzero(counts) if coded.values[code]]
-
-
 def _hits(side: Side, candidate: Steps, rows: Mask) -> Counter[RuleKey]:
     found: Counter[RuleKey] = Counter()
     for name, result in side.results.items():
@@ -80,8 +71,8 @@ def _hits(side: Side, candidate: Steps, rows: Mask) -> Counter[RuleKey]:
         fallback = step.program.fallback(step.agent) if step and step.agent else None
         if step and fallback and fallback in step.plan.decisions:
             continue  # a fallback's re-run is not a second evaluation
-        for rule_ids, count in _counts(result.rules, rows):
-            for rule_id in rule_ids:
+        for rule_ids, count in result.rules.counts(rows):
+            for rule_id in rule_ids or ():
                 found[(step and rule_key(step.program, step.owners, rule_id)) or (name, rule_id)] += count
     return found
 
@@ -103,7 +94,7 @@ def _count_hits(before: Side, after: Side, steps: Steps, rows: Mask, tally: Tall
                 owner = pairing.new_of[key[0]].id if key[0] in pairing.new_of else key[0]
                 tally.add(old[key], "hits", owner, key[1], rule.position, text, "removed", "before")
     else:
-        for key in old.keys() - listed:
+        for key in sorted(old.keys() - listed):
             tally.add(old[key], "hits", *key, None, None, "removed", "before")
 
 
@@ -135,7 +126,7 @@ def _count_calls(judged: Judgement, run: Rerun, tally: Tally) -> None:
         for name, count in counts.items():
             tally.add(count, "calls", name, what)
     for outcome in run.outcomes.values():
-        for name in {name for _, name in outcome.asked}:
+        for name in sorted({name for _, name in outcome.asked}):
             asked = [rows for rows, own in outcome.asked if own == name]
             tally.add(np.count_nonzero(np.any(asked, axis=0) & outcome.stale & known), "calls", name, "stale")
 

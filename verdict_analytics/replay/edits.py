@@ -50,7 +50,12 @@ class Knob:
         first = self._cells[0]
         if self._literal is not None:
             return f"{first.owner.title}: {self._literal}"
-        place = [first.owner.title, "/".join(first.path), first.rule and f"rule {first.rule.position}", first.column]
+        place = [
+            first.owner.title,
+            "/".join(first.path),
+            f"rule {first.rule.position}" if first.rule else "",
+            first.column,
+        ]
         return f"{', '.join(filter(None, place))}: {first.text}"
 
     def left_behind(self) -> Decimal | None:

@@ -68,7 +68,8 @@ def interpret(
     codes = np.zeros(size, np.int32)
     codes[chosen] = groups
     outcome, bridge = Outcome(size), RecordedBridge(rerun, step)
-    values, texts, errors, rules, gaps = ([None] * len(examples) for _ in range(5))
+    blank: list[Any] = [None] * len(examples)
+    values, texts, errors, rules, gaps = (blank.copy() for _ in range(5))
     for n, (row, scope) in enumerate(scopes(rerun, step, chosen[examples])):
         node, rerun.evaluation.bridge = _Rules(), bridge.at(row)
         if scope is None:
@@ -99,7 +100,8 @@ def interpret(
     outcome.fail(having(errors), result.series(errors, pl.String, size))
     places = {matched: n for n, matched in enumerate(dict.fromkeys(rules))}
     outcome.rules.append((rows, Coded(list(places), np.array([places[matched] for matched in rules])[codes])))
-    for gap in sorted(filter(None, set(gaps))):
+    for gap in sorted(set(gaps) - {None}):
         outcome.gaps.append(Gap(having([each == gap or None for each in gaps]), *gap))
     bridge.report(outcome)
+    rerun.evaluation.bridge = None
     return outcome

@@ -9,8 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import duckdb
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError
@@ -28,9 +30,10 @@ from verdict_analytics.tasks import run_tasks
 Result = TypeVar("Result")
 Families = tuple[tuple[Part, ...], ...]
 
-TASK_NODES = 450_000  # enough to pay for each step's overhead, in about 300 MB
-KEPT_NODES = 2_500_000  # up to this many stay decoded in memory, for the next edit
-_THREADS = 4
+# A task is large enough to pay for each step's overhead, and takes about 400 MB.
+TASK_NODES, TASK_BYTES = 850_000, 200 * 2**20
+_KEPT_TASKS = 3  # up to this many stay decoded in memory, for the next edit
+_THREADS = 2  # each task's Polars and DuckDB calls use the other cores
 
 
 @dataclass(frozen=True)
@@ -69,25 +72,25 @@ def plan_tasks(session: Session) -> list[Task]:
     chosen = [part for part in session.manifest.parts if part.name in wanted]
     require_sound(session.source.root, chosen)
     batches: list[list[tuple[Part, ...]]] = []
-    room = 0
-    for family in families(chosen, "traces"):
-        if not batches or family[1].rows > room:
-            batches.append([])
-            room = TASK_NODES
-        batches[-1].append(tuple(family))
-        room -= family[1].rows
+    room = 0.0
+    with _naming_damage(session.source.root, chosen):
+        for family in families(chosen, "traces"):
+            footer = pq.read_metadata(session.source.root / family[1].path)
+            size = sum(footer.row_group(n).total_byte_size for n in range(footer.num_row_groups))
+            share = max(family[1].rows / TASK_NODES, size / TASK_BYTES)
+            if share > room:
+                batches.append([])
+                room = 1.0
+            batches[-1].append(tuple(family))
+            room -= share
     return [Task(number, tuple(batch)) for number, batch in enumerate(batches)]
-
-
-def node_count(tasks: Sequence[Task]) -> int:
-    return sum(family[1].rows for task in tasks for family in task.parts)
 
 
 def run(
     work: Callable[[Job, Task], Result], job: Job, tasks: Sequence[Task], executor: Executor | None, label: str
 ) -> Iterator[Result]:
     """With no executor they run on threads here, since Polars and DuckDB do most of the work outside Python."""
-    if executor is not None or node_count(tasks) > KEPT_NODES:
+    if executor is not None or len(tasks) > _KEPT_TASKS:
         job = replace(job, decoded=None)
     threads = min(len(tasks), os.cpu_count() or 1, _THREADS)
     alone = executor is not None or threads < 2 or callable(job.options.agents)
@@ -96,10 +99,16 @@ def run(
 
 
 def _guarded(work: Callable[[Job, Task], Any], job: Job, task: Task) -> Any:
-    try:
+    with _naming_damage(job.source.root, [part for family in task.parts for part in family]):
         return work(job, task)
-    except (OSError, pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        require_sound(job.source.root, [part for family in task.parts for part in family], thorough=True)
+
+
+@contextmanager
+def _naming_damage(root: Path, parts: list[Part]) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException, duckdb.Error, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        require_sound(root, parts, thorough=True)
         raise
 
 

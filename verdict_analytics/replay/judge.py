@@ -1,15 +1,15 @@
 """Replay traces of one version and entry, and give each its status."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from verdict_analytics.engine.columnar.documents import Mask, mask, where
+from verdict_analytics.engine.columnar.documents import Mask, mask, repeated, where
 from verdict_analytics.engine.columnar.vectors import Coded, Integers
+from verdict_analytics.engine.once import once
 from verdict_analytics.engine.program import Plan, Program
-from verdict_analytics.replay import agents
+from verdict_analytics.replay import trials
 from verdict_analytics.replay.cases import CANCELLED, Cases
 from verdict_analytics.replay.compare import same_texts
 from verdict_analytics.replay.outcomes import ENTRY_GONE, NOT_REPRODUCED, Gap, among, rows_of
@@ -68,7 +68,7 @@ class Judgement:
         self.status[known] = np.where(differs, np.where(after.failed, FAILED, CHANGED), UNCHANGED)[known]
         for each in runs:
             self.stale = self.stale | (each.flagged("stale") & known)
-            self.depends = self.depends | agents.depends_on_agent(each, known & self.stale & ~self.depends)
+            self.depends = self.depends | trials.depends_on_agent(each, known & self.stale & ~self.depends)
 
     def _self_check(self, run: Rerun, rows: Mask) -> list[Gap]:
         """A difference says nothing about the candidate where the trace's own model differs from it too."""
@@ -84,11 +84,11 @@ class Judgement:
             gaps += among([Gap(wrong, NOT_REPRODUCED, "the trace's own model does not give the recorded result")], rows)
         return gaps
 
-    @cached_property
+    @once
     def known(self) -> Mask:
         return np.asarray(self.status != UNREPLAYABLE)
 
-    @cached_property
+    @once
     def reasons(self) -> Coded:
         """Each trace's reason and detail: the first that stopped it."""
         codes = np.zeros(self.cases.size, np.int32)
@@ -99,14 +99,14 @@ class Judgement:
     def texts(self, name: str) -> tuple[pl.Series, pl.Series]:
         """One decision's outputs before and after."""
         assert self.sides is not None
-        nothing = pl.repeat(None, self.cases.size, dtype=pl.String, eager=True)
+        nothing = repeated(None, self.cases.size)
         before, after = (side.results[name].texts if name in side.results else nothing for side in self.sides)
         return before, after
 
-    @cached_property
+    @once
     def differs(self) -> dict[str, Mask]:
         """By decision, the candidate's first. One that a failed recording never reached does not differ."""
-        if self.sides is None:
+        if self.sides is None or (run := self.run) is None:
             return {}
         found, (before, after) = {}, self.sides
         for name in after.results | before.results:
@@ -115,7 +115,11 @@ class Judgement:
             if name in before.results and before.failed.any():
                 result = before.results[name]
                 shown &= ~before.failed | mask(old.is_not_null() | result.errors.is_not_null())
-            found[name] = shown & ~same_texts(old, new)
+            outcome = run.outcomes.get(name)
+            if outcome and old is self.cases[run.route.recorded_id(run.route.steps.by_id[name].decision)].texts:
+                found[name] = shown & ~(outcome.alike & outcome.done)  # compared already
+            else:
+                found[name] = shown & ~same_texts(old, new)
         return found
 
     def is_output(self, name: str) -> bool:

@@ -8,7 +8,7 @@ import polars as pl
 
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.store.session import Session
-from verdict_analytics.user_files import read_table
+from verdict_analytics.user_files import UserTable, read_table
 
 KEYS = ("trace_id", "request_id")
 
@@ -25,7 +25,8 @@ class Keyed:
 
 def by_trace(session: Session, given: object, name: str) -> Keyed:
     """Warns of rows that match no trace of the selection. Refuses a key that could mean two things."""
-    table = read_table(given, [KEYS]) if isinstance(given, str | os.PathLike) else None
+    table = given if isinstance(given, UserTable) else None
+    table = read_table(given, [KEYS]) if isinstance(given, str | os.PathLike) else table
     frame = table.frame if table else _frame(given, name)
 
     def fault(row: int, message: str) -> VerdictAnalyticsError:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from verdict_analytics.engine.columnar.documents import Mask, where
+from verdict_analytics.engine.columnar.documents import Mask, repeated, where
 from verdict_analytics.engine.columnar.vectors import Coded, Vector
 from verdict_analytics.replay.steps import Step
 
@@ -54,7 +54,7 @@ class Outcome:
     open: list[tuple[Mask, str]] = field(default_factory=list)  # those with a stale answer
 
     def __post_init__(self) -> None:
-        self.texts = self.errors = pl.repeat(None, self.size, dtype=pl.String, eager=True)
+        self.texts = self.errors = repeated(None, self.size)
         nowhere = np.zeros(self.size, np.bool_)  # masks are replaced, never changed
         self.done = self.failed = self.supplied = self.stale = self.unchecked = nowhere
         self.alike = nowhere  # as written, it is what was recorded

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdict_analytics.engine.columnar.documents import Documents, Mask, Path, json_text, mask, where
+from verdict_analytics.engine.columnar.documents import Documents, Mask, Path, json_text, mask, repeated, where
 from verdict_analytics.engine.columnar.vectors import Json
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.logic import result_key
@@ -16,6 +16,7 @@ from verdict_analytics.replay.cases import Recorded
 from verdict_analytics.replay.compare import same_texts
 from verdict_analytics.replay.outcomes import NOT_RECORDED, REDACTED, Gap
 from verdict_analytics.replay.route import Route
+from verdict_analytics.replay.steps import Step
 from verdict_analytics.replay.supplement import Columns, declared_fields
 
 MARKER = '"[redacted]"'
@@ -115,13 +116,13 @@ class Request:
 
     def _recorded(self, element: el.Element | None, title: str = "") -> Given:
         cases, lacking = self.cases, ~self.cases.none()
-        texts, used, key = pl.repeat(None, cases.size, dtype=pl.String, eager=True), [], title
+        texts, used, key = repeated(None, cases.size), [], title
         if element is not None and self.route.own:
             key = element.binding
             for step in self.route.own.by_id.values():
                 if lacking.any() and key in step.program.requirements(step.decision):
                     node = cases[step.decision.id]
-                    shown = self._shows_requirements(node, step.agent)
+                    shown = self._shows_requirements(node, step)
                     rows = lacking & shown & (mask(node.inputs.texts.is_not_null()) | (self._in_full & ~node.is_agent))
                     texts, lacking = where(rows, node.inputs.texts, texts), lacking & ~rows
                     used.append(step.decision.id)
@@ -142,15 +143,15 @@ class Request:
     def _in_full(self) -> Mask:
         return mask(self.cases.traces["mode"].is_in(["full", "redacted"]))
 
-    def _shows_requirements(self, node: Recorded, agent: el.AgentDecision | None = None) -> Mask:
-        """Once an agent is asked, its node holds its bindings instead."""
-        if not node.is_agent.any() or (agent and not agent.bindings):
+    def _shows_requirements(self, node: Recorded, step: Step | None = None) -> Mask:
+        """Once an agent is asked, the node holds its bindings instead, even if the agent is inside other logic."""
+        if step and not any(agent.bindings for agent in step.needs.agents):
             return node.present
         failed = mask(node.column("error").is_not_null() | node.column("agent_error").is_not_null())
-        asked = mask(node.column("agent_attempts").is_not_null()) | ~failed
-        if (node.is_agent & ~asked).any():
+        asked = mask(node.column("agent_attempts").is_not_null()) | (node.is_agent & ~failed)
+        if (failed & ~asked).any():
             asked |= mask(node.column("agent_prompt").is_not_null())
-        return node.present & ~(node.is_agent & asked)
+        return node.present & ~asked
 
     def _completed(self, element: el.Element, given: Given) -> Given:
         """With what the user's table has and the trace lacks."""

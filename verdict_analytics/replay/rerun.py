@@ -13,7 +13,7 @@ import polars as pl
 
 from verdict_analytics.engine.columnar import boxed
 from verdict_analytics.engine.columnar.convert import joined, value_text
-from verdict_analytics.engine.columnar.documents import Mask, where
+from verdict_analytics.engine.columnar.documents import Mask, mask, repeated, where
 from verdict_analytics.engine.columnar.vectors import Coded, Unsupported
 from verdict_analytics.engine.evaluation import Evaluation
 from verdict_analytics.model import elements as el
@@ -49,6 +49,10 @@ class Rerun:
         self.evaluation = Evaluation(route.steps.program)  # one for all rows, since function values refer to it
         self._run(~self.cases.none(), {})
 
+    @property
+    def scope(self) -> Scope:
+        return Scope(self)  # not kept: a cycle would hold a batch's memory until the next collection
+
     def fork(self, rows: Mask, options: Options, kept: dict[str, Outcome]) -> "Rerun":
         """The same for some rows, with other options, which cannot affect the outcomes that are kept."""
         other = copy(self)
@@ -58,10 +62,9 @@ class Rerun:
 
     def _run(self, alive: Mask, kept: dict[str, Outcome]) -> None:
         self.outcomes: dict[str, Outcome] = {}
-        self.scope = Scope(self)
         self.gaps: list[Gap] = []
         self.failed = self.cases.none()
-        self.errors = Outcome(self.cases.size).errors
+        self.errors = repeated(None, self.cases.size)
         for layer in self.route.steps.layers:
             stopped = self.cases.none()
             for step in layer:
@@ -74,12 +77,16 @@ class Rerun:
             alive = alive & ~stopped & ~self.failed
         self.returned = {result_key(d): self._returned(d, alive) for d in self.route.steps.plan.returns}
         self.unknown = rows_of(self.gaps, self.cases.size)
-        self.outputs = where(alive & ~self.unknown, outputs_text(self.returned, self.cases.size))
+        self.answered = alive & ~self.unknown
+
+    def outputs(self) -> pl.Series:
+        """As the root of a trace has them, in the rows that are answered."""
+        return where(self.answered, outputs_text(self.returned, self.cases.size))
 
     def _returned(self, decision: el.Decision, rows: Mask) -> pl.Series:
         source = decision if decision.id in self.outcomes else self.route.steps.scope.get(decision.binding)
         if source is None:
-            return pl.repeat('"function"', self.cases.size, eager=True)
+            return repeated('"function"', self.cases.size)
         if given := self.request.inputs.get(source.id):
             self.gaps += among(given.gaps([()]), rows)
             return given.texts(()).fill_null("null")
@@ -136,7 +143,10 @@ class Rerun:
         if own and reused.any():
             outcome.gaps = among(outcome.gaps, ~reused)
             outcome.give(reused & recorded.finished, recorded.texts, None, step)
-            outcome.fail(reused & recorded.failed, recorded.errors)
+            if (failed := reused & recorded.failed).any():
+                at_root = self.cases.traces["error"]  # which adds the decision's name
+                is_quoted = mask(at_root.str.contains(pl.lit(recorded.errors), literal=True))
+                outcome.fail(failed, where(is_quoted, at_root, recorded.errors))
             outcome.alike, outcome.same = outcome.alike | reused, outcome.same | reused
             rules = [ids and tuple(self.route.new_rule_id(own, each) for each in ids) for ids in recorded.rules.values]
             outcome.rules.append((reused, Coded(rules, recorded.rules.codes)))

@@ -233,7 +233,7 @@ class Replay:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it to a folder as Parquet, with the models. `load_replay` reads that."""
-        self._state = state.save(self._state, Path(path).expanduser().resolve())
+        state.save(self._state, Path(path).expanduser().resolve())
 
     def _id(self, decision: str) -> str:
         known = {row[0]: row[1] for row in self._tally.rows("decision")}

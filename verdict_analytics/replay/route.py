@@ -78,13 +78,13 @@ def by_plan(cases: Cases, program: Program) -> Iterator[tuple[Cases, Plan | None
         yield cases, next(iter(plans), None)
         return
     codes, texts = distinct(cases.traces["output"])
-    fitting = np.array([[_keys(plan) == _recorded_keys(text) for plan in plans] for text in texts])[codes]
-    # So do the nodes. Where neither does, as in a failed trace, the first plan is the likeliest.
+    fitting = np.array([[_keys(plan) == _recorded_keys(text) for plan in plans] for text in texts])[codes] * 1
+    # So do the nodes. Where neither does, the first plan is the likeliest.
     for column, plan in enumerate(plans):
         ran = {decision.id for decision in plan.decisions}
         known = {decision.id for decision in program.decisions}
         for decision_id in known.intersection(cases.decision_ids) - ran:
-            fitting[cases[decision_id].present, column] = False
+            fitting[cases[decision_id].present, column] = -1
     chosen = fitting.argmax(axis=1)
     for number in np.unique(chosen):
         yield cases.take(chosen == number), plans[number]

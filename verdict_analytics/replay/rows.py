@@ -21,6 +21,7 @@ SCHEMAS: dict[str, dict[str, Any]] = {
         **dict.fromkeys(FLAGS, pl.Boolean),
         **dict.fromkeys(("before", "after", "error_before", "error_after"), pl.String),
         **causes.COLUMNS,
+        **dict.fromkeys(("candidate_hash", "baseline_hash"), pl.String),
     },
     "decisions": {
         **dict.fromkeys(("trace_id", "decision_id", "before", "after"), pl.String),
@@ -41,7 +42,7 @@ def _codes(coded: Coded, size: int) -> Integers:
     return np.zeros(size, np.int8) if coded.codes is None else coded.codes
 
 
-def trace_rows(judged: Judgement) -> pl.LazyFrame:
+def trace_rows(judged: Judgement, candidate_hash: str, baseline_hash: str | None) -> pl.LazyFrame:
     cases, nothing = judged.cases, pl.lit(None, pl.String)
     frame = cases.traces.select(
         "trace_id", "started_at", "model_hash", "entry", "mode", before="output", error_before="error"
@@ -61,6 +62,7 @@ def trace_rows(judged: Judgement) -> pl.LazyFrame:
     reasons, details = zip(*judged.reasons.values, strict=True)
     spread = {column.name: _spread(column, column.dtype, "cause") for column in found}
     spread |= {"reason": _spread(reasons, pl.String, "reason"), "detail": _spread(details, pl.String, "reason")}
+    spread |= {"candidate_hash": pl.lit(candidate_hash), "baseline_hash": pl.lit(baseline_hash, pl.String)}
     return frame.lazy().with_columns(status=_spread(STATUSES, pl.String, "status"), **spread).select(*SCHEMAS["traces"])
 
 

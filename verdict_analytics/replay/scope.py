@@ -20,7 +20,7 @@ from verdict_analytics.feel.temporal import DAY, parse_temporal
 from verdict_analytics.model import elements as el
 from verdict_analytics.replay import exact
 from verdict_analytics.replay.compare import same_texts
-from verdict_analytics.replay.outcomes import NOT_RECORDED, UNSUPPORTED, Gap, Outcome, Piece, among
+from verdict_analytics.replay.outcomes import NOT_RECORDED, Gap, Outcome, Piece, among
 from verdict_analytics.replay.steps import Step
 
 if TYPE_CHECKING:
@@ -166,7 +166,7 @@ class Scope:
         answers = any(_has_times(agent.output_type) for each in upstream for agent in each.needs.agents)
         opaque = mask(texts.str.contains(f"{_FUNCTION}|{_RANGE}"))
         detail = f"{title} is recorded only as the text of a function or a range, and cannot be computed again"
-        outcome.unreadable += among([Gap(opaque, UNSUPPORTED, detail)], rows)
+        outcome.unreadable += among([Gap(opaque, NOT_RECORDED, detail)], rows)
         declared = base_type(el.AnswerType(step.decision.type_ref))
         if (declared == "string" and "string" in mentions) or not (answers or mentions & _MAKES_TIMES):
             return opaque
@@ -197,7 +197,7 @@ def _with_times(value: Any) -> Any:
 
 def _picked(vector: Coded | Json, rows: Integers) -> list[Any]:
     if isinstance(vector, Json):
-        return [decoded(text, vector.as_written) for text in vector.texts.gather(rows)]
+        return [decoded(text, vector.as_written, rest) for text, rest in vector.documents.nearest(vector.path, rows)]
     return (
         [vector.values[0]] * len(rows)
         if vector.codes is None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from verdict_analytics.engine.columnar.documents import Mask, mask, where
+from verdict_analytics.engine.columnar.documents import Mask, mask, repeated, where
 from verdict_analytics.engine.columnar.vectors import NULL, Coded, choose
 from verdict_analytics.model.logic import result_key
 from verdict_analytics.replay.compare import same_texts
@@ -62,9 +62,9 @@ def replayed_side(run: Rerun, candidate: Steps) -> Side:
             step = steps.by_id[decision.id]
             results[name] = Result(outcome.texts, outcome.errors, _rules(outcome), step, decision.id in returned)
         elif decision.id in returned:
-            texts = where(mask(run.outputs.is_not_null()), run.returned[result_key(decision)])
-            results[name] = Result(texts, Outcome(len(texts)).errors, NULL, None, True)
-    return Side(run.outputs, run.errors, run.failed, results, steps, pairing)
+            texts = where(run.answered, run.returned[result_key(decision)])
+            results[name] = Result(texts, repeated(None, len(texts)), NULL, None, True)
+    return Side(run.outputs(), run.errors, run.failed, results, steps, pairing)
 
 
 def recorded_side(run: Rerun) -> Side:

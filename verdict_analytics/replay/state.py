@@ -1,5 +1,6 @@
 """Running a replay, and what is kept of it: in memory, in a temporary folder, or saved."""
 
+import hashlib
 import json
 import shutil
 import tempfile
@@ -29,7 +30,7 @@ FORMAT_VERSION = 1
 INDEX = "replay.json"
 SCHEMAS = rows.SCHEMAS | {"transitions": counting.TRANSITIONS}
 
-_IN_MEMORY = 5_000_000  # nodes
+_IN_MEMORY = 5  # the results of more tasks than this go to disk
 
 Pieces = dict[str, list[pl.LazyFrame | Path]]
 
@@ -65,7 +66,9 @@ def _replay(folder: Path | None, asked: Job, task: Task) -> tuple[Tally, Pieces]
         judged = Judgement(group, asked.candidate, asked.baseline, asked.options)
         counting.count_statuses(judged, tally)
         counting.count_details(judged, tally)
-        frames["traces"].append(rows.trace_rows(judged))
+        frames["traces"].append(
+            rows.trace_rows(judged, asked.candidate.model.hash, asked.baseline.model.hash if asked.baseline else None)
+        )
         frames["decisions"] += rows.decision_rows(judged)
         frames["transitions"] += (frame.lazy() for frame in counting.transitions(judged))
     if folder is None:
@@ -97,7 +100,7 @@ def replay(session: Session, asked: Job, executor: Executor | None = None, out: 
     tasks, scratch = job.plan_tasks(session), None
     if out is not None:
         _require_free(out)
-    if executor is not None or job.node_count(tasks) > _IN_MEMORY:
+    if executor is not None or len(tasks) > _IN_MEMORY:
         with writing(out or Path(tempfile.gettempdir())):
             scratch = Scratch(out)
     state = State(asked, Tally(), {table: [] for table in SCHEMAS}, scratch)
@@ -119,7 +122,7 @@ def _require_free(folder: Path) -> None:
 def save(state: State, folder: Path, *, move: bool = False) -> State:
     """Replaces an earlier replay in the folder. The index is written last, so half a replay never loads."""
     _require_free(folder)
-    asked, pieces = state.job, Pieces()
+    asked, pieces, index = state.job, Pieces(), _index(state)
     programs = {p.model.hash: p.model for p in (asked.candidate, asked.baseline, *asked.versions.values()) if p}
     with writing(folder):
         draft = Scratch(folder)
@@ -128,19 +131,17 @@ def save(state: State, folder: Path, *, move: bool = False) -> State:
         for table in SCHEMAS:
             files = [piece for piece in state.pieces[table] if isinstance(piece, Path)]
             for number, file in enumerate(files):
-                (shutil.move if move else shutil.copyfile)(file, draft.path / table / f"part-{number:05}.parquet")
+                (shutil.move if move else shutil.copyfile)(file, draft.path / table / _part(index["name"], number))
             if not files:
-                state.scan(table).sink_parquet(draft.path / table / "part-00000.parquet")
+                state.scan(table).sink_parquet(draft.path / table / _part(index["name"], 0))
             pieces[table] = [folder / table / path.name for path in sorted((draft.path / table).iterdir())]
         for full, model in programs.items():
             (draft.path / "models" / f"{full}.{model.format}").write_bytes(model.source)
         if asked.supplement:
             (draft.path / "inputs").mkdir()
-            table = asked.supplement.table
-            (table if isinstance(table, pl.DataFrame) else pl.read_parquet(table, glob=False)).write_parquet(
-                draft.path / "inputs/part-00000.parquet"
-            )
-        (draft.path / INDEX).write_text(json.dumps(_index(state, pieces), indent=1), encoding="utf-8")
+            asked.supplement.scan().sink_parquet(draft.path / "inputs/part-00000.parquet")
+        index["parts"] = {table: len(each) for table, each in pieces.items()}
+        (draft.path / INDEX).write_text(json.dumps(index, indent=1), encoding="utf-8")
         if (folder / INDEX).exists():
             (folder / INDEX).write_text("{}", encoding="utf-8")
         for name in (*SCHEMAS, "models", "inputs"):
@@ -153,10 +154,14 @@ def save(state: State, folder: Path, *, move: bool = False) -> State:
     return State(asked, state.tally, pieces)
 
 
-def _index(state: State, pieces: Pieces) -> dict[str, Any]:
+def _part(name: str, number: int) -> str:
+    return f"{name}-{number:05}.parquet"
+
+
+def _index(state: State) -> dict[str, Any]:
     asked, source = state.job, state.job.source
     programs = (asked.candidate, asked.baseline, *asked.versions.values())
-    return {
+    index = {
         "format_version": FORMAT_VERSION,
         "model_hash": asked.candidate.model.hash,
         "baseline_hash": asked.baseline and asked.baseline.model.hash,
@@ -170,9 +175,10 @@ def _index(state: State, pieces: Pieces) -> dict[str, Any]:
         "reuse": asked.options.reuse,
         "agents": asked.options.agents if isinstance(asked.options.agents, str) else "function",
         "inputs": asked.supplement and asked.supplement.paths,
-        "parts": {table: len(each) for table, each in pieces.items()},
         "counts": [[*key, count] for key, count in state.tally.counts.items()],
     }
+    # Parts are named after their replay, so that a result still in use cannot read those of one that replaced it.
+    return index | {"name": hashlib.sha256(json.dumps(index).encode()).hexdigest()[:12]}
 
 
 def load(folder: Path) -> State:
@@ -184,7 +190,7 @@ def load(folder: Path) -> State:
             full: Program(read_model((folder / "models" / f"{full}.{suffix}").read_bytes(), filename))
             for full, (suffix, filename) in index["models"].items()
         }
-        chosen = {
+        chosen: dict[str, Any] = {
             k: (tuple if k == "trace_times" else frozenset)(v) if isinstance(v, list) else v
             for k, v in index["selection"].items()
         }
@@ -199,7 +205,7 @@ def load(folder: Path) -> State:
         asked = Job(
             source, programs[index["model_hash"]], programs.get(index["baseline_hash"]), versions, options, inputs, {}
         )
-        pieces: Pieces = {t: [folder / t / f"part-{n:05}.parquet" for n in range(index["parts"][t])] for t in SCHEMAS}
+        pieces: Pieces = {t: [folder / t / _part(index["name"], n) for n in range(index["parts"][t])] for t in SCHEMAS}
         state = State(asked, Tally((tuple(key), count) for *key, count in index["counts"]), pieces)
         for table in SCHEMAS:
             state.scan(table).select(pl.len()).collect()

@@ -59,12 +59,13 @@ class Step:
     @cached_property
     def question(self) -> "Step | None":
         """The agent's bindings and prompt alone."""
-        return self.agent and self._with(replace(self.agent, validator="", policy=el.AgentPolicy()))
+        return self._with(replace(self.agent, validator="", policy=el.AgentPolicy())) if self.agent else None
 
     @cached_property
     def acceptance(self) -> "Step | None":
         """The agent's output type and validator alone."""
-        return self.agent and self._with(replace(self.agent, prompt_template="", bindings=(), policy=el.AgentPolicy()))
+        agent = self.agent
+        return self._with(replace(agent, prompt_template="", bindings=(), policy=el.AgentPolicy())) if agent else None
 
     @cached_property
     def coercion(self) -> "Step | None":

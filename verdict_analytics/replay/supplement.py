@@ -1,9 +1,10 @@
 """The user's own table of inputs, as JSON text by trace id."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path as FilePath
 from typing import Any
@@ -20,12 +21,15 @@ from verdict_analytics.feel.temporal import parse_temporal
 from verdict_analytics.model import elements as el
 from verdict_analytics.replay.keyed import KEYS, by_trace
 from verdict_analytics.store.session import Session
+from verdict_analytics.user_files import UserTable
 
 Columns = dict[Path, pl.Series]  # by an element's name and then fields; null in the rows that the table lacks
 
 _NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
 _WRITTEN_NUMBER = re.compile(r"[$€£+-]*\d+(?:[,. '\u00a0]\d+)*(?: ?[%$€£])?", re.ASCII)
-_TRACE_COLUMNS = ("started_at", "model_hash", "entry", "mode", "error")  # of `cases`, whose frame is a fine table
+_JSON_FILES = (".json", ".jsonl", ".ndjson")
+# What `cases` and a request to Nexus have beside the inputs.
+_TRACE_COLUMNS = ("started_at", "model_id", "model_hash", "version", "entry", "decision", "service", "mode", "error")
 
 
 @dataclass(frozen=True)
@@ -33,15 +37,23 @@ class Supplement:
     table: pl.DataFrame | FilePath  # trace_id, then a column for each path
     paths: tuple[Path, ...]
 
+    def scan(self) -> pl.LazyFrame:
+        return self.table.lazy() if isinstance(self.table, pl.DataFrame) else pl.scan_parquet(self.table, glob=False)
+
     def columns(self, trace_ids: pl.Series) -> Columns:
-        table = self.table.lazy() if isinstance(self.table, pl.DataFrame) else pl.scan_parquet(self.table, glob=False)
+        table = self.scan()
         joined = trace_ids.to_frame().lazy().join(table, on="trace_id", how="left", maintain_order="left").collect()
         return dict(zip(self.paths, joined.drop("trace_id").rechunk(), strict=True))
 
 
 def read_supplement(session: Session, inputs: object, models: Sequence[el.Model]) -> Supplement:
     """`models` are all that may read it, the candidate first."""
-    table = by_trace(session, inputs, "inputs")
+    is_json = isinstance(inputs, str | os.PathLike) and FilePath(inputs).suffix.lower() in _JSON_FILES
+    table = by_trace(session, _json_table(FilePath(str(inputs)).expanduser()) if is_json else inputs, "inputs")
+    if isinstance(table.frame.schema.get("inputs"), pl.Struct) and not _place(
+        "inputs", [(m, d) for m in models for d in m.inputs]
+    ):
+        table = replace(table, frame=table.frame.unnest("inputs"))
     elements = [(model, element) for model in models for element in (*model.inputs, *model.decisions)]
     texts, unused = {}, []
     for column in table.frame.drop(KEYS, strict=False):
@@ -50,7 +62,12 @@ def read_supplement(session: Session, inputs: object, models: Sequence[el.Model]
             if (element.binding, *fields) in texts:
                 raise VerdictAnalyticsError(f"`inputs` has two columns for {column.name}. Remove one.")
             declared = base_type(el.AnswerType(_declared(model, element, fields).type_ref))
-            texts[element.binding, *fields] = _texts(column, declared, typed=not table.is_text, fault=table.fault)
+            read = (
+                column.fill_null("null")
+                if is_json
+                else _texts(column, declared, typed=not table.is_text, fault=table.fault)
+            )
+            texts[element.binding, *fields] = read
         elif column.name not in _TRACE_COLUMNS:
             unused.append(column.name)
     names = [data.binding for data in models[0].inputs]
@@ -65,6 +82,31 @@ def read_supplement(session: Session, inputs: object, models: Sequence[el.Model]
     # A row with nothing in it does not say that every input was null.
     frame = frame.filter(pl.any_horizontal(pl.exclude("trace_id") != "null"))
     return Supplement(frame, tuple(texts))
+
+
+def _json_table(file: FilePath) -> UserTable:
+    """An array of objects, or one on each line. As in a request to Nexus, the inputs may stand under `inputs`."""
+    rows, lines, line = [], [], 1
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+        whole = text.lstrip().startswith("[")
+        for line, record in enumerate(json.loads(text) if whole else text.split("\n"), 1):
+            if whole or record.strip():
+                fields = record if whole else json.loads(record)
+                fields = fields | fields.pop("inputs") if isinstance(fields.get("inputs"), dict) else fields
+                rows.append(
+                    {k: str(v) if k in KEYS else value_text(from_python(v)) for k, v in fields.items() if k != "inputs"}
+                )
+                lines.append(line)
+    except OSError as error:
+        raise VerdictAnalyticsError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
+    except (ValueError, AttributeError, RecursionError, FeelError) as error:
+        cause = "it is not an object" if isinstance(error, AttributeError) else error
+        raise VerdictAnalyticsError(
+            f"{file}, record {line}: {cause}. Give UTF-8 JSON, an object for each request."
+        ) from None
+    columns = dict.fromkeys((key for row in rows for key in row), pl.String)
+    return UserTable(file, pl.DataFrame(rows, columns), lines, None)
 
 
 def _place(name: str, elements: list[tuple[el.Model, el.Element]]) -> tuple[el.Model, el.Element, Path] | None:

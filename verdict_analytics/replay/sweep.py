@@ -25,7 +25,8 @@ from verdict_analytics.store.session import Session
 
 MAX_VALUES = 1000
 
-_COUNTS = {"place": pl.Int64, "decision_id": pl.String, "outcome": pl.String, "status": pl.String, "traces": pl.Int64}
+_KEYS: dict[str, Any] = {"place": pl.Int64, "decision_id": pl.String, "outcome": pl.String, "status": pl.String}
+_COUNTS = _KEYS | {"traces": pl.Int64, "depends_on_agent": pl.Int64}
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Sweep:
             counts.with_columns(*plain(counts["outcome"]), value=self._state.values.gather(counts["place"]))
             .with_columns(share=pl.col("traces") / pl.col("traces").sum().over("place", "decision_id"))
             .sort("place", "decision_id", "status", "outcome", nulls_last=True)
-            .select("value", pl.exclude("value", "place"))
+            .select("value", "decision_id", "outcome", "status", "traces", "share", "depends_on_agent")
         )
 
     def summary(self) -> pl.DataFrame:
@@ -103,8 +104,7 @@ def sweep(
             total.counts.update(tally.counts)
     for message in notes.warnings(State(asked, tallies[0], {})):
         warn(message)
-    counts = pl.concat(frames).group_by(pl.exclude("traces")).agg(pl.col("traces").sum())
-    return Swept(str(knob), _series(listed), programs, tallies, counts)
+    return Swept(str(knob), _series(listed), programs, tallies, pl.concat(frames).group_by(*_KEYS).sum())
 
 
 def _series(values: Sequence[Any]) -> pl.Series:
@@ -126,13 +126,17 @@ def _sweep(
             plan = judged.run.route.steps.plan if judged.run else program.plan()
             for decision in (d for d in plan.decisions if d.id == shown) if shown else plan.returns:
                 frames.append(
-                    _outcomes(judged, decision.id).select(pl.lit(place).alias("place"), pl.all()).cast(_COUNTS)
-                )  # type: ignore[arg-type]
+                    _outcomes(judged, decision.id)
+                    .select(pl.lit(place).alias("place"), pl.all())
+                    .cast(pl.Schema(_COUNTS))
+                )
     return tallies, frames
 
 
 def _outcomes(judged: Judgement, name: str) -> pl.DataFrame:
-    frame = pl.DataFrame({"known": judged.known}).with_columns(failed=False, outcome=pl.lit(None, pl.String))
+    frame = pl.DataFrame({"known": judged.known, "depends_on_agent": judged.depends}).with_columns(
+        failed=False, outcome=pl.lit(None, pl.String)
+    )
     if judged.sides:
         frame = frame.with_columns(failed=pl.Series(judged.sides[1].failed), outcome=judged.texts(name)[1])
     status = (
@@ -143,6 +147,6 @@ def _outcomes(judged: Judgement, name: str) -> pl.DataFrame:
         .otherwise(pl.lit("answered"))
     )
     answered = pl.col("known") & ~pl.col("failed")
-    return frame.group_by(decision_id=pl.lit(name), outcome=pl.when(answered).then("outcome"), status=status).len(
-        "traces"
+    return frame.group_by(decision_id=pl.lit(name), outcome=pl.when(answered).then("outcome"), status=status).agg(
+        pl.len().alias("traces"), pl.col("depends_on_agent").sum()
     )

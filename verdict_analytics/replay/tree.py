@@ -67,7 +67,7 @@ def _tree(run: Rerun, wire: Object) -> Object:
         outcome = run.outcomes[step.decision.id]
         if outcome.done[0] or outcome.failed[0] or outcome.supplied[0]:
             root.setdefault("children", []).append(_node(run, step, nodes.get(run.route.recorded_id(step.decision))))
-    root["output"] = json.loads(run.outputs[0] or "null")
+    root["output"] = json.loads(run.outputs()[0] or "null")
     root |= {"error": run.errors[0]} if run.failed[0] else {}
     model = steps.program.model
     known = {"model_id": model.id, "model_hash": model.hash, "entry": steps.plan.entry, "root": root}
@@ -97,7 +97,7 @@ def _node(run: Rerun, step: Step, recorded: Object | None) -> Object:
 
 
 def _require(run: Rerun, step: Step, node: Recording) -> None:
-    inputs = {}
+    inputs: Object = {}
     for name in step.program.requirements(step.decision):
         if (source := step.visible.get(name)) and (given := run.request.inputs.get(source.id)):
             inputs |= {} if given.lacking[0] else {name: json.loads(given.texts(())[0] or "null")}

@@ -39,7 +39,7 @@ class _Node:
     children: list["_Node"] = field(default_factory=list)
 
     def tables(self) -> list[Coded]:
-        return [self.rules] * (self.rules is not None) + [rules for child in self.children for rules in child.tables()]  # type: ignore[list-item]
+        return ([self.rules] if self.rules else []) + [rules for child in self.children for rules in child.tables()]
 
 
 def evaluate(

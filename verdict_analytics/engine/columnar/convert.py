@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from verdict_analytics.engine.columnar import numbers
-from verdict_analytics.engine.columnar.documents import Mask, json_text, mask, where
+from verdict_analytics.engine.columnar.documents import Mask, Path, json_text, mask, repeated, where
 from verdict_analytics.engine.columnar.vectors import (
+    NULL,
     Batch,
     Choice,
     Coded,
@@ -50,7 +51,9 @@ def lane(batch: Batch, vector: Vector) -> Lane:
         return vector
     if not isinstance(vector, Stored):
         raise Unsupported("an operation on a list, context, range or function")
-    if vector.typed is None or (vector.typed[1] & batch.active).sum() * 2 > batch.active.sum():
+    if vector is NULL:  # which batches of every size share
+        return _NOTHING
+    if vector.typed is None or 2 * np.count_nonzero(vector.typed[1] & batch.active) > np.count_nonzero(batch.active):
         vector.typed = _typed(batch, vector)
     batch.doubt(vector.typed[1], OTHER_TYPE)
     return vector.typed[0]
@@ -161,9 +164,12 @@ def _from_choice(batch: Batch, vector: Choice) -> tuple[Lane, Mask]:
     return Number(kind, values, rest, error, size, all(n.exact or n.nearest for n in each)), others
 
 
-def decoded(text: str | None, as_written: bool) -> Value:
+def decoded(text: str | None, as_written: bool, path: Path = ()) -> Value:
     try:
-        return None if text is None else from_python(json.loads(text), as_written=as_written)
+        value = None if text is None else json.loads(text)
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return from_python(value, as_written=as_written)
     except (FeelError, RecursionError, ValueError):
         return UNREADABLE  # type: ignore[no-any-return]
 
@@ -243,7 +249,7 @@ def text(batch: Batch, vector: Vector) -> pl.Series:
         case Lane():
             return text(batch, coded(batch, vector))
         case Choice():
-            result = pl.repeat("null", batch.size, eager=True)
+            result = repeated("null", batch.size)
             for rows, part in vector.parts:
                 with batch.only(rows):
                     result = where(rows, text(batch, part), result)
@@ -264,6 +270,6 @@ def text(batch: Batch, vector: Vector) -> pl.Series:
 def joined(brackets: str, pieces: Sequence[pl.Series], size: int) -> pl.Series:
     """JSON texts between brackets, leaving out the null ones."""
     if not pieces:
-        return pl.repeat(brackets, size, eager=True)
+        return repeated(brackets, size)
     inner = pl.concat_str([pl.lit(piece) for piece in pieces], separator=",", ignore_nulls=True)
     return pl.select(pl.concat_str(pl.lit(brackets[0]), inner, pl.lit(brackets[1]))).to_series()

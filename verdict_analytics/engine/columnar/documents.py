@@ -1,14 +1,17 @@
 """A column of JSON texts, taken apart by path. Members stay text, so that no type is inferred or coerced."""
 
 import os
-from collections.abc import Iterable
-from functools import cache, cached_property
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
 
 import duckdb
 import msgspec
 import numpy as np
 import numpy.typing as npt
 import polars as pl
+
+from verdict_analytics.engine.once import once
 
 Mask = npt.NDArray[np.bool_]
 Path = tuple[str, ...]
@@ -18,12 +21,20 @@ json_text = msgspec.json.Encoder(order="deterministic").encode
 
 def mask(flags: pl.Series) -> Mask:
     """Null counts as false."""
-    return (flags.fill_null(False) if flags.has_nulls() else flags).to_numpy()
+    if flags.null_count() == len(flags):
+        return np.zeros(len(flags), np.bool_)
+    return (flags & flags.is_not_null() if flags.has_nulls() else flags).to_numpy()
+
+
+def repeated(text: str | None, size: int) -> pl.Series:
+    return pl.Series([text], dtype=pl.String).new_from_index(0, size)
 
 
 def where(rows: Mask, then: pl.Series, otherwise: pl.Series | None = None) -> pl.Series:
-    if rows.all():
+    if rows.all() or (otherwise is None and then.null_count() == len(then)):
         return then
+    if otherwise is not None and not rows.any():
+        return otherwise
     if otherwise is None:
         otherwise = pl.Series([None], dtype=then.dtype)
     return then.zip_with(pl.Series(rows), otherwise)
@@ -52,6 +63,11 @@ class Documents:
             self._extract(sorted({path, *self._expected}.difference(self._members)))
         return self._members[path]
 
+    def nearest(self, path: Path, rows: npt.NDArray[np.integer[Any]]) -> Iterator[tuple[str | None, Path]]:
+        """For some rows: the shortest text at hand that holds the path, and the rest of the way."""
+        end = max(end for end in range(len(path) + 1) if path[:end] in self._members)
+        return ((text, path[end:]) for text in self._members[path[:end]].gather(rows))
+
     def lists_above(self, path: Path) -> Mask:
         """Rows where the path leads through a list, which FEEL projects and JSON does not."""
         found = np.zeros(len(self.texts), np.bool_)
@@ -67,7 +83,7 @@ class Documents:
             return np.zeros(len(self.texts), np.bool_)
         return mask(self.texts.str.contains(text, literal=True))
 
-    @cached_property
+    @once
     def has_brackets(self) -> bool:
         return bool(self.texts.str.contains("[", literal=True).any())
 

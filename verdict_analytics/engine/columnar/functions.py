@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from verdict_analytics.engine.columnar import numbers, operators
@@ -79,7 +80,7 @@ def _is(one: object, other: object) -> bool:
 def _count(batch: Batch, items: Vector) -> Vector:
     if not isinstance(items, Items) or items.present is None:
         raise Unsupported("count")
-    return numbers.whole(pl.lit(pl.Series(sum(rows.astype("float64") for rows in items.present))), len(items.items))
+    return numbers.whole(pl.lit(pl.Series(sum(items.present, np.zeros(batch.size)))), len(items.items))
 
 
 def _search(method: str, batch: Batch, text: Vector, match: Vector) -> Vector:

@@ -10,6 +10,7 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 
+from verdict_analytics.engine.columnar.documents import where
 from verdict_analytics.engine.columnar.vectors import Batch, Coded, Number, Unsupported
 from verdict_analytics.feel.numbers import WIDE
 
@@ -132,7 +133,10 @@ def multiply(batch: Batch, a: Number, b: Number) -> Number:
 def divide(batch: Batch, a: Number, b: Number) -> Number:
     if (spread := slack(b)) is not None:
         batch.doubt(spread > b.values.abs() * 1e-6, BOUNDARY)
-    quotient = batch.keep(pl.when(b.values != 0).then(a.values / b.values))
+    # Polars divides by a constant through its reciprocal, which is not correctly rounded.
+    with np.errstate(all="ignore"):
+        floats = batch.column(a.values).to_numpy() / batch.column(b.values).to_numpy()
+    quotient = pl.lit(where(np.isfinite(floats), pl.Series(floats)))
     batch.doubt(extreme(quotient), EXTREME)
     first, second = (a.error, b.error) if batch.fine else (slack(a), spread)
     carried = _times(_total(first, _times(second, quotient.abs())), 1.01 / b.values.abs())

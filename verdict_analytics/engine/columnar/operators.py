@@ -137,7 +137,7 @@ def _compare(sign: str, batch: Batch, left: Vector, right: Vector) -> Vector:
         if sign in _ORDERINGS:
             return NULL
         first, second = a.values.is_null(), b.values.is_null()
-        same = pl.when(first | second).then(first & second)
+        same: pl.Expr = pl.when(first | second).then(first & second)
     else:
         x, y = numbers.sides(batch, a, b) if isinstance(a, Number) and isinstance(b, Number) else (a.values, b.values)
         if sign in _ORDERINGS:

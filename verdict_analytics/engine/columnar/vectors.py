@@ -56,9 +56,17 @@ class Coded(Stored):
     values: Sequence[Any]
     codes: Integers | None = None
 
+    def counts(self, rows: Mask) -> list[tuple[Any, int]]:
+        """Each value that occurs in these rows, and how often."""
+        if self.codes is None:
+            counts = [int(np.count_nonzero(rows))]
+        else:
+            counts = np.bincount(self.codes if rows.all() else self.codes[rows]).tolist()
+        return [(value, count) for value, count in zip(self.values, counts, strict=False) if count]
+
     def where(self, test: Callable[[Any], object], size: int) -> Mask:
         passed = np.array([bool(test(value)) for value in self.values], np.bool_)
-        return np.full(size, passed[0]) if self.codes is None else passed[self.codes]
+        return np.full(size, passed[0]) if self.codes is None else passed.take(self.codes)
 
     def series(self, items: Sequence[Any], dtype: pl.DataType | type[pl.DataType], size: int) -> pl.Series:
         """A column, from one item for each of `values`."""
@@ -172,11 +180,11 @@ def combinations(columns: Sequence[tuple[Integers | Mask, int]], size: int) -> t
 
 def distinct(values: pl.Series) -> tuple[Integers, pl.Series]:
     """Each row's place among the column's distinct values, and those values. Null is one of them."""
-    if values.dtype == pl.String:
-        encoded = values.to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode("encode")
-    else:
-        encoded = values.to_physical().to_arrow().dictionary_encode("encode")
-    return encoded.indices.to_numpy(), pl.Series(encoded.dictionary).cast(values.dtype)
+    encoded = values.to_physical().to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+    few = pl.Series(encoded.dictionary).cast(values.dtype)
+    if values.has_nulls():
+        return encoded.indices.fill_null(len(few)).to_numpy(), few.extend_constant(None, 1)
+    return encoded.indices.to_numpy(), few
 
 
 class _Timeless(Request):
