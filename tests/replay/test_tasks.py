@@ -74,7 +74,7 @@ def test_a_bad_part_is_named(parts, tmp_path, table, fault):
 
 
 def test_compacting_meanwhile_takes_no_part_away(parts, tmp_path, monkeypatch):
-    monkeypatch.setattr(upkeep, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setitem(upkeep._PATIENCE_SECONDS, "compact", 0)
     archive = va.Archive(shutil.copytree(parts[0].path, tmp_path / "lake"))
 
     class Compacting(ThreadPoolExecutor):

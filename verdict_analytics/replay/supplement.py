@@ -92,7 +92,7 @@ def _json_table(file: FilePath) -> UserTable:
         whole = text.lstrip().startswith("[")
         for line, record in enumerate(json.loads(text) if whole else text.split("\n"), 1):
             if whole or record.strip():
-                fields = record if whole else json.loads(record)
+                fields: Any = record if whole else json.loads(record)
                 fields = fields | fields.pop("inputs") if isinstance(fields.get("inputs"), dict) else fields
                 rows.append(
                     {k: str(v) if k in KEYS else value_text(from_python(v)) for k, v in fields.items() if k != "inputs"}
