@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Address = tuple[str, str, int | str | None, int | None]  # decision, entry, rule, column
 
 _PAGE, _MAX_RULES = 5, 200
+_UNDONE = 10  # edits that can be undone one by one: each holds a whole replay
 
 
 class ReplayExplorer(Frame):
@@ -123,6 +124,7 @@ class ReplayExplorer(Frame):
             self._draw_model()
             raise VerdictAnalyticsError(f"{text!r} was not applied. {error}") from None
         self._history.append((edited, {(decision, entry, rule, column): was} | originals))
+        del self._history[1:-_UNDONE]
         self._draw_all()
 
     def _on_undo(self) -> None:
@@ -139,7 +141,7 @@ class ReplayExplorer(Frame):
         self._told.show(render("parts", "notes", [f"Saved {path}, version {self.result.model.hash[:12]}."], "good"))
 
     def _draw_all(self) -> None:
-        summary, edits = self.result.summary(), len(self._history) - 1
+        summary, edits = self.result.summary(), len(self._history[-1][1])
         figures, about = replay_views.statuses(summary), replay_views.about(self.result)
         headline = render("replay", "headline", about, edits, list(STATUSES), figures, self._status, summary["notes"])
         self._panels["headline"].show(headline)
