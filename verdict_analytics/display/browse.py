@@ -50,16 +50,25 @@ class Scope:
     source: Source
     kept: pa.Table | None = None
     calls: pa.Table | None = field(default=None, compare=False)  # its `llm_calls`, once they have been read
+    _sessions: list[PricedSession] = field(default_factory=list, compare=False, init=False)
 
     @contextmanager
     def open(self) -> Iterator[PricedSession]:
+        """Within a block, a second `open` gives the same session, whose tables are defined already."""
+        if self._sessions:
+            yield self._sessions[0]
+            return
         with _Narrowed.open(self.source) as session:
             if self.kept is not None:
                 session.register("_kept", self.kept)
                 session.kept = True
             if self.calls is not None:
                 session.register("llm_calls", self.calls)
-            yield session
+            self._sessions.append(session)
+            try:
+                yield session
+            finally:
+                self._sessions.clear()
 
     def keeping(self, ids: pa.Table, model_ids: frozenset[str]) -> "Scope":
         """Naming the models too leaves out the LLM calls that belong to no trace."""

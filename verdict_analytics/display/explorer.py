@@ -188,11 +188,15 @@ class Explorer(Frame):
     # Drawing
 
     def _draw_all(self) -> None:
+        with self._totals.scope.open():
+            self._draw_timeline()
+            self._draw_aggregates()
+            self._list(0)
+
+    def _draw_timeline(self) -> None:
         period, columns = self._totals.timeline
         about = (self._source.tz, formats.filters(self._source), self._filter_notes)
         self._panels["timeline"].show(render("explorer", "timeline", period, columns, self._pick.action, *about))
-        self._draw_aggregates()
-        self._list(0)
 
     def _list(self, page: int) -> None:
         known = (

@@ -77,7 +77,8 @@ def _texts(change: Change) -> tuple[str, str]:
 
 def _ingest(report: IngestReport) -> Markup:
     items = [(formats.count(report[key]), f"{key} added", "") for key in ("traces", "statements", "models")]
-    items += [(formats.count(report[key]), key, "") for key in ("duplicates", "skipped")]
+    items.append((formats.count(report.duplicates), "duplicates", ""))
+    items.append((formats.count(report.skipped), "skipped as something else", ""))
     items.append((formats.count(report.rejected), "rejected", "bad" if report.rejected else ""))
     notes = ["The `rejects` table gives each rejected record's file, line and reason."] * (report.rejected > 0)
     notes += [f"{counted(report.untraced, 'evaluation')} came without a trace."] * (report.untraced > 0)
