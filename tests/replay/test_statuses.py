@@ -228,3 +228,15 @@ def test_unparsable_cells_are_refused_before_any_work(tmp_path):
 def test_bad_arguments(scores, arguments, message):
     with pytest.raises(va.VerdictAnalyticsError, match=message):
         scores.archive.replay(**{"model": scores.new} | arguments)
+
+
+def test_a_long_chain_of_tables_that_pass_a_value_on(tmp_path):
+    def chain(step):
+        rules = [[str(n), "@" if n else f"@ + {step}"] for n in range(6)]
+        tables = [table("F", *([cell, out.replace("@", f"d{n}")] for cell, out in rules)) for n in range(20)]
+        return saved(
+            tmp_path, decision("d0", "x * 1.5"), *(decision(f"d{n + 1}", t, f"d{n}") for n, t in enumerate(tables))
+        )
+
+    result = recorded(tmp_path, chain(1), range(6)).replay(chain(2))
+    assert [outcome["d20"] for outcome in outputs(result)] == [40, 1.5, 3, 4.5, 6, 7.5]

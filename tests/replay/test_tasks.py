@@ -3,7 +3,8 @@
 import gc
 import shutil
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,6 @@ from tests.replay.conftest import scoring
 from tests.replay.recording import traces
 from verdict_analytics.replay import job
 from verdict_analytics.store import upkeep
-from verdict_analytics.tasks import local_pool
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,7 @@ class Twice(ThreadPoolExecutor):
         return super().submit(task, *arguments)
 
 
-@pytest.mark.parametrize("executor", [Twice, local_pool])
+@pytest.mark.parametrize("executor", [Twice, partial(ProcessPoolExecutor, 2)], ids=["twice", "processes"])
 def test_the_answer_is_the_same_on_any_executor(parts, executor, monkeypatch, tmp_path):
     archive, new = parts
     whole = archive.replay(new)
@@ -43,6 +43,7 @@ def test_the_answer_is_the_same_on_any_executor(parts, executor, monkeypatch, tm
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with executor() as pool:
         split = archive.replay(new, executor=pool)
+        monkeypatch.undo()
         swept = archive.sweep(new, "band", [700, 730], literal=730, executor=pool)
     assert split.summary() == whole.summary() and whole.summary()["changed"] == 9
     assert split.traces.equals(whole.traces) and split.decisions.equals(whole.decisions)

@@ -156,7 +156,7 @@ class RecordedBridge:
             fits = same_prompt(self._step.program, agent, node["inputs"], node["agent_prompt"])
         if fits is False or not agent.bindings:
             return fits
-        recorded = json.loads(node["inputs"] or "null") or dict.fromkeys(question.bindings, HIDDEN)
+        recorded = json.loads(node["inputs"] or "null", parse_int=float) or dict.fromkeys(question.bindings, HIDDEN)
         now = written(question.bindings)
         if recorded.keys() != now.keys() or not all(v == HIDDEN or same_value(v, now[k]) for k, v in recorded.items()):
             return False

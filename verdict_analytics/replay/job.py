@@ -1,5 +1,6 @@
 """What a replay is asked to do, and the tasks, one per few parts, that do it."""
 
+import multiprocessing
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -31,7 +32,7 @@ Result = TypeVar("Result")
 Families = tuple[tuple[Part, ...], ...]
 
 # A task is large enough to pay for each step's overhead, and takes about 400 MB.
-TASK_NODES, TASK_BYTES = 850_000, 200 * 2**20
+TASK_TRACES, TASK_NODES, TASK_BYTES = 120_000, 850_000, 200 * 2**20
 _KEPT_TASKS = 3  # up to this many stay decoded in memory, for the next edit
 _THREADS = 2  # each task's Polars and DuckDB calls use the other cores
 
@@ -77,7 +78,7 @@ def plan_tasks(session: Session) -> list[Task]:
         for family in families(chosen, "traces"):
             footer = pq.read_metadata(session.source.root / family[1].path)
             size = sum(footer.row_group(n).total_byte_size for n in range(footer.num_row_groups))
-            share = max(family[1].rows / TASK_NODES, size / TASK_BYTES)
+            share = max(family[0].rows / TASK_TRACES, family[1].rows / TASK_NODES, size / TASK_BYTES)
             if share > room:
                 batches.append([])
                 room = 1.0
@@ -95,7 +96,17 @@ def run(
     threads = min(len(tasks), os.cpu_count() or 1, _THREADS)
     alone = executor is not None or threads < 2 or callable(job.options.agents)
     with nullcontext(executor) if alone else ThreadPoolExecutor(threads) as pool:
-        yield from run_tasks(partial(_guarded, work, job), tasks, pool, label)
+        yield from run_tasks(partial(_on_worker if executor else _guarded, work, job), tasks, pool, label)
+
+
+def _on_worker(work: Callable[[Job, Task], Any], job: Job, task: Task) -> Any:
+    """Polars hangs in a forked process, which is what ProcessPoolExecutor makes on Linux, so start a fresh one."""
+    if type(multiprocessing.current_process()).__name__ != "ForkProcess":
+        return _guarded(work, job, task)
+    from loky import ProcessPoolExecutor
+
+    with ProcessPoolExecutor(1) as fresh:
+        return fresh.submit(_guarded, work, job, task).result()
 
 
 def _guarded(work: Callable[[Job, Task], Any], job: Job, task: Task) -> Any:

@@ -99,7 +99,7 @@ def sweep(
     scratch = Scratch() if executor is not None and asked.supplement else None
     work = partial(_sweep, programs, shown.id if shown else None)
     for own, counts in job.run(work, shared(asked, scratch), job.plan_tasks(session), executor, "Sweep"):
-        frames += counts
+        frames.append(pl.DataFrame(counts, _COUNTS, orient="row"))
         for total, tally in zip(tallies, own, strict=True):
             total.counts.update(tally.counts)
     for message in notes.warnings(State(asked, tallies[0], {})):
@@ -117,20 +117,16 @@ def _series(values: Sequence[Any]) -> pl.Series:
 
 def _sweep(
     programs: list[Program], shown: str | None, asked: Job, task: Task
-) -> tuple[list[Tally], list[pl.DataFrame]]:
-    tallies, frames = [Tally() for _ in programs], []
+) -> tuple[list[Tally], list[tuple[Any, ...]]]:
+    tallies, counts = [Tally() for _ in programs], []
     for group in asked.groups(task.parts):
         for place, (program, tally) in enumerate(zip(programs, tallies, strict=True)):
             judged = Judgement(group, program, asked.baseline, asked.options)
             counting.count_statuses(judged, tally)
             plan = judged.run.route.steps.plan if judged.run else program.plan()
             for decision in (d for d in plan.decisions if d.id == shown) if shown else plan.returns:
-                frames.append(
-                    _outcomes(judged, decision.id)
-                    .select(pl.lit(place).alias("place"), pl.all())
-                    .cast(pl.Schema(_COUNTS))
-                )
-    return tallies, frames
+                counts += [(place, *row) for row in _outcomes(judged, decision.id).rows()]
+    return tallies, counts
 
 
 def _outcomes(judged: Judgement, name: str) -> pl.DataFrame:

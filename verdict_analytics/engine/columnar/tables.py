@@ -53,13 +53,14 @@ class _Table:
         batch, hits, open_rows = self.batch, [], self.batch.active
         inputs = [self._feel(column.expression) for column in self.table.inputs]
         tested: dict[tuple[int, str], Mask] = {}
+        last_use = {cell: rule for rule in self.table.rules for cell in enumerate(rule.when)}
         for rule in self.table.rules:
             rows = open_rows
             for cell in enumerate(rule.when):
                 if cell not in tested and rows.any():
                     test = self.program.parsed.cell(cell[1])
                     tested[cell] = expressions.matches(batch, test, inputs[cell[0]], self.scope)
-                rows = rows & tested.get(cell, False)
+                rows = rows & (tested.pop if last_use[cell] is rule else tested.get)(cell, False)
             if rows.any():
                 hits.append((rule, rows))
                 open_rows = open_rows & ~rows if self.table.hit_policy == "F" else open_rows

@@ -143,7 +143,12 @@ def is_constant(vector: Vector) -> bool:
 
 def choose(parts: Sequence[tuple[Mask, Vector]]) -> Vector:
     """One vector from parts whose rows do not overlap. What it holds in other rows is undefined."""
-    used = [(rows, vector) for rows, vector in parts if rows.any()]
+    # Each vector stands once, however many rules pass it on; else a chain of tables would multiply its parts.
+    merged: dict[Vector, Mask] = {}
+    for rows, vector in parts:
+        for own, each in [(rows & r, v) for r, v in vector.parts] if isinstance(vector, Choice) else [(rows, vector)]:
+            merged[each] = own | merged[each] if each in merged else own
+    used = [(rows, vector) for vector, rows in merged.items() if rows.any()]
     coded = [(rows, vector) for rows, vector in used if isinstance(vector, Coded)]
     if len(coded) > 1:
         values: list[Any] = []
