@@ -35,7 +35,7 @@ def set_up(extra: str) -> None:
     print(f"Installing into {VENV}. This takes a minute or two, once.", file=sys.stderr, flush=True)
     if not any(BIN.glob("pip*")):
         venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    run("python -m pip install -q --disable-pip-version-check --no-compile -e", f".[{extra}]" if extra else ".")
+    run("python -m pip install -q --disable-pip-version-check -e", f".[{extra}]" if extra else ".")
     stamp.touch()
 
 

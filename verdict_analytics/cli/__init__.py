@@ -4,6 +4,7 @@ import io
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import typer
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for command in (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     write.demo,
     write.ingest,
     ask.query,
@@ -38,7 +39,8 @@ for command in (
     report.report,
     write.compact,
     write.forget,
-):
+)
+for command in _COMMANDS:
     # SQL may start with a comment, and a value with a minus sign: neither is a flag.
     app.command(context_settings={"ignore_unknown_options": command in (ask.sql, ask.find)})(command)
 

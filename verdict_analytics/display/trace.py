@@ -1,6 +1,6 @@
 """One trace, as the object that a user holds."""
 
-from copy import deepcopy
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from verdict_analytics.display.terminal import tree_text
@@ -29,7 +29,15 @@ class Trace:
 
     def to_dict(self) -> dict[str, Any]:
         """The trace in Verdict's own format, with times in UTC."""
-        return deepcopy(self._wire)
+        whole = copy(self._wire)
+        pending: list[Any] = [whole]
+        while pending:  # a trace can be too deep for `deepcopy`
+            owner = pending.pop()
+            for key, value in owner.items() if isinstance(owner, dict) else enumerate(owner):
+                if isinstance(value, dict | list):
+                    owner[key] = copy(value)
+                    pending.append(owner[key])
+        return whole
 
     def text(self, *, values: bool = False) -> str:
         """The tree for a terminal. `values` adds each node's inputs and output."""
