@@ -81,6 +81,21 @@ def test_a_file_that_could_mean_two_things_is_refused(bare, tmp_path, text, mess
         bare[0].replay(bare[1], inputs=file)
 
 
+@pytest.mark.parametrize(
+    "cell", ["2026/03/10", "10 Mar 2026", '"March 10, 2026"', "10.03.2026", '"1 234,5"', '"1,234"']
+)
+def test_a_date_or_number_of_no_declared_type_is_not_taken_for_text(bare, tmp_path, cell):
+    (file := tmp_path / "inputs.csv").write_text(f"request_id,x.other\n101,{cell}\n")
+    with pytest.raises(va.VerdictAnalyticsError, match=r"line 2: x\.other: .* is not a"):
+        bare[0].replay(bare[1], inputs=file)
+
+
+def test_a_field_of_no_declared_type_is_found_in_any_letter_case(bare, tmp_path):
+    (file := tmp_path / "inputs.csv").write_text("request_id,X.OTHER\n101,5\n102,n/a\n")
+    with pytest.warns(va.VerdictAnalyticsWarning, match="has numbers, and text such as 'n/a'"):
+        assert outputs(bare[0].replay(model(tmp_path, "x.other"), inputs=file)) == [{"d": 5}, {"d": "n/a"}]
+
+
 def test_what_the_table_lacks_is_not_taken_for_null(bare):
     with pytest.warns(
         va.VerdictAnalyticsWarning, match="1 row of `inputs` matching no replayed trace, such as request_id 7"

@@ -38,21 +38,23 @@ class Nodes:
                 tables.append(file.read(["depth", "decision_id", "node_kind", "matched_rules"], use_threads=False))
         table = pa.concat_tables(tables).unify_dictionaries().combine_chunks()
         depth, ids, kinds, rules = (column.chunk(0) for column in table.columns)
-        self.ids = Coded(ids.dictionary.to_pylist(), ids.indices.to_numpy())
-        self.kinds = Coded(kinds.dictionary.to_pylist(), kinds.indices.to_numpy())
-        self.size, self._rules = len(table), rules
+        self.ids: list[str] = ids.dictionary.to_pylist()
+        self.id_codes: Integers = ids.indices.to_numpy()
+        self.size, self._kinds, self._rules = len(table), kinds, rules
         # Roots and their children, each with its trace and the end of its subtree.
         upper = np.flatnonzero(depth.to_numpy() <= 1)
         is_root = depth.to_numpy()[upper] == 0
         self.starts = np.append(upper[is_root], self.size)
-        decisions = ~is_root & ~self.kinds.where(lambda kind: kind == "decisionService", self.size)[upper]
+        decisions = ~is_root & ~self.are(upper, "decisionService")
         self._top, self._ends = upper[decisions], np.append(upper[1:], self.size)[decisions]
         self._owners = (np.cumsum(is_root, dtype=np.int32) - 1)[decisions]
-        self._top_ids = ids.indices.to_numpy()[self._top]
+        self._top_ids = self.id_codes[self._top]
         self._places: dict[str, tuple[Integers, Integers]] = {}
-        self.decision_ids: list[str] = [
-            self.ids.values[code] for code in np.flatnonzero(np.bincount(self._top_ids)).tolist()
-        ]
+        self.decision_ids: list[str] = [self.ids[code] for code in np.flatnonzero(np.bincount(self._top_ids)).tolist()]
+
+    def are(self, places: Integers | slice, kind: str) -> Mask:
+        kinds = self._kinds.dictionary.to_pylist()
+        return np.asarray(self._kinds.indices.to_numpy()[places] == (kinds.index(kind) if kind in kinds else -1))
 
     def column(self, name: str) -> pl.Series:
         if name not in self._columns:
@@ -65,8 +67,9 @@ class Nodes:
             first, end = np.zeros((2, len(self.starts) - 1), np.uint32)
             if decision_id is None or decision_id not in self.decision_ids:
                 return first, end
-            chosen = np.flatnonzero(self._top_ids == self.ids.values.index(decision_id))
-            first[self._owners[chosen]], end[self._owners[chosen]] = self._top[chosen], self._ends[chosen]
+            chosen = np.flatnonzero(self._top_ids == self.ids.index(decision_id))
+            owners = self._owners[chosen]
+            first[owners], end[owners] = self._top[chosen], self._ends[chosen]
             self._places[decision_id] = first, end
         return self._places[decision_id]
 
@@ -91,7 +94,7 @@ class Nodes:
     @once
     def agents(self) -> Integers:
         """The nodes that ask an agent, at any depth."""
-        declared = self.kinds.where(lambda kind: kind == "agentDecision", self.size)
+        declared = self.are(slice(None), "agentDecision")
         return np.flatnonzero(declared | mask(self.column("agent_attempts").is_not_null()))
 
 
@@ -137,9 +140,7 @@ class Recorded:
 
     @once
     def is_agent(self) -> Mask:
-        assert self._nodes.kinds.codes is not None
-        kinds = Coded(self._nodes.kinds.values, self._nodes.kinds.codes[self._first])
-        return self.present & kinds.where(lambda kind: kind == "agentDecision", len(self.present))
+        return self.present & self._nodes.are(self._first, "agentDecision")
 
     @once
     def agent_errors(self) -> pl.Series:
@@ -193,17 +194,13 @@ class Cases:
         """How many nodes of these traces ask an agent, by decision id."""
         nodes, chosen = self.nodes, np.zeros(len(self.nodes.starts), np.bool_)
         chosen[self.index[rows] + 1] = True
-        assert nodes.ids.codes is not None
-        counts = np.bincount(
-            nodes.ids.codes[nodes.agents[chosen[np.searchsorted(nodes.starts, nodes.agents, "right")]]]
-        )
-        return {nodes.ids.values[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
+        counts = np.bincount(nodes.id_codes[nodes.agents[chosen[np.searchsorted(nodes.starts, nodes.agents, "right")]]])
+        return {nodes.ids[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
 
     def agent_nodes(self, row: int, decision_id: str | None) -> list[dict[str, Any]]:
         nodes, trace = self.nodes, self.index[row]
         first, end = np.searchsorted(nodes.agents, nodes.starts[trace : trace + 2])
-        assert nodes.ids.codes is not None
-        own = [int(n) for n in nodes.agents[first:end] if nodes.ids.values[nodes.ids.codes[n]] == decision_id]
+        own = [int(n) for n in nodes.agents[first:end] if nodes.ids[nodes.id_codes[n]] == decision_id]
         columns = ("inputs", "output", "error", "agent_error", "agent_prompt")
         return [{name: nodes.column(name)[n] for name in columns} for n in own]
 

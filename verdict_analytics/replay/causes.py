@@ -35,7 +35,8 @@ def attribute(
     chosen, places = np.flatnonzero(rows), np.zeros(len(rows), np.int32)
     found: list[tuple[object, ...]] = [(None,) * len(COLUMNS)]
     left = np.ones(len(chosen), np.bool_)
-    edited = [name for name in chain if _changes(before, run.route.steps.by_id[name])]
+    changes = {name: _changes(before, run.route.steps.by_id[name]) for name in chain}
+    edited = [name for name in chain if changes[name]]
     for name, on_chain in chain.items():
         own = chosen[left & on_chain[chosen]]
         left &= ~on_chain[chosen]
@@ -48,7 +49,9 @@ def attribute(
         places[own] = codes + len(found)
         for row in own[examples]:
             old, new = (rules.values[0 if rules.codes is None else rules.codes[row]] for rules in sides)
-            found.append((name, old, new, _edit(run, before, step, old, new), [o for o in others if chain[o][row]]))
+            found.append(
+                (name, old, new, _edit(run, changes[name], step, old, new), [o for o in others if chain[o][row]])
+            )
     places[chosen[left]] = len(found)
     found.append((None, None, None, "the entry's outputs have other names", []))
     return pl.DataFrame(found, COLUMNS, orient="row"), places
@@ -76,8 +79,7 @@ def _changes(before: Side, step: Step) -> list[Change]:
     )
 
 
-def _edit(run: Rerun, before: Side, step: Step, old: Rules, new: Rules) -> str | None:
-    changes = _changes(before, step)
+def _edit(run: Rerun, changes: list[Change], step: Step, old: Rules, new: Rules) -> str | None:
     involved = [
         c for c in changes if not c.rule_id or c.rule_id in (new or ()) or (c.old_rule_id or c.rule_id) in (old or ())
     ]

@@ -67,8 +67,8 @@ def started(
         if before and before.model.id not in (model_id, candidate.model.id):
             warn(f"The baseline is the model {before.model.id}, and these traces are of {model_id}.")
         warn_of_gaps(session)
-        models = [program.model for program in (candidate, before, *versions.values()) if program]
-        supplement = None if inputs is None else read_supplement(session, inputs, models)
+        programs = [program for program in (candidate, before, *versions.values()) if program]
+        supplement = None if inputs is None else read_supplement(session, inputs, programs)
         yield session, Job(source, candidate, before, versions, how, supplement, decoded={})
 
 

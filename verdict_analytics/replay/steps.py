@@ -33,7 +33,7 @@ class Step:
         """The fields that it reads of one name; () for the whole value."""
         return sorted(path[1:] for path in self.needs.paths if path[0] == name)
 
-    @property
+    @cached_property
     def owners(self) -> list[str]:
         return [self.decision.id, *sorted(self.needs.owners)]
 

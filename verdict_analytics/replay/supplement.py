@@ -14,11 +14,15 @@ import polars as pl
 from verdict_analytics.engine.answers import base_type
 from verdict_analytics.engine.columnar.convert import value_text
 from verdict_analytics.engine.columnar.documents import Path, json_text
+from verdict_analytics.engine.program import Program
+from verdict_analytics.engine.sources import sources
 from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
+from verdict_analytics.feel import syntax
 from verdict_analytics.feel.convert import from_python
 from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.temporal import parse_temporal
 from verdict_analytics.model import elements as el
+from verdict_analytics.model.walk import owners, walk
 from verdict_analytics.replay.keyed import KEYS, by_trace
 from verdict_analytics.store.session import Session
 from verdict_analytics.user_files import UserTable
@@ -27,6 +31,11 @@ Columns = dict[Path, pl.Series]  # by an element's name and then fields; null in
 
 _NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
 _WRITTEN_NUMBER = re.compile(r"[$€£+-]*\d+(?:[,. '\u00a0]\d+)*(?: ?[%$€£])?", re.ASCII)
+_GROUPED_NUMBER = re.compile(r"-?\d+,\d+|-?\d{1,3}(?:[,. '\u00a0\u202f]\d{3})+(?:[,.]\d+)|-?\d{1,3}(?:,\d{3})+")
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_WRITTEN_DATE = re.compile(
+    rf"\d\d?[/.-]\d\d?[/.-]\d{{4}}|\d{{4}}[/.]\d\d?[/.]\d\d?|(?:\d\d?[ -]{_MONTH}|{_MONTH} \d\d?,?)[ -]\d{{2,4}}", re.I
+)
 _JSON_FILES = (".json", ".jsonl", ".ndjson")
 # What `cases` and a request to Nexus have beside the inputs.
 _TRACE_COLUMNS = ("started_at", "model_id", "model_hash", "version", "entry", "decision", "service", "mode", "error")
@@ -46,8 +55,9 @@ class Supplement:
         return dict(zip(self.paths, joined.drop("trace_id").rechunk(), strict=True))
 
 
-def read_supplement(session: Session, inputs: object, models: Sequence[el.Model]) -> Supplement:
-    """`models` are all that may read it, the candidate first."""
+def read_supplement(session: Session, inputs: object, programs: Sequence[Program]) -> Supplement:
+    """`programs` are all that may read it, the candidate first."""
+    models, mentioned = [program.model for program in programs], _fields_read(programs)
     is_json = isinstance(inputs, str | os.PathLike) and FilePath(inputs).suffix.lower() in _JSON_FILES
     table = by_trace(session, _json_table(FilePath(str(inputs)).expanduser()) if is_json else inputs, "inputs")
     if isinstance(table.frame.schema.get("inputs"), pl.Struct) and not _place(
@@ -57,7 +67,7 @@ def read_supplement(session: Session, inputs: object, models: Sequence[el.Model]
     elements = [(model, element) for model in models for element in (*model.inputs, *model.decisions)]
     texts, unused = {}, []
     for column in table.frame.drop(KEYS, strict=False):
-        if found := _place(column.name, elements):
+        if found := _place(column.name, elements, mentioned):
             model, element, fields = found
             if (element.binding, *fields) in texts:
                 raise VerdictAnalyticsError(f"`inputs` has two columns for {column.name}. Remove one.")
@@ -109,7 +119,21 @@ def _json_table(file: FilePath) -> UserTable:
     return UserTable(file, pl.DataFrame(rows, columns), lines, None)
 
 
-def _place(name: str, elements: list[tuple[el.Model, el.Element]]) -> tuple[el.Model, el.Element, Path] | None:
+def _fields_read(programs: Sequence[Program]) -> list[str]:
+    trees = {
+        program.parsed.tree(source)
+        for program in programs
+        for owner in owners(program.model)
+        for _, node in walk(owner.logic)
+        for source in sources(node)
+        if "." in source.text
+    }
+    return sorted({node.key for tree in trees if tree for node in syntax.walk(tree) if isinstance(node, syntax.Path)})
+
+
+def _place(
+    name: str, elements: list[tuple[el.Model, el.Element]], mentioned: Sequence[str] = ()
+) -> tuple[el.Model, el.Element, Path] | None:
     """The element and fields that a column names. Letter case matters only where it tells two apart."""
     for fold in (str, str.casefold):
         for model, element in elements:
@@ -117,7 +141,7 @@ def _place(name: str, elements: list[tuple[el.Model, el.Element]]) -> tuple[el.M
                 if fold(name) == fold(spelling) or fold(name).startswith(fold(spelling) + "."):
                     fields: Path = ()
                     for key in name[len(spelling) :].split(".")[1:]:
-                        known = declared_fields(model, element, fields)
+                        known = [*declared_fields(model, element, fields), *mentioned]
                         fields += (
                             key if key in known else next((k for k in known if k.casefold() == key.casefold()), key),
                         )
@@ -154,10 +178,11 @@ def _texts(column: pl.Series, declared: str | None, *, typed: bool, fault: Any) 
                 texts.append(value_text(from_python(value)))
         except (ValueError, FeelError, RecursionError) as error:
             raise fault(row, f"{column.name}: {error}") from None
-    if not typed and declared is None and not all(text[0] == '"' for text in made.values()):
-        for value, text in made.items():
-            if text[0] == '"' and _WRITTEN_NUMBER.fullmatch(value):
-                raise fault(column.index_of(value), f"{column.name}: {_not_a_number(value)}")
+    words = [value for value, text in made.items() if text[0] == '"']
+    if not typed and words and any(_NUMBER.fullmatch(text) for text in made.values()):
+        for value in filter(_WRITTEN_NUMBER.fullmatch, words):
+            raise fault(column.index_of(value), f"{column.name}: {_not_a_number(value)}")
+        warn(f"The column {column.name} of `inputs` has numbers, and text such as {words[0]!r}, which stays text.")
     return pl.Series(texts, dtype=pl.String)
 
 
@@ -174,11 +199,11 @@ def _from_text(text: str, declared: str | None, typed: bool) -> str:
             return text.casefold()
         if _NUMBER.fullmatch(text) or (declared == "number" and text.isascii() and text.isdigit()):
             return value_text(from_python(Decimal(text)))
-        if declared == "number" or (declared is None and re.fullmatch(r"-?\d+(?:\.\d{3})*(?:,\d+)+(?:\.\d+)?", text)):
+        if declared == "number" or (declared is None and _GROUPED_NUMBER.fullmatch(text)):
             raise ValueError(_not_a_number(text))
         if declared == "boolean":
             raise ValueError(f"{text!r} is not a boolean. Write true or false.")
-        if (declared or re.fullmatch(r"\d\d?[/.]\d\d?[/.]\d{4}", text)) and parse_temporal(text) is None:
+        if (declared or _WRITTEN_DATE.fullmatch(text)) and parse_temporal(text) is None:
             raise ValueError(f"{text!r} is not a {declared or 'date'} as FEEL writes one, such as 2026-03-05 or P1D.")
     return json_text(text).decode()
 

@@ -55,7 +55,7 @@ def member(batch: Batch, base: Vector, key: str) -> Vector:
     match base:
         case Json():
             found = base.member(key)
-            batch.doubt(base.documents.lists_above(found.path), OTHER_TYPE)
+            batch.doubt(base.documents.lists_above(found.path), "a path leads through a list")
             return found
         case Record(entries):
             return entries.get(key, NULL)
