@@ -33,6 +33,12 @@ def test_transitions_by_segment_and_weight(scores):
     assert result.transitions("fee").row(0) == ("fee", 10, 11, 1)
 
 
+def test_the_summary_lists_transitions_in_order_of_value(tmp_path):
+    old, new = (saved(tmp_path, decision("d", text)) for text in ("x", "0"))
+    moves = recorded(tmp_path, old, [10, 9, 100]).replay(new).summary()["transitions"]
+    assert [move["before"] for move in moves] == [9, 10, 100]
+
+
 def test_labels_report_what_does_not_match(scores, tmp_path):
     (file := tmp_path / "labels.csv").write_text(
         f"trace_id,bad,loss\n{scores.ids[2]},yes,12.5\n{scores.ids[3]},no,\nzz,no,1\n"

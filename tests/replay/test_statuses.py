@@ -203,7 +203,8 @@ def test_a_candidate_of_another_model_id_is_mapped_by_the_filter(tmp_path):
     archive, renamed = recorded(tmp_path, threshold(tmp_path, "> 1"), [2]), threshold(tmp_path, "> 5", id="m_v2")
     with pytest.raises(va.VerdictAnalyticsError, match=r"m_v2\. The traces are of: m\..*where\(model_id='m'\)"):
         archive.replay(renamed)
-    assert statuses(archive.where(model_id="m").replay(renamed)) == ["changed"]
+    result = archive.where(model_id="m").replay(renamed)
+    assert statuses(result) == ["changed"] and "the candidate's is m_v2" in result.summary()["notes"][0]
 
 
 def test_unparsable_cells_are_refused_before_any_work(tmp_path):

@@ -39,7 +39,7 @@ class Twice(ThreadPoolExecutor):
 def test_the_answer_is_the_same_on_any_executor(parts, executor, monkeypatch, tmp_path):
     archive, new = parts
     whole = archive.replay(new)
-    monkeypatch.setattr(job, "TASK_NODES", 1)
+    monkeypatch.setattr(job, "TASK_TRACES", 16)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with executor() as pool:
         split = archive.replay(new, executor=pool)
@@ -48,7 +48,7 @@ def test_the_answer_is_the_same_on_any_executor(parts, executor, monkeypatch, tm
     assert split.summary() == whole.summary() and whole.summary()["changed"] == 9
     assert split.traces.equals(whole.traces) and split.decisions.equals(whole.decisions)
     assert swept.summary()["changed"].to_list() == [0, 9]
-    assert [type(piece) for piece in split._state.pieces["decisions"]] == [type(Path())] * 3  # workers return no rows
+    assert [type(piece) for piece in split._state.pieces["decisions"]] == [type(Path())] * 2  # workers return no rows
     del split
     gc.collect()
     assert not list(tmp_path.glob("verdict-replay-*"))

@@ -42,6 +42,9 @@ def warnings(state: State) -> list[str]:
 
 def remarks(state: State) -> list[str]:
     flags, notes = dict(state.tally.rows("flag")), []
+    wanted, chosen = state.job.candidate.model.id, sorted(state.job.source.selection.model_ids or ())
+    if wanted not in chosen:
+        notes.append(f"The traces are of the model id {', '.join(chosen)}, and the candidate's is {wanted}.")
     if count := flags.get("supplied"):
         notes.append(f"In {counted(count, 'trace')} the caller supplied a decision's value, which stays as supplied.")
     if count := flags.get("unchecked"):

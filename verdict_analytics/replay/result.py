@@ -46,7 +46,10 @@ class Replay:
     def summary(self) -> dict[str, Any]:
         """The counts. The four statuses add up to `traces`; `agent_stale` and `depends_on_agent` are flags on top."""
         moves = self._state.scan("transitions").group_by("decision_id", "before", "after").agg(pl.col("traces").sum())
-        frame = moves.sort("decision_id", "before", "after").collect()
+        values = (
+            (pl.col(s).cast(pl.Float64, strict=False), pl.col(s).str.strip_suffix('"')) for s in ("before", "after")
+        )
+        frame = moves.sort("decision_id", *(key for keys in values for key in keys)).collect()
         before, after = (json.loads(f"[{frame[side].str.join(',').item()}]") for side in ("before", "after"))
         rows = zip(frame["decision_id"].to_list(), before, after, frame["traces"].to_list(), strict=True)
         evaluations = self.paths().group_by("path").agg(pl.col("evaluations").sum()).sort("path")
