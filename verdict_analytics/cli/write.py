@@ -35,7 +35,7 @@ def demo(
     prices: options.Prices = None,
     tz: options.Zone = "UTC",
 ) -> None:
-    """Ingest a synthetic lending archive and print the three headline answers, and write DIR/report.html."""
+    """Ingest a synthetic lending archive, print the three headline answers and write DIR/report.html."""
     archive = open_archive(folder or Path(tempfile.mkdtemp(prefix="verdict-demo-")), prices=prices, tz=tz)
     print(
         archive.ingest(shipped("data") / name for name in ("models", "traces", "treeship")), "All of it is synthetic."
