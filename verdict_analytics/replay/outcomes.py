@@ -72,7 +72,8 @@ class Outcome:
     def include(self, other: "Outcome") -> None:
         """Take in what became of other rows."""
         if other.done.any():
-            self.texts, self.done = where(other.done, other.texts, self.texts), self.done | other.done
+            self.texts = where(other.done, other.texts, self.texts) if self.done.any() else other.texts
+            self.done = self.done | other.done
         self.fail(other.failed, other.errors)
         for name in ("pieces", "gaps", "rules", "paths", "asked", "open"):
             getattr(self, name).extend(getattr(other, name))

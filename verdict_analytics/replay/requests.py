@@ -10,6 +10,7 @@ import polars as pl
 
 from verdict_analytics.engine.columnar.documents import Documents, Mask, Path, json_text, mask, repeated, where
 from verdict_analytics.engine.columnar.vectors import Json
+from verdict_analytics.engine.once import once
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.logic import result_key
 from verdict_analytics.replay.cases import Recorded
@@ -29,11 +30,15 @@ class Given:
     name: str
     vector: Json
     lacking: Mask
-    redacted: Mask  # rows that may have a redacted value somewhere
     recorded: "Given | None" = None  # without what the user supplied
     partial: Mask | None = None  # rows that have only the user's `fields`
     fields: list[Path] = field(default_factory=list)
     wholes: list[Path] = field(default_factory=list)  # objects that those fields make up entirely
+
+    @once
+    def redacted(self) -> Mask:
+        """Rows that may have a redacted value somewhere."""
+        return self.vector.documents.holding(MARKER)
 
     def texts(self, path: Path) -> pl.Series:
         return self.vector.documents.member((*self.vector.path, *path))
@@ -137,7 +142,7 @@ class Request:
                     break
             used = ["", key]
         documents = cases.documents.setdefault(tuple(used), Documents(texts))
-        return Given(title or key, Json(documents, (key,)), lacking, documents.holding(MARKER))
+        return Given(title or key, Json(documents, (key,)), lacking)
 
     @cached_property
     def _in_full(self) -> Mask:
@@ -181,7 +186,7 @@ class Request:
         complete = [
             w for w in wholes if all((*w, key) in {*fields, *wholes} for key in declared_fields(model, element, w))
         ]
-        done = Given(given.name, Json(documents), given.lacking & ~listed, documents.holding(MARKER), given)
+        done = Given(given.name, Json(documents), given.lacking & ~listed, given)
         done.partial, done.fields, done.wholes = unknown & listed, fields, complete
         return done
 

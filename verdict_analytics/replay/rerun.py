@@ -12,7 +12,7 @@ from typing import Any, Literal
 import polars as pl
 
 from verdict_analytics.engine.columnar import boxed
-from verdict_analytics.engine.columnar.convert import joined, value_text
+from verdict_analytics.engine.columnar.convert import value_text
 from verdict_analytics.engine.columnar.documents import Mask, mask, repeated, where
 from verdict_analytics.engine.columnar.vectors import Coded, Unsupported
 from verdict_analytics.engine.evaluation import Evaluation
@@ -214,4 +214,10 @@ class Rerun:
 
 
 def outputs_text(returned: dict[str, pl.Series], size: int) -> pl.Series:
-    return joined("{}", [f"{value_text(key)}:" + returned[key] for key in sorted(returned)], size)
+    """Null where any of them is."""
+    pieces = [
+        pl.lit(piece)
+        for n, key in enumerate(sorted(returned))
+        for piece in (f"{',' * bool(n)}{value_text(key)}:", returned[key])
+    ]
+    return pl.select(pl.concat_str(pl.lit("{"), *pieces, pl.lit("}"))).to_series() if pieces else repeated("{}", size)

@@ -83,7 +83,7 @@ def recorded_side(run: Rerun) -> Side:
     outputs = where(~cases.failed, cases.traces["output"].fill_null("{}"))
     texts = {each: cases[each].texts for each in names}
     # The root has the last word on what the caller got, and the only word on an output that the caller supplied.
-    if not outputs_text({key: texts[each] for key, each in keys.items()}, cases.size).eq(outputs).all():
+    if not outputs_text({key: texts[each] for key, each in keys.items()}, cases.size).eq_missing(outputs).all():
         cases.outputs.expect((key,) for key in keys)
         for key, each in keys.items():
             at_root = cases.outputs.member((key,))

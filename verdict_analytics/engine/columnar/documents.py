@@ -11,8 +11,6 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
-from verdict_analytics.engine.once import once
-
 Mask = npt.NDArray[np.bool_]
 Path = tuple[str, ...]
 
@@ -52,6 +50,7 @@ class Documents:
         self.texts = texts
         self._members: dict[Path, pl.Series] = {(): texts}
         self._expected: set[Path] = set()
+        self._brackets: bool | None = None  # found in the first parse, which has the text at hand anyway
 
     def expect(self, paths: Iterable[Path]) -> None:
         """Name paths that may be asked for. Parsing is the cost, so they are all taken in the first parse."""
@@ -83,14 +82,17 @@ class Documents:
             return np.zeros(len(self.texts), np.bool_)
         return mask(self.texts.str.contains(text, literal=True))
 
-    @once
+    @property
     def has_brackets(self) -> bool:
-        return bool(self.texts.str.contains("[", literal=True).any())
+        if self._brackets is None:
+            self._extract(sorted(self._expected.difference(self._members)))
+        return bool(self._brackets)
 
     def take(self, rows: Mask) -> "Documents":
         chosen = pl.Series(rows)
         taken = Documents(self.texts.filter(chosen))
         taken._members |= {path: texts.filter(chosen) for path, texts in self._members.items() if path}
+        taken._brackets = self._brackets
         taken.expect(self._expected)
         return taken
 
@@ -99,9 +101,13 @@ class Documents:
         listed = ", ".join(
             "'" + pointer.replace("'", "''").replace("\0", "' || chr(0) || '") + "'" for pointer in pointers
         )
-        columns = ", ".join(f"found[{n + 1}]::varchar as c{n}" for n in range(len(paths)))
+        columns = "".join(f", found[{n + 1}]::varchar as c{n}" for n in range(len(paths)))
+        parsed = (
+            f"select contains(text, '[') as brackets, json_extract(text, [{listed}]::varchar[]) as found from texts"
+        )
         with _connection(os.getpid()).cursor() as cursor:
             cursor.register("texts", self.texts.to_frame("text").to_arrow(compat_level=pl.CompatLevel.newest()))
-            found = cursor.sql(f"select {columns} from (select json_extract(text, [{listed}]) as found from texts)")
-            members = pl.DataFrame(found.to_arrow_table()).rechunk()
+            found = cursor.sql(f"select brackets{columns} from ({parsed})")
+            brackets, *members = pl.DataFrame(found.to_arrow_table()).rechunk()
+        self._brackets = bool(brackets.any())
         self._members |= dict(zip(paths, members, strict=True))

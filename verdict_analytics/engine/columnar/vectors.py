@@ -1,5 +1,6 @@
 """A FEEL value for each row of a batch, in the forms that the compiler works with."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -168,18 +169,21 @@ def renumber(codes: Integers, limit: int) -> tuple[Integers, Integers]:
         return fresh, examples
     seen = np.full(limit, -1, np.int32)
     seen[codes] = np.arange(len(codes), dtype=np.int32)
-    return (np.cumsum(seen >= 0, dtype=np.int32) - 1)[codes], seen[seen >= 0]
+    return (np.cumsum(seen >= 0, dtype=np.int32) - 1).take(codes), seen[seen >= 0]
 
 
 def combinations(columns: Sequence[tuple[Integers | Mask, int]], size: int) -> tuple[Integers, Integers]:
     """As `renumber`, for rows of several columns, each with its limit."""
-    codes: Integers = np.zeros(size, np.int64)
+    small = math.prod(count for _, count in columns[:32]) < 2**31 and len(columns) <= 32
+    codes: Integers = np.zeros(size, np.int32 if small else np.int64)
     limit = 1
     for column, count in columns:
         if limit * count >= 2**62:
             codes, examples = renumber(codes, limit)
             codes, limit = codes.astype(np.int64), len(examples)
-        codes, limit = codes * count + column, limit * count
+        codes *= count
+        np.add(codes, column, out=codes, casting="unsafe")
+        limit *= count
     return renumber(codes, limit)
 
 
