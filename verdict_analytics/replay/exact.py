@@ -97,7 +97,8 @@ def interpret(
 
     result = Coded(values, codes)
     outcome.give(having(texts), result.series(texts, pl.String, size), result, step)
-    outcome.fail(having(errors), result.series(errors, pl.String, size))
+    if any(errors):
+        outcome.fail(having(errors), result.series(errors, pl.String, size))
     places = {matched: n for n, matched in enumerate(dict.fromkeys(rules))}
     outcome.rules.append((rows, Coded(list(places), np.array([places[matched] for matched in rules])[codes])))
     for gap in sorted(set(gaps) - {None}):
