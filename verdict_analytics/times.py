@@ -1,7 +1,7 @@
 """Instants as nanoseconds since the epoch, which Python's datetime cannot hold."""
 
 import re
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from verdict_analytics.errors import VerdictAnalyticsError, unknown
@@ -29,6 +29,12 @@ def parse_instant(text: str, zone: tzinfo | None = None) -> int:
     return nanoseconds(moment) + (int(fraction[1][6:9].ljust(3, "0")) if fraction else 0)
 
 
+def utc_offset(text: str) -> int:
+    """Seconds east of UTC, in a time that `parse_instant` accepts."""
+    offset = None if text.endswith("Z") else datetime.fromisoformat(text.strip().upper()).utcoffset()
+    return int(offset.total_seconds()) if offset else 0
+
+
 def bound(name: str, value: str | date, tz: str) -> int:
     """A user's `since` or `until`. A date, or a time with no offset, is read in the archive's zone."""
     try:
@@ -53,8 +59,9 @@ def checked_zone(tz: str) -> str:
         raise unknown("time zone", tz, names.values()) from None
 
 
-def format_instant(instant: int, tz: str = "UTC") -> str:
-    """RFC 3339 as Go writes it: every nanosecond, without trailing zeros."""
+def format_instant(instant: int, tz: str | int = "UTC") -> str:
+    """RFC 3339 as Go writes it: every nanosecond, without trailing zeros. `tz` may be seconds east of UTC."""
+    zone = ZoneInfo(tz) if isinstance(tz, str) else timezone(timedelta(seconds=tz))
     seconds, nanos = divmod(instant, 10**9)
-    text = (_EPOCH + timedelta(seconds=seconds)).astimezone(ZoneInfo(tz)).isoformat()
+    text = (_EPOCH + timedelta(seconds=seconds)).astimezone(zone).isoformat()
     return text[:19] + f".{nanos:09d}".rstrip("0").rstrip(".") + text[19:].replace("+00:00", "Z")

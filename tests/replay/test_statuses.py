@@ -61,6 +61,15 @@ def test_today_is_the_traces_day(tmp_path, text):
     assert outputs(archive.replay(saved(tmp_path, decision("d", text)))) == [{"d": "2026-03-05"}, {"d": "2026-03-06"}]
 
 
+@pytest.mark.parametrize("text", ["string(today())", "string(date(now()))", "(for i in [1] return string(today()))[1]"])
+def test_today_is_the_day_on_the_clock_that_recorded_the_trace(tmp_path, text):
+    old = saved(tmp_path, decision("d", "x"))
+    starts = ["2026-03-05T23:30:00-05:00", "2026-03-06T04:30:01Z", "2026-03-07T00:15:00+05:30"]
+    runs = [va.load_model(old).evaluate({"x": 1}, at=start).trace for start in starts]
+    result = builders.archive_of(tmp_path, *runs, models=[old]).replay(saved(tmp_path, decision("d", text)))
+    assert outputs(result) == [{"d": start[:10]} for start in starts]
+
+
 def test_an_input_keeps_its_binary_value_through_a_reused_decision(tmp_path):
     old, new = (saved(tmp_path, decision("a", "x"), decision("b", f"a >= {limit}", "a")) for limit in ("0.9", "0.95"))
     assert outputs(recorded(tmp_path, old, [0.95, 0.96]).replay(new)) == [{"b": False}, {"b": True}]

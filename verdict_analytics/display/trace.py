@@ -28,7 +28,7 @@ class Trace:
         self._wire, self._source, self._model = wire, source, model
 
     def to_dict(self) -> dict[str, Any]:
-        """The trace in Verdict's own format, with times in UTC."""
+        """The trace in Verdict's own format, with its nodes' times in UTC."""
         whole = copy(self._wire)
         pending: list[Any] = [whole]
         while pending:  # a trace can be too deep for `deepcopy`

@@ -12,6 +12,7 @@ from verdict_analytics.engine.recording import NO_TRACE, Node
 from verdict_analytics.engine.tables import evaluate_table
 from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.request import Request, recursed_too_deeply
+from verdict_analytics.feel.temporal import DateTime
 from verdict_analytics.feel.values import Callee, Function, Scope, Value
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.logic import result_key
@@ -34,7 +35,7 @@ class Evaluation(Context):
     _invocations = 0
     _standing_in: tuple[str, ...] = ()  # the fallbacks now running
 
-    def restart(self, now: int) -> None:
+    def restart(self, now: DateTime | int | None) -> None:
         """Begin another request, with its own clock and limits. Functions made so far stay usable."""
         self.request, self._invocations = Request(now, self.program.parsed.types), 0
         self._warnings.clear()

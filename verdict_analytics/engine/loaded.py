@@ -23,6 +23,7 @@ from verdict_analytics.model import elements as el
 from verdict_analytics.model.read import format_named, read_model_file
 from verdict_analytics.model.walk import walk
 from verdict_analytics.showing import Shown
+from verdict_analytics.times import format_instant
 
 _PROBLEMS_SHOWN = 10
 _EPOCH = temporal.Date(1970, 1, 1).ordinal * temporal.DAY
@@ -126,7 +127,9 @@ def traced_run(
         root.fail(failure)
         outputs, error = {}, str(failure)
     trace = {"model_id": program.model.id, "model_hash": program.model.hash, "entry": plan.entry, "root": root.data}
-    trace |= {"started_at": root.data["started_at"], "duration_ns": root.data["duration_ns"]}
+    # With the clock's offset, as Verdict writes it, so that a replay finds the same `today()`.
+    offset = 0 if isinstance(now, int) else temporal.utc_offset(now) or 0
+    trace |= {"started_at": format_instant(started, offset), "duration_ns": root.data["duration_ns"]}
     problems = [diagnostic("warning", "", problem) for problem in program.problems]
     return Run(outputs, error, trace, problems + evaluation.diagnostics, program.model)
 

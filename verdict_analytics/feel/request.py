@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from verdict_analytics.feel.errors import FeelLimitError
-from verdict_analytics.feel.temporal import UTC_MIDNIGHT, Date, DateTime, add_nanos
+from verdict_analytics.feel.temporal import SECOND, Date, DateTime, Time, add_nanos
 from verdict_analytics.feel.values import Range, Value
 
 if TYPE_CHECKING:
@@ -26,9 +26,13 @@ MAX_VALUE_DEPTH = 100
 MAX_WORK = 15_000_000
 CHARACTERS_PER_ITEM = 10  # how a string counts towards size and work
 
-_EPOCH = DateTime(Date(1970, 1, 1), UTC_MIDNIGHT)
 _SHALLOW_CALLS = 16
 _V = TypeVar("_V", bound=Value)
+
+
+def local_time(nanos: int, offset: int) -> DateTime | None:
+    """An instant, as a clock so many seconds east of UTC shows it."""
+    return add_nanos(DateTime(Date(1970, 1, 1), Time(0, offset)), nanos + offset * SECOND)
 
 
 class Request:
@@ -45,7 +49,7 @@ class Request:
 
     @property
     def now(self) -> DateTime | None:
-        return add_nanos(_EPOCH, self._now) if isinstance(self._now, int) else self._now
+        return local_time(self._now, 0) if isinstance(self._now, int) else self._now
 
     def note(self, message: str) -> None:
         if message not in self.diagnostics:

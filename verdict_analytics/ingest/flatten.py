@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from verdict_analytics.ingest.values import ENCODER, BadRecord, instant, prompt_digest
 from verdict_analytics.ingest.wire import Annotations, Node, Trace, has_unusable_values, trace_id
 from verdict_analytics.store.schemas import BOOL, INT, TABLES, TEXT, TEXTS, TIME
+from verdict_analytics.times import utc_offset
 
 REDACTED = "[redacted]"
 _NEVER = "0001-01-01T00:00:00Z"  # Go's zero time, on a node that a custom bridge added but never started
@@ -84,6 +85,7 @@ def flatten(sightings: Sequence[Sighting]) -> Flattened:
     if not traces:
         return Flattened()
 
+    offsets = [utc_offset(trace.started_at) for trace in traces]
     ids = _identify(traces, forest, trace_times, node_times)
     nodes = _node_columns(forest, owners, node_times)
     rows = {
@@ -95,6 +97,7 @@ def flatten(sightings: Sequence[Sighting]) -> Flattened:
         "duration_ns": pa.array([trace.duration_ns for trace in traces], INT),
         "mode": _modes(forest, owners, nodes),
         "source": pa.array([sighting.file for sighting in sightings], TEXT),
+        "utc_offset_s": pa.array(offsets, pa.int32()),
         "extra": _json([trace.extra for trace in traces]),
     }
     by_node, roots = pa.array(owners), pa.array(forest.starts[:-1])

@@ -18,7 +18,17 @@ from verdict_analytics.times import EARLIEST, LATEST
 
 CANCELLED = "context canceled"
 
-_TRACE_COLUMNS = ["trace_id", "model_id", "model_hash", "entry", "started_at", "mode", "output", "error"]
+_TRACE_COLUMNS = [
+    "trace_id",
+    "model_id",
+    "model_hash",
+    "entry",
+    "started_at",
+    "utc_offset_s",
+    "mode",
+    "output",
+    "error",
+]
 
 
 def _read(root: Path, parts: Sequence[Part], columns: list[str]) -> pl.DataFrame:
@@ -170,6 +180,11 @@ class Cases:
         if decision_id not in self._recorded:
             self._recorded[decision_id] = Recorded(self, decision_id)
         return self._recorded[decision_id]
+
+    @once
+    def wall_clock(self) -> pl.Series:
+        """Each start as the recording machine's clock showed it, which is the day that `today()` gave."""
+        return self.clock + self.traces["utc_offset_s"].cast(pl.Int64) * 10**9
 
     def none(self) -> Mask:
         return np.zeros(self.size, np.bool_)

@@ -12,6 +12,7 @@ from verdict_analytics.engine.columnar.vectors import Coded, Integers, combinati
 from verdict_analytics.engine.evaluation import Evaluation
 from verdict_analytics.engine.failures import Failure, Unpredictable
 from verdict_analytics.engine.recording import Node
+from verdict_analytics.feel.request import local_time
 from verdict_analytics.feel.values import Scope, Value
 from verdict_analytics.replay.bridge import RecordedBridge, Unanswered
 from verdict_analytics.replay.outcomes import NO_ANSWER, UNSUPPORTED, Gap, Outcome
@@ -52,8 +53,9 @@ def scopes(rerun: "Rerun", step: Step, rows: Integers) -> Iterator[tuple[int, Sc
     for start in range(0, len(rows), _AT_ONCE):
         some = rows[start : start + _AT_ONCE]
         columns = [rerun.scope.values(step, name, some) for name in step.reads]
-        for row, now, *values in zip(some.tolist(), rerun.cases.clock.gather(some), *columns, strict=True):
-            evaluation.restart(now)
+        clocks = rerun.cases.clock.gather(some), rerun.cases.traces["utc_offset_s"].gather(some)
+        for row, now, offset, *values in zip(some.tolist(), *clocks, *columns, strict=True):
+            evaluation.restart(local_time(now, offset) if offset else now)
             readable = not any(value is UNREADABLE for value in values)
             yield row, functions | dict(zip(step.reads, values, strict=True)) if readable else None
 

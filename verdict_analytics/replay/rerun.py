@@ -184,7 +184,7 @@ class Rerun:
             if upstream and not self.route.steps.by_id[source.id].is_literal and holds_functions(upstream):
                 raise Unsupported("a decision whose value is a function")
         vectors = {name: self.scope.vector(step, name) for name in step.reads}
-        columns = boxed.evaluate(step.program, step.plan, step.decision.logic, vectors, rows, self.cases.clock)
+        columns = boxed.evaluate(step.program, step.plan, step.decision.logic, vectors, rows, self.cases.wall_clock)
         for doubted in columns.doubts.values():
             rows = rows & ~doubted
         outcome.give(rows, columns.texts, columns.vector, step)

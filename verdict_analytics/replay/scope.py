@@ -114,7 +114,8 @@ class Scope:
             return [pl.int_range(self._size, eager=True)]
         found = []
         if step.needs.clock:
-            found.append(rerun.cases.clock if "now" in step.needs.mentions else rerun.cases.clock // DAY)
+            wall = rerun.cases.wall_clock
+            found += [wall, rerun.cases.clock] if "now" in step.needs.mentions else [wall // DAY]
         for name, source in step.reads.items():
             if given := rerun.request.inputs.get(source.id):
                 documents, root = given.vector.documents, given.vector.path

@@ -44,7 +44,7 @@ def started(
         candidate = _program(model, stored)
         model_id = _model_id(whole, candidate)
         source = replace(source, selection=replace(source.selection, model_ids=frozenset([model_id])))
-        session = Session(source, whole.manifest, whole.connection)
+        session = Session(source, whole.manifest, whole.connect)
         hashes = {
             full
             for part in session.parts("traces")

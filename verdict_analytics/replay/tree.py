@@ -71,7 +71,7 @@ def _tree(run: Rerun, wire: Object) -> Object:
     root |= {"error": run.errors[0]} if run.failed[0] else {}
     model = steps.program.model
     known = {"model_id": model.id, "model_hash": model.hash, "entry": steps.plan.entry, "root": root}
-    return known | {"started_at": root["started_at"], "duration_ns": 0}
+    return known | {"started_at": wire["started_at"], "duration_ns": 0}
 
 
 def _node(run: Rerun, step: Step, recorded: Object | None) -> Object:

@@ -31,7 +31,7 @@ TABLES = {
     "traces": _table(
         key="trace_id", time="started_at",
         trace_id=TEXT, model_id=TEXT, model_hash=TEXT, entry=TEXT, started_at=TIME, duration_ns=INT, mode=TEXT,
-        output=JSON, error=TEXT, source=TEXT, extra=JSON,
+        output=JSON, error=TEXT, source=TEXT, utc_offset_s=pa.int32(), extra=JSON,
     ),
     "nodes": _table(
         time="trace_started_at",

@@ -6,7 +6,8 @@ selection's nodes; `_all_nodes` ignores the selection. The same holds for every 
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -39,8 +40,8 @@ class Session:
     # Tables that a higher layer derives: each name's function gives its SELECT.
     derived: ClassVar[Mapping[str, Callable[[Any], str]]] = {}
 
-    def __init__(self, source: Source, manifest: Manifest, connection: database.Connection) -> None:
-        self.source, self.manifest, self.connection = source, manifest, connection
+    def __init__(self, source: Source, manifest: Manifest, connect: Callable[[], database.Connection]) -> None:
+        self.source, self.manifest, self.connect = source, manifest, connect
         self.selection: Selection = source.selection
         self._defined: set[str] = set()
         self._used: set[Part] = set()
@@ -49,9 +50,17 @@ class Session:
     @contextmanager
     def open(cls, source: Source) -> Iterator[Self]:
         """The archive as it is now. Later commits do not show, and no part is deleted until the block ends."""
-        with leased(source.root) as manifest, database.connect() as connection:
-            connection.execute(f"set TimeZone = {literal(source.tz)}")
-            yield cls(source, manifest, connection)
+        with leased(source.root) as manifest, ExitStack() as stack:
+
+            @cache  # starting DuckDB takes 20 ms, and some readers need only the parts
+            def connect() -> database.Connection:
+                return stack.enter_context(database.connect()).execute(f"set TimeZone = {literal(source.tz)}")
+
+            yield cls(source, manifest, connect)
+
+    @property
+    def connection(self) -> database.Connection:
+        return self.connect()
 
     def frame(self, sql: str, parameters: Mapping[str, object] | None = None) -> "pl.DataFrame":
         import polars as pl

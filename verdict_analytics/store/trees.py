@@ -41,7 +41,7 @@ def read_tree(source: Source, trace_id: str) -> tuple[str, Object]:
 
 
 def read_trees(session: Session) -> dict[str, Object]:
-    """Each selected trace by id, with times in UTC. Select few: this builds Python objects."""
+    """Each selected trace by id, with its nodes' times in UTC. Select few: this builds Python objects."""
     traces = {row["trace_id"]: _trace(row) for row in _rows(session.arrow("from traces order by started_at"))}
     nodes: list[Object] = []
     for row in _rows(session.arrow("from nodes order by trace_id, node_id")):
@@ -64,7 +64,9 @@ def _rows(table: pa.Table) -> list[Object]:
 
 def _trace(row: Object) -> Object:
     known = _present({key: row[key] for key in ("model_id", "model_hash", "entry", "duration_ns")})
-    return known | {"started_at": format_instant(row["started_at"])} | (_parsed(row["extra"]) or {})
+    return (
+        known | {"started_at": format_instant(row["started_at"], row["utc_offset_s"])} | (_parsed(row["extra"]) or {})
+    )
 
 
 def _node(row: Object) -> Object:

@@ -209,7 +209,7 @@ class Batch:
 
     def __init__(self, rows: Mask, clock: pl.Series, types: Any = None) -> None:
         self.size, self.active = len(rows), rows
-        self.clock = clock  # nanoseconds since 1970
+        self.clock = clock  # local time, as nanoseconds since 1970
         self.doubts: dict[str, Mask] = {}  # by reason
         self.fine = True  # numbers may reach the result, so they need every digit
         self._types = types
