@@ -19,12 +19,11 @@ with patterns as (
     len(matched_rules) = 0 as no_match,
     defaulted,
     cache_hit or (node_kind <> 'decisionTable' and invoked_bkm is null) as hides_runs,
-    count(hit_policy) as runs
+    sum(if(hit_policy is null, 0, runs)) as runs
   from (
-    select *, trace_started_at::date as day, date_trunc('week', day)::date as week, date_trunc('month', day)::date as month
-    from nodes
+    select *, period_start::date as day, date_trunc('week', day)::date as week, date_trunc('month', day)::date as month
+    from table_runs
   )
-  where (hit_policy is not null or cache_hit) and not is_rerun
   group by all
 ),
 tables as (

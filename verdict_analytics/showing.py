@@ -5,7 +5,7 @@ The package's root, which is above every layer, supplies the renderer.
 
 from collections.abc import Callable
 
-renderer: Callable[[object], str]
+renderer: Callable[[object], str] = repr
 
 
 class Shown:

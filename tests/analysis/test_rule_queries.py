@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 
 import verdict_analytics as va
-from tests.builders import agent_node, archive_of, node, table_node, trace
+from tests.builders import agent_node, archive_of, at, node, table_node, trace
 from tests.model.documents import bkm, context, decision, document, invocation, table
 
 BANDS = table("FIRST", ("< 0", '"low"'), ("< 10", '"mid"'), ("> 100", '"high"'), ids=("b1", "b2", "b3"))
@@ -97,6 +97,23 @@ def test_a_cached_call_makes_a_lower_bound(tmp_path):
         tmp_path, *(trace(node("d", "invocation", children=[c]), model_hash=digest) for c in calls), models=[file]
     )
     assert [row[2:] for row in hits(archive)] == [(1, 1, True, False), (0, 1, True, False), (0, 1, True, False)]
+
+
+def test_counts_stay_exact_under_any_filter_and_after_duplicates_and_forgetting(tmp_path):
+    traces = [trace(table_node("t", *["r1"] * (minute % 2)), when=60 * minute) for minute in range(40)]
+    archive = archive_of(tmp_path, *traces[:30])
+    archive_of(tmp_path, *traces[20:])
+
+    def counts(**filters):
+        return archive.where(**filters).default_rates().select("evaluations", "unmatched").row(0)
+
+    assert counts() == (40, 20)
+    assert counts(since=at(15 * 60), until=at(30 * 60)) == (15, 7)
+    assert counts(since=at(16 * 60), until=at(19 * 60)) == (3, 2)
+    assert counts(trace_ids=archive.sql("from traces order by started_at limit 5")) == (5, 3)
+    archive.compact()
+    archive.forget(until=at(3 * 60))
+    assert counts() == (37, 18)
 
 
 def test_defaults_and_no_matches_by_day_leave_out_reruns(tmp_path):

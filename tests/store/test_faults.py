@@ -147,7 +147,7 @@ def test_a_harmed_part_is_named_and_never_skipped(tmp_path, harm):
     archive = archive_of(tmp_path, *records(2, 4))
     harm(part := next((archive.path / "parts/nodes").iterdir()))
     for ask in (
-        archive.default_rates,
+        archive.cases,
         archive.token_cost,
         archive.compact,
         lambda: archive.sql("select count(*) from nodes"),

@@ -60,8 +60,8 @@ def test_filters_lookups_and_small_ingests_need_only_their_own_parts(tmp_path):
     wanted = archive.sql("select trace_id from traces order by started_at").to_series()[1]
     for part in (archive.path / "parts/nodes").iterdir():
         if pq.read_table(part)["model_id"][0].as_py() == "m0":
-            part.unlink()
-            (archive.path / "parts/traces" / part.name).unlink()
+            for table in ("nodes", "traces", "table_runs"):
+                (archive.path / "parts" / table / part.name).unlink()
     assert archive.where(model_id="m1").default_rates()["evaluations"].item() == 2
     assert archive.where(since="2026-03-08").default_rates()["evaluations"].item() == 1
     assert "person-1" in repr(archive.trace(wanted))

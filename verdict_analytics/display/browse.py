@@ -39,6 +39,10 @@ and model_id = $model_id and decision_id = $decision_id"""
 class _Narrowed(PricedSession):
     kept = False
 
+    @property
+    def picks_traces(self) -> bool:
+        return self.kept or super().picks_traces
+
     def selects(self, time: str) -> str:
         return super().selects(time) + " and trace_id in (from _kept)" * self.kept
 

@@ -25,7 +25,7 @@ from verdict_analytics.ingest.treeship import Row
 from verdict_analytics.ingest.values import BadRecord, content_id, decode
 from verdict_analytics.ingest.wire import Object
 from verdict_analytics.store.manifest import Part
-from verdict_analytics.store.parts import new_name, write_part
+from verdict_analytics.store.parts import write_family
 from verdict_analytics.store.schemas import DEPENDENTS, TABLES
 
 # Traces are flattened a batch at a time, and written when there are enough for a part.
@@ -140,19 +140,18 @@ class _Stage:
 
     def write(self) -> None:
         self._close_batch()
-        name = new_name()
-        for table, batches in self._batches.items():
-            self.result.parts.append(write_part(self._folder, table, pa.concat_tables(batches), name))
+        tables = {table: pa.concat_tables(batches) for table, batches in self._batches.items()}
+        self.result.parts += write_family(self._folder, tables)
         self._batches.clear()
         self._part_bytes = self._part_rows = 0
 
     def write_alone(self, rows: list[Row]) -> None:
         """Give a model parts of its own, so that a second copy of it can be dropped whole."""
-        name = new_name()
-        for table in ("models", *DEPENDENTS["models"]):
-            if values := [row.values for row in rows if row.table == table]:
-                arrow = pa.Table.from_pylist(values, TABLES[table].schema)
-                self.result.parts.append(write_part(self._folder, table, arrow, name))
+        values = {
+            table: [row.values for row in rows if row.table == table] for table in ("models", *DEPENDENTS["models"])
+        }
+        tables = {table: pa.Table.from_pylist(each, TABLES[table].schema) for table, each in values.items()}
+        self.result.parts += write_family(self._folder, tables)
 
     def _close_batch(self) -> None:
         flattened = flatten(self._sightings) if self._sightings else None

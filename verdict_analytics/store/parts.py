@@ -3,7 +3,7 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.schemas import DEPENDENTS, INT, TABLES, TIME
+from verdict_analytics.store.table_runs import table_runs
 
 _ROW_GROUP = 150_000
 # Nearly every value of these differs, so a dictionary would only cost time.
@@ -73,12 +74,19 @@ def write_part(root: Path, table: str, rows: pa.Table, name: str | None = None) 
     )
 
 
+def write_family(root: Path, tables: Mapping[str, pa.Table]) -> list[Part]:
+    """Parts that share a name. Nodes bring their counts of table runs."""
+    name, counts = new_name(), {"table_runs": table_runs(tables["nodes"])} if "nodes" in tables else {}
+    return [write_part(root, table, rows, name) for table, rows in {**tables, **counts}.items() if rows.num_rows]
+
+
 def _models(rows: pa.Table) -> tuple[tuple[str, str | None], ...]:
     if "model_hash" not in rows.column_names:
         return ()
     if "node_id" in rows.column_names:
         rows = rows.select(["model_id", "model_hash"]).filter(pc.equal(rows["node_id"], 0))
-    return tuple(dict.fromkeys(zip(rows["model_id"].to_pylist(), rows["model_hash"].to_pylist(), strict=True)))
+    versions = rows.group_by(["model_id", "model_hash"], use_threads=False).aggregate([])
+    return tuple(zip(versions["model_id"].to_pylist(), versions["model_hash"].to_pylist(), strict=True))
 
 
 def read_part(root: Path, part: Part, columns: list[str] | None = None) -> pa.Table:
@@ -102,12 +110,12 @@ def families(parts: Iterable[Part], table: str) -> list[list[Part]]:
 
 def copy_rows(source: Path, target: Path, family: list[Part], keep: npt.NDArray[np.bool_]) -> list[Part]:
     """New parts with only the chosen rows of a family's first part, and the nodes of those where they are traces."""
-    name, copies = new_name(), []
-    for part in family if keep.any() else ():
+    kept = {}
+    for part in family[:2] if keep.any() else ():
         rows = read_part(source, part)
         mask = keep[np.cumsum(rows["node_id"].to_numpy() == 0) - 1] if part.table == "nodes" else keep
-        copies.append(write_part(target, part.table, rows.filter(mask), name))
-    return copies
+        kept[part.table] = rows.filter(mask)
+    return write_family(target, kept)
 
 
 def damage(root: Path, part: Part, *, thorough: bool = False) -> str | None:

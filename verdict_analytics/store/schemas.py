@@ -44,6 +44,12 @@ TABLES = {
         fallback_from=TEXT, agent_error=TEXT, nexus_session=TEXT, annotations=JSON,
         prompt_digest=TEXT, trace_started_at=TIME, extra=JSON,
     ),
+    "table_runs": _table(
+        time="period_start",
+        period_start=TIME, model_id=TEXT, model_hash=TEXT, decision_id=TEXT, decision_name=TEXT, node_kind=TEXT,
+        invoked_bkm=TEXT, hit_policy=TEXT, rule_count=INT, matched_rules=TEXTS, defaulted=BOOL, cache_hit=BOOL,
+        runs=INT,
+    ),
     "trace_refs": _table(
         time="started_at",
         trace_id=TEXT, file=TEXT, line=INT, request_id=TEXT, container=TEXT, started_at=TIME,
@@ -105,4 +111,4 @@ TABLES = {
 # fmt: on
 
 # Rows that come and go with a row of another table, whose key they carry. Their parts share its part's name.
-DEPENDENTS = {"traces": ("nodes",), "models": ("decisions", "rules")}
+DEPENDENTS = {"traces": ("nodes", "table_runs"), "models": ("decisions", "rules")}

@@ -15,7 +15,7 @@ import duckdb
 import pyarrow as pa
 
 from verdict_analytics.errors import warn
-from verdict_analytics.store import database
+from verdict_analytics.store import database, table_runs
 from verdict_analytics.store.database import instant, literal
 from verdict_analytics.store.leases import leased
 from verdict_analytics.store.manifest import Manifest, Part
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _VIEWS = Path(__file__).with_name("views")
 _NOT_A_TABLE = re.compile(r"--.*|'[^']*'|\bas\s+(?!from\b)\w+")  # comments, strings and aliases
-_OF_TRACES = ("traces", "nodes", "trace_refs")
+_OF_TRACES = ("traces", "nodes", "table_runs", "trace_refs")
 _OF_MODELS = ("models", "decisions", "rules")
 _OF_TREESHIP = ("statements", "artifacts", "session_events")
 _LOGS = ("rejects", "ingests")
@@ -106,6 +106,11 @@ class Session:
         tests += [] if until is None else [f"{time} < {instant(min(until + margin_ns, 2**63 - 2))}"]
         return " and ".join(tests) or "true"
 
+    @property
+    def picks_traces(self) -> bool:
+        """Whether `selects` tests each trace's id."""
+        return self.selection.trace_ids is not None
+
     def selects(self, time: str) -> str:
         """SQL for the whole selection, on rows that have a trace's id, model and start."""
         tests = [self.within(time), self._of_models()]
@@ -162,6 +167,8 @@ class Session:
             tests = [self.within("reported_at"), "true" if ids is None else _among("model_id", ids)]
             tests.append("true" if self.selection.trace_ids is None else "false")
             return f"from _all_{name} where {' and '.join(f'coalesce({test}, true)' for test in tests)}"
+        if name == "table_runs" and (self.picks_traces or table_runs.splits_a_period(self.selection)):
+            return table_runs.FROM_NODES
         stored = self.scan(name, self.parts(name))
         if name in _OF_MODELS:
             return f"from {stored} where {self._of_models()}"

@@ -33,7 +33,7 @@ def where(rows: Mask, then: pl.Series, otherwise: pl.Series | None = None) -> pl
         return then
     if otherwise is not None and not rows.any():
         return otherwise
-    if otherwise is None:
+    if otherwise is None or otherwise.null_count() == len(otherwise):  # a single null needs no pass over the values
         otherwise = pl.Series([None], dtype=then.dtype)
     return then.zip_with(pl.Series(rows), otherwise)
 
