@@ -51,20 +51,26 @@ class Nodes:
         self.ids: list[str] = ids.dictionary.to_pylist()
         self.id_codes: Integers = ids.indices.to_numpy()
         self.size, self._kinds, self._rules = len(table), kinds, rules
-        # Roots and their children, each with its trace and the end of its subtree.
-        upper = np.flatnonzero(depth.to_numpy() <= 1)
-        is_root = depth.to_numpy()[upper] == 0
-        self.starts = np.append(upper[is_root], self.size)
-        decisions = ~is_root & ~self.are(upper, "decisionService")
-        self._top, self._ends = upper[decisions], np.append(upper[1:], self.size)[decisions]
-        self._owners = (np.cumsum(is_root, dtype=np.int32) - 1)[decisions]
-        self._top_ids = self.id_codes[self._top]
+        # Roots and their children: each one's subtree ends where the next begins.
+        levels = depth.to_numpy()
+        self._upper = np.flatnonzero(np.append(levels <= 1, True))
+        upper = self._upper[:-1]
+        self.starts = np.flatnonzero(np.append(levels == 0, True))
+        # Each one's decision id as its code plus one, or 0 for a root or a service.
+        is_decision = (levels == 1) & ~self.are("decisionService")
+        small = np.min_scalar_type(len(self.ids))
+        self._upper_ids = ((self.id_codes.astype(small) + 1) * is_decision).take(upper)
         self._places: dict[str, tuple[Integers, Integers]] = {}
-        self.decision_ids: list[str] = [self.ids[code] for code in np.flatnonzero(np.bincount(self._top_ids)).tolist()]
 
-    def are(self, places: Integers | slice, kind: str) -> Mask:
-        kinds = self._kinds.dictionary.to_pylist()
-        return np.asarray(self._kinds.indices.to_numpy()[places] == (kinds.index(kind) if kind in kinds else -1))
+    @once
+    def decision_ids(self) -> list[str]:
+        return [self.ids[code] for code in np.flatnonzero(np.bincount(self._upper_ids)[1:]).tolist()]
+
+    def are(self, kind: str, places: Integers | None = None) -> Mask:
+        kinds, codes = self._kinds.dictionary.to_pylist(), self._kinds.indices.to_numpy()
+        if kind not in kinds:
+            return np.zeros(len(codes if places is None else places), np.bool_)
+        return np.asarray((codes if places is None else codes.take(places)) == kinds.index(kind))
 
     def column(self, name: str) -> pl.Series:
         if name not in self._columns:
@@ -73,25 +79,41 @@ class Nodes:
 
     def places(self, decision_id: str | None) -> tuple[Integers, Integers]:
         """For each trace, the decision's node and the end of its subtree; 0 and 0 where it has none."""
-        if decision_id is None or decision_id not in self._places:
-            first, end = np.zeros((2, len(self.starts) - 1), np.uint32)
-            if decision_id is None or decision_id not in self.decision_ids:
-                return first, end
-            chosen = np.flatnonzero(self._top_ids == self.ids.index(decision_id))
-            owners = self._owners[chosen]
-            first[owners], end[owners] = self._top[chosen], self._ends[chosen]
+        count = len(self.starts) - 1
+        if decision_id is None or decision_id not in self.ids:
+            return np.zeros(count, np.intp), np.zeros(count, np.intp)
+        if decision_id not in self._places:
+            chosen = np.flatnonzero(self._upper_ids == self.ids.index(decision_id) + 1)
+            first, end = self._upper.take(chosen), self._upper[1:].take(chosen)
+            if len(chosen) != count or not ((first > self.starts[:-1]) & (first < self.starts[1:])).all():
+                owners, spread = np.searchsorted(self.starts, first) - 1, np.zeros((2, count), np.intp)
+                spread[0, owners], spread[1, owners] = first, end
+                first, end = spread
             self._places[decision_id] = first, end
         return self._places[decision_id]
 
     @once
     def _tables_before(self) -> Integers:
-        return np.append(np.int32(0), np.cumsum(self._rules.is_valid().to_numpy(zero_copy_only=False), dtype=np.int32))
+        found = np.zeros(self.size + 1, np.int32)
+        np.cumsum(self._rules.is_valid().to_numpy(zero_copy_only=False), out=found[1:])
+        return found
+
+    @once
+    def _rule_codes(self) -> Integers:
+        return np.asarray(self._rules.values.indices.fill_null(0))
 
     def rules(self, first: Integers, end: Integers) -> Coded:
         """The rules matched in each stretch of nodes, or None where it has no table."""
-        offsets, flat = self._rules.offsets.to_numpy(), self._rules.values
-        start, has_table = offsets[first], self._tables_before[end] > self._tables_before[first]
-        count, codes, names = offsets[end] - start, flat.indices.fill_null(0).to_numpy(), flat.dictionary.to_pylist()
+        has_table = self._tables_before.take(end) > self._tables_before.take(first)
+        if not has_table.any():
+            return Coded([None], np.zeros(len(first), np.int32))
+        offsets, codes, names = (
+            self._rules.offsets.to_numpy(),
+            self._rule_codes,
+            self._rules.values.dictionary.to_pylist(),
+        )
+        start = offsets.take(first)
+        count = offsets.take(end) - start
         columns: list[tuple[Any, int]] = [(has_table, 2)]
         for n in range(count.max()):
             columns.append(((codes.take(start + n, mode="clip") + 1) * (count > n), len(names) + 1))
@@ -104,7 +126,7 @@ class Nodes:
     @once
     def agents(self) -> Integers:
         """The nodes that ask an agent, at any depth."""
-        declared = self.are(slice(None), "agentDecision")
+        declared = self.are("agentDecision")
         return np.flatnonzero(declared | mask(self.column("agent_attempts").is_not_null()))
 
 
@@ -113,11 +135,18 @@ class Recorded:
 
     def __init__(self, cases: "Cases", decision_id: str | None) -> None:
         self._nodes, self._failed_traces = cases.nodes, cases.failed
-        self._first, self._end = (places[cases.index] for places in cases.nodes.places(decision_id))
+        self._first, self._end = (
+            places if len(places) == cases.size else places.take(cases.index)
+            for places in cases.nodes.places(decision_id)
+        )
         self.present: Mask = self._end > 0
 
     def column(self, name: str) -> pl.Series:
-        return where(self.present, self._nodes.column(name).gather(self._first))
+        return where(self.present, self._nodes.column(name).gather(self._index))
+
+    @once
+    def _index(self) -> pl.Series:
+        return pl.Series(self._first.astype(np.uint32))
 
     @once
     def errors(self) -> pl.Series:
@@ -150,7 +179,7 @@ class Recorded:
 
     @once
     def is_agent(self) -> Mask:
-        return self.present & self._nodes.are(self._first, "agentDecision")
+        return self.present & self._nodes.are("agentDecision", self._first)
 
     @once
     def agent_errors(self) -> pl.Series:
@@ -207,9 +236,12 @@ class Cases:
 
     def agent_calls(self, rows: Mask) -> dict[str, int]:
         """How many nodes of these traces ask an agent, by decision id."""
-        nodes, chosen = self.nodes, np.zeros(len(self.nodes.starts), np.bool_)
-        chosen[self.index[rows] + 1] = True
-        counts = np.bincount(nodes.id_codes[nodes.agents[chosen[np.searchsorted(nodes.starts, nodes.agents, "right")]]])
+        nodes, agents = self.nodes, self.nodes.agents
+        if np.count_nonzero(rows) < len(nodes.starts) - 1:
+            chosen = np.zeros(len(nodes.starts), np.bool_)
+            chosen[self.index[rows] + 1] = True
+            agents = agents[chosen.take(np.searchsorted(nodes.starts, agents, "right"))]
+        counts = np.bincount(nodes.id_codes.take(agents))
         return {nodes.ids[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
 
     def agent_nodes(self, row: int, decision_id: str | None) -> list[dict[str, Any]]:

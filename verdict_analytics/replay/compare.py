@@ -24,12 +24,11 @@ def same_texts(before: pl.Series, after: pl.Series) -> Mask:
     if equal.all():
         return same
     places = (~equal).arg_true()
-    pairs, a, b = (
-        pl.DataFrame({"index": places, "a": before.gather(places), "b": after.gather(places)}),
-        pl.col("a"),
-        pl.col("b"),
-    )
+    before, after, a, b = before.gather(places), after.gather(places), pl.col("a"), pl.col("b")
+    if not (_any_may_vary(before) or _any_may_vary(after)):
+        return same
     plain = _far(a.cast(pl.Float64, strict=False), b.cast(pl.Float64, strict=False)).fill_null(False)
+    pairs = pl.DataFrame({"index": places, "a": before, "b": after})
     pairs = pairs.filter(~plain).filter(a.str.contains(_MAY_VARY) | b.str.contains(_MAY_VARY))
     if len(pairs) > 100:  # most of these differ plainly in some number, which needs no parsing
         numbers = pairs.with_columns(pl.col("a", "b").str.extract_all(_NUMBER).cast(pl.List(pl.Float64)))
@@ -38,6 +37,11 @@ def same_texts(before: pl.Series, after: pl.Series) -> Mask:
     rows = [row for row, first, second in pairs.iter_rows() if same_text(first, second)]
     same[np.array(rows, np.int64)] = True
     return same
+
+
+def _any_may_vary(texts: pl.Series) -> bool:
+    """Most outputs are a few labels, and finding those is much quicker than a search of every row."""
+    return bool(texts.unique().str.contains(_MAY_VARY).any())
 
 
 def _far(a: pl.Expr, b: pl.Expr) -> pl.Expr:
