@@ -13,7 +13,7 @@ import verdict_analytics as va
 from tests import builders
 from tests.replay.conftest import scoring
 from tests.replay.recording import traces
-from verdict_analytics.replay import job
+from verdict_analytics.replay import job, state
 from verdict_analytics.store import upkeep
 
 
@@ -52,6 +52,24 @@ def test_the_answer_is_the_same_on_any_executor(parts, executor, monkeypatch, tm
     del split
     gc.collect()
     assert not list(tmp_path.glob("verdict-replay-*"))
+
+
+def test_a_large_result_waits_on_disk(parts, monkeypatch, tmp_path):
+    archive, new = parts
+    whole = archive.replay(new)
+    monkeypatch.setattr(job, "TASK_TRACES", 8)
+    monkeypatch.setattr(state, "_IN_MEMORY", 2)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    large = archive.replay(new)
+    large.save(tmp_path / "saved")
+    for result in (large, va.load_replay(tmp_path / "saved")):
+        assert result.summary() == whole.summary() and len(result.flips()) == 9
+        assert result.traces.equals(whole.traces) and result.decisions.equals(whole.decisions)
+    first, *others = tmp_path.glob("verdict-replay-*/*")
+    first.unlink()
+    with pytest.raises(va.VerdictAnalyticsError, match=f"{first.name} is missing"):
+        large.causes()
+    assert len(others) == 2
 
 
 def test_a_replay_writes_nothing_to_the_archive(parts):

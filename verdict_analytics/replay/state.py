@@ -21,6 +21,7 @@ from verdict_analytics.replay import counting, job, rows
 from verdict_analytics.replay.job import Job, Task, writing
 from verdict_analytics.replay.judge import Judgement
 from verdict_analytics.replay.rerun import Options
+from verdict_analytics.replay.rows import View
 from verdict_analytics.replay.supplement import Supplement
 from verdict_analytics.replay.tally import Tally
 from verdict_analytics.store.session import Session
@@ -32,7 +33,7 @@ SCHEMAS = rows.SCHEMAS | {"transitions": counting.TRANSITIONS}
 
 _IN_MEMORY = 5  # the results of more tasks than this go to disk
 
-Pieces = dict[str, list[pl.LazyFrame | Path]]
+Pieces = dict[str, list[View | pl.DataFrame | Path]]
 
 
 class Scratch:
@@ -51,33 +52,42 @@ class State:
     scratch: Scratch | None = field(default=None, repr=False)
 
     def scan(self, table: str) -> pl.LazyFrame:
-        if missing := [piece for piece in self.pieces[table] if isinstance(piece, Path) and not piece.exists()]:
-            raise VerdictAnalyticsError(f"{missing[0]} is missing or was replaced. Load or run the replay again.")
-        frames = [
-            pl.scan_parquet(p, glob=False, hive_partitioning=False) if isinstance(p, Path) else p
-            for p in self.pieces[table]
-        ]
-        return pl.concat(frames) if frames else pl.LazyFrame(schema=SCHEMAS[table])
+        for source in (piece.packed if isinstance(piece, View) else piece for piece in self.pieces[table]):
+            if isinstance(source, Path) and not source.exists():
+                raise VerdictAnalyticsError(f"{source} is missing or was replaced. Load or run the replay again.")
+        return _scan(self.pieces[table]) if self.pieces[table] else pl.LazyFrame(schema=SCHEMAS[table])
+
+
+def _scan(pieces: list[View | pl.DataFrame | Path]) -> pl.LazyFrame:
+    return pl.concat([piece.scan() if isinstance(piece, View) else rows.scan(piece) for piece in pieces])
+
+
+def _as_tables(folder: Path, asked: Job, task: Task) -> tuple[Tally, Pieces]:
+    """As they are saved, so that the coordinator has only files to move."""
+    tally, pieces = _replay(None, asked, task)
+    with writing(folder):
+        return tally, {
+            table: [_write(_scan(each), folder / f"{table}-{task.number:05}.parquet")] if each else []
+            for table, each in pieces.items()
+        }
 
 
 def _replay(folder: Path | None, asked: Job, task: Task) -> tuple[Tally, Pieces]:
-    tally, frames = Tally(), {table: list[pl.LazyFrame]() for table in SCHEMAS}
-    for group in asked.groups(task.parts):
+    """With a folder, the packed rows go there."""
+    tally, pieces = Tally(), Pieces({table: [] for table in SCHEMAS})
+    for number, group in enumerate(asked.groups(task.parts)):
         judged = Judgement(group, asked.candidate, asked.baseline, asked.options)
         counting.count_statuses(judged, tally)
         counting.count_details(judged, tally)
-        frames["traces"].append(
-            rows.trace_rows(judged, asked.candidate.model.hash, asked.baseline.model.hash if asked.baseline else None)
-        )
-        frames["decisions"] += rows.decision_rows(judged)
-        frames["transitions"] += (frame.lazy() for frame in counting.transitions(judged))
-    if folder is None:
-        return tally, {table: [*each] for table, each in frames.items()}
-    with writing(folder):
-        return tally, {
-            t: [_write(pl.concat(each), folder / f"{t}-{task.number:05}.parquet")] if each else []
-            for t, each in frames.items()
-        }
+        views = rows.views(judged, asked.candidate.model.hash, asked.baseline.model.hash if asked.baseline else None)
+        if folder:
+            with writing(folder):
+                path = _write(rows.scan(views[0].packed), folder / f"packed-{task.number:05}-{number}.parquet")
+            views = [replace(view, packed=path) for view in views]
+        for view in views:
+            pieces[view.table].append(view)
+        pieces["transitions"] += counting.transitions(judged)
+    return tally, pieces
 
 
 def _write(frame: pl.LazyFrame, path: Path) -> Path:
@@ -104,7 +114,10 @@ def replay(session: Session, asked: Job, executor: Executor | None = None, out: 
         with writing(out or Path(tempfile.gettempdir())):
             scratch = Scratch(out)
     state = State(asked, Tally(), {table: [] for table in SCHEMAS}, scratch)
-    work = partial(_replay, scratch.path if scratch else None)
+    if scratch and (executor or out):
+        work = partial(_as_tables, scratch.path)
+    else:
+        work = partial(_replay, scratch.path if scratch else None)
     for tally, pieces in job.run(work, shared(asked, scratch), tasks, executor, "Replay"):
         state.tally.counts.update(tally.counts)
         for table, each in pieces.items():
