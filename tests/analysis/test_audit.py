@@ -125,7 +125,7 @@ def test_each_kind_of_signature(tmp_path, monkeypatch):
     ]
     with pytest.warns(va.VerdictAnalyticsWarning, match="No keys were given"):
         assert "valid" not in archive.verify()["status"]
-    monkeypatch.setattr(verify, "_WORTH_A_POOL", 0)
+    monkeypatch.setattr(verify, "_BATCH", 2)
     assert archive.verify([keys]).equals(checked)
 
 

@@ -1,4 +1,4 @@
-"""Ed25519 signatures, checked against the keys in the files that the user names. Worker processes import this."""
+"""Ed25519 signatures, checked against the keys in the files that the user names."""
 
 import base64
 import json
@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from nacl.exceptions import BadSignatureError
+from nacl.signing import VerifyKey
 
 from verdict_analytics.errors import VerdictAnalyticsError
 
@@ -18,7 +18,7 @@ _LARGEST = 16 * 2**20
 _REMEDY = "Give the output of `treeship keys export --format json`, or a trust_roots.json."
 _URL_SAFE = str.maketrans("-_", "+/")
 
-_Keys = Mapping[str, Sequence[Ed25519PublicKey]]
+_Keys = Mapping[str, Sequence[VerifyKey]]
 Row = tuple[str, str, str, str | None, str | None]
 
 
@@ -68,7 +68,7 @@ def _entries(path: Path) -> list[_Key]:
 
 def checked(trusted: Mapping[str, set[bytes]], artifacts: list[tuple[Any, ...]]) -> list[Row]:
     """Each artifact's kind, id, status, key id and detail."""
-    keys = {name: list(map(Ed25519PublicKey.from_public_bytes, raw)) for name, raw in trusted.items()}
+    keys = {name: list(map(VerifyKey, raw)) for name, raw in trusted.items()}
     return [(kind, artifact_id, *_status(keys, kind, *envelope)) for kind, artifact_id, *envelope in artifacts]
 
 
@@ -91,11 +91,11 @@ def _status(
     return "valid", key_id, None if min(results)[0] else "another signature on it is invalid"
 
 
-def _holds(keys: Sequence[Ed25519PublicKey], signature: str, message: bytes) -> bool:
+def _holds(keys: Sequence[VerifyKey], signature: str, message: bytes) -> bool:
     for key in keys:
         try:
-            key.verify(_from_base64(signature), message)
-        except (InvalidSignature, ValueError):
+            key.verify(message, _from_base64(signature))
+        except (BadSignatureError, ValueError):
             continue
         return True
     return False

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -13,11 +13,11 @@ from verdict_analytics.errors import counted, warn
 from verdict_analytics.store.parts import damage
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
-from verdict_analytics.tasks import local_pool, run_tasks
+from verdict_analytics.tasks import local_workers, run_tasks
 
 _STATUSES = ("damaged", "invalid", "unknown_key", "unsigned", "unchecked", "valid", "intact")
 _SCHEMA = dict.fromkeys(("kind", "id", "status", "key_id", "detail"), pl.String)
-_BATCH, _WORTH_A_POOL = 2000, 10_000
+_BATCH = 2000
 _ARTIFACTS = """
 select regexp_replace(coalesce(type, 'unknown'), '^treeship/(.*)/v1$', '\\1'), artifact_id, payload_type, statement,
   signatures
@@ -49,6 +49,5 @@ def verify(source: Source, key_files: Iterable[str | os.PathLike[str]]) -> pl.Da
 
 def _signatures(keys: dict[str, set[bytes]], artifacts: list[tuple[Any, ...]]) -> list[Row]:
     batches = [artifacts[start : start + _BATCH] for start in range(0, len(artifacts), _BATCH)]
-    # A check holds the interpreter's lock, so threads would not share the work.
-    with local_pool() if keys and len(artifacts) > _WORTH_A_POOL else nullcontext() as pool:
+    with ThreadPoolExecutor(local_workers()) as pool:  # libsodium checks without the interpreter's lock
         return [row for batch in run_tasks(partial(checked, keys), batches, pool, "Verifying") for row in batch]
