@@ -57,7 +57,7 @@ def test_days_are_those_of_the_archives_zone(shop):
 
 @pytest.mark.parametrize("few", [100, 0])
 def test_filters_add_up_and_reshape_the_aggregates(shop, monkeypatch, few):
-    monkeypatch.setattr(browse, "_FEW", few)  # many ids take another path than a few
+    monkeypatch.setattr(browse, "FEW_IDS", few)  # many ids take another path than a few
     explorer = shop.explore()
     filters = explorer._filters
     filters["first"].value, filters["last"].value = date(2026, 3, 7), date(2026, 3, 10)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from verdict_analytics.errors import counted, warn
+from verdict_analytics.store.session import FEW_IDS, among
 
 if TYPE_CHECKING:
     from verdict_analytics.analysis.session import PricedSession
@@ -44,7 +45,17 @@ def _linked_calls(session: "PricedSession", nodes: str, *, selected: bool) -> st
         _warn_of_untraced(session, untraced)
         untraced = "false"
     verdict = f"select 'trace' source, * from ({nodes}) union all by name from _journal_calls where {untraced}"
-    return view("calls", verdict=verdict, treeship=f"from _treeship_calls where {untraced}")
+    paired = _paired_with_few(session) if selected else "true"
+    treeship = "from _treeship_calls where "
+    return view("calls", verdict=verdict, paired=treeship + paired, treeship=treeship + untraced)
+
+
+def _paired_with_few(session: "PricedSession") -> str:
+    """Naming the records spares merging every statement's copies just to show one trace."""
+    if session.selection.trace_ids is None or len(session.selection.trace_ids) > FEW_IDS:
+        return "true"
+    records = session.rows(f"select record from _pairs where {among('trace_id', session.selection.trace_ids)}")
+    return among("record", [record for (record,) in records])
 
 
 def _warn_of_untraced(session: "PricedSession", within: str) -> None:

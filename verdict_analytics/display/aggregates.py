@@ -25,6 +25,10 @@ _CALLS_KEPT = 1_000_000
 _CALL_COLUMNS = """
 "timestamp", source, trace_id, node_id, trace_started_at, decision_id, statement_id, event_id, actor, provider, model,
 tokens_in, tokens_out, cost_usd, unpriced_reason, attempts, provider_inferred, possible_duplicate"""
+# Totals only: the periods are merged.
+_RUNS = """
+select min(period_start) as period_start, * exclude (period_start, runs), sum(runs) as runs
+from table_runs group by all"""
 _DAYS = """
 select started_at::date as start, model_id, model_hash, count(*) as traces, count(error) as failed
 from traces group by all"""
@@ -88,7 +92,13 @@ class Aggregates:
 
     @cached_property
     def hits(self) -> tuple[list[pl.DataFrame], list[str]]:
-        return self._asked(lambda session: [answer_in(session, name) for name in ("rule_hits", "default_rates")])
+        def question(session: PricedSession) -> list[pl.DataFrame]:
+            if session.picks_traces:  # the runs are then counted from the nodes, which both queries would read
+                session.register("_runs", session.arrow(_RUNS))
+                session.connection.execute("create or replace temp view table_runs as from _runs")
+            return [answer_in(session, name) for name in ("rule_hits", "default_rates")]
+
+        return self._asked(question)
 
     def tables(self, index: int) -> list[CountedTable]:
         """Those of one of `versions`."""

@@ -10,13 +10,13 @@ import pyarrow as pa
 from verdict_analytics.analysis.session import PricedSession
 from verdict_analytics.store.database import instant, literal
 from verdict_analytics.store.lookup import narrowed
+from verdict_analytics.store.session import FEW_IDS
 from verdict_analytics.store.source import Source
 
 Object = dict[str, Any]
 
 PAGE = 6
 FAILED = ("", "")  # as an outcome: no field, and no value
-_FEW = 100
 _MAX_OUTCOMES = 20  # a field with more values is no outcome to filter by
 _OUTCOMES = f"""
 with found as (
@@ -78,7 +78,7 @@ class Scope:
         """Naming the models too leaves out the LLM calls that belong to no trace."""
         selection = replace(self.source.selection, model_ids=self.source.selection.model_ids or model_ids)
         source = replace(self.source, selection=selection)
-        if ids.num_rows <= _FEW:  # which lets whole parts be skipped
+        if ids.num_rows <= FEW_IDS:  # which lets whole parts be skipped
             return Scope(narrowed(source, trace_ids=ids["trace_id"].to_pylist()))
         return Scope(source, ids)
 

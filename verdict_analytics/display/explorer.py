@@ -166,11 +166,11 @@ class Explorer(Frame):
         self._list(page)
 
     def _on_trace(self, trace_id: str, focus: str | None = None) -> None:
+        self._opened = trace_id
+        self._draw_list()  # which the user can see while the tree is read
         if self._record is None or self._record.trace_id != trace_id:
             self._record = read_record(self._source, trace_id)
-        self._opened, record = trace_id, self._record
-        self._panels["tree"].show(tree(record, focus=focus or self._pick.focus, narrow=True), trace_id)
-        self._draw_list()
+        self._panels["tree"].show(tree(self._record, focus=focus or self._pick.focus, narrow=True), trace_id)
 
     def _on_statement(self, statement_id: str) -> None:
         from verdict_analytics.display.chain import chain_view

@@ -5,7 +5,7 @@ selection's nodes; `_all_nodes` ignores the selection. The same holds for every 
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
@@ -26,6 +26,7 @@ from verdict_analytics.store.source import Selection, Source
 if TYPE_CHECKING:
     import polars as pl
 
+FEW_IDS = 100  # up to this many are written into SQL, where DuckDB can skip rows by them
 _VIEWS = Path(__file__).with_name("views")
 _NOT_A_TABLE = re.compile(r"--.*|'[^']*'|\bas\s+(?!from\b)\w+")  # comments, strings and aliases
 _OF_TRACES = ("traces", "nodes", "table_runs", "trace_refs")
@@ -116,8 +117,8 @@ class Session:
         tests = [self.within(time), self._of_models()]
         if self.selection.trace_ids is not None:
             self.register("_chosen", pa.table({"trace_id": pa.array(sorted(self.selection.trace_ids), pa.string())}))
-            few = len(self.selection.trace_ids) <= 100
-            tests.append(_among("trace_id", self.selection.trace_ids) if few else "trace_id in (from _chosen)")
+            few = len(self.selection.trace_ids) <= FEW_IDS
+            tests.append(among("trace_id", self.selection.trace_ids) if few else "trace_id in (from _chosen)")
         return " and ".join(tests)
 
     def define(self, names: Iterable[str]) -> None:
@@ -164,7 +165,7 @@ class Session:
         if name == "untraced":
             # Such a report has no hash or trace id, and one with no time or model cannot be ruled out.
             ids = self.selection.model_ids
-            tests = [self.within("reported_at"), "true" if ids is None else _among("model_id", ids)]
+            tests = [self.within("reported_at"), "true" if ids is None else among("model_id", ids)]
             tests.append("true" if self.selection.trace_ids is None else "false")
             return f"from _all_{name} where {' and '.join(f'coalesce({test}, true)' for test in tests)}"
         if name == "table_runs" and (self.picks_traces or table_runs.splits_a_period(self.selection)):
@@ -179,7 +180,7 @@ class Session:
 
     def _of_models(self) -> str:
         chosen = {"model_id": self.selection.model_ids, "model_hash": self.selection.model_hashes}
-        return " and ".join(_among(column, values) for column, values in chosen.items() if values is not None) or "true"
+        return " and ".join(among(column, values) for column, values in chosen.items() if values is not None) or "true"
 
 
 def words(sql: str) -> list[str]:
@@ -187,7 +188,7 @@ def words(sql: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"\w+", _NOT_A_TABLE.sub(" ", sql.lower()))))
 
 
-def _among(column: str, values: frozenset[str]) -> str:
+def among(column: str, values: Collection[str]) -> str:
     return f"{column} in ({', '.join(map(literal, sorted(values)))})" if values else "false"
 
 

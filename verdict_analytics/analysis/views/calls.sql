@@ -24,7 +24,7 @@ select
   v.fallback_used,
   doubt.twin
 from ({verdict}) as v
-left join (select trace_id, node_id, t.* from _pairs join _treeship_calls as t using (record)) as t
+left join (select trace_id, node_id, t.* from _pairs join ({paired}) as t using (record)) as t
   on v.trace_id = t.trace_id and v.node_id = t.node_id
 left join (from _twins where record is null) as doubt
   on coalesce(v.trace_id, v.attempt_id) = doubt.verdict_id and coalesce(v.node_id, -1) = doubt.node_id
