@@ -39,16 +39,15 @@ def test_the_summary_lists_transitions_in_order_of_value(tmp_path):
     assert [move["before"] for move in moves] == [9, 10, 100]
 
 
-def test_labels_report_what_does_not_match(scores, tmp_path):
-    (file := tmp_path / "labels.csv").write_text(
-        f"trace_id,bad,loss\n{scores.ids[2]},yes,12.5\n{scores.ids[3]},no,\nzz,no,1\n"
-    )
+@pytest.mark.parametrize("header", ["trace_id,bad,loss", "Trace ID,BAD,Loss"])
+def test_labels_report_what_does_not_match(scores, tmp_path, header):
+    (file := tmp_path / "labels.csv").write_text(f"{header}\n{scores.ids[2]},yes,12.5\n{scores.ids[3]},no,\nzz,no,1\n")
     with pytest.warns(va.VerdictAnalyticsWarning) as caught:
         moves = scores.result.transitions(by="bad", weight="loss", labels=file)
     assert moves["bad", "traces", "weight", "unweighted"].rows() == [
-        ("no", 1, 0, 1),
+        ("no", 1, None, 1),
         ("yes", 1, 12.5, 0),
-        (None, 1, 0, 1),
+        (None, 1, None, 1),
     ]
     assert [
         "1 row of `labels` matching no" in str(caught[0].message),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from verdict_analytics.cli import options
-from verdict_analytics.cli.options import Format, open_archive
+from verdict_analytics.cli.options import Format, open_archive, switch
 from verdict_analytics.cli.output import print_frame
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ Before = Annotated[str | None, typer.Option("--before", help=f"One side. {_SIDE}
 After = Annotated[str | None, typer.Option("--after", help="The other side, written the same way.")]
 At = Annotated[str | None, typer.Option("--at", metavar="DATE", help="Compare what came before this with the rest.")]
 Decision = Annotated[str | None, typer.Argument(metavar="[DECISION_ID]", help="Only this decision.")]
-SignedOnly = Annotated[bool, typer.Option("--signed-only", help="Follow only a signed parentId.")]
+SignedOnly = Annotated[bool, switch("--signed-only", "Follow only a signed parentId.")]
 
 _SHARED = {
     "model_id": (options.ModelId, None),
@@ -66,7 +66,7 @@ def drift(
     before: Before = None,
     after: After = None,
     at: At = None,
-    detail: Annotated[bool, typer.Option("--detail", help="A row per bin.")] = False,
+    detail: Annotated[bool, switch("--detail", "A row per bin.")] = False,
 ) -> "pl.DataFrame":
     """Rank the inputs, outputs and rules that shifted between two periods or versions."""
     return view.drift(before, after, at=at, detail=detail)
@@ -82,7 +82,7 @@ def contrast(
     traces: Annotated[
         Path | None, typer.Option("--traces", metavar="FILE", help="CSV or Parquet with trace_id or request_id.")
     ] = None,
-    outputs: Annotated[bool, typer.Option("--outputs", help="Also rank the decisions' outputs.")] = False,
+    outputs: Annotated[bool, switch("--outputs", "Also rank the decisions' outputs.")] = False,
 ) -> "pl.DataFrame":
     """Rank the inputs and value ranges that set some traces apart from the rest."""
     from verdict_analytics.store.database import literal
@@ -111,7 +111,7 @@ def rule_health(view: "Archive") -> "pl.DataFrame":
 def rule_gaps(
     view: "Archive",
     decision_id: Decision = None,
-    detail: Annotated[bool, typer.Option("--detail", help="A row per combination of values.")] = False,
+    detail: Annotated[bool, switch("--detail", "A row per combination of values.")] = False,
 ) -> "pl.DataFrame":
     """Show the input values that no rule matched."""
     return view.rule_gaps(decision_id, detail=detail)
@@ -123,7 +123,7 @@ def cost_change(
     before: Before = None,
     after: After = None,
     at: At = None,
-    detail: Annotated[bool, typer.Option("--detail", help="A row per LLM.")] = False,
+    detail: Annotated[bool, switch("--detail", "A row per LLM.")] = False,
 ) -> "pl.DataFrame":
     """Split a change in LLM cost into volume, model mix, tokens per call and price."""
     return view.cost_change(before, after, at=at, detail=detail)
@@ -165,7 +165,7 @@ def reprice(
 
 @_command(priced=True)
 def agent_worth(
-    view: "Archive", detail: Annotated[bool, typer.Option("--detail", help="The agreement matrix.")] = False
+    view: "Archive", detail: Annotated[bool, switch("--detail", "The agreement matrix.")] = False
 ) -> "pl.DataFrame":
     """Compare each agent's answers with its fallback decision's, and price the differences."""
     return view.agent_worth(detail=detail)

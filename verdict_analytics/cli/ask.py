@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from verdict_analytics.cli import options
-from verdict_analytics.cli.options import Format, open_archive
+from verdict_analytics.cli.options import Format, open_archive, switch
 from verdict_analytics.cli.output import print_frame, print_json
 from verdict_analytics.errors import VerdictAnalyticsError
 
@@ -14,7 +14,7 @@ def query(
     archive: options.ArchivePath,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The question. Omit it to list them.")] = None,
     by: Annotated[list[str] | None, typer.Option("--by", metavar="COLUMN", help="Group by this; repeatable.")] = None,
-    show_sql: Annotated[bool, typer.Option("--show-sql", help="Print the SQL instead of running it.")] = False,
+    show_sql: Annotated[bool, switch("--show-sql", "Print the SQL instead of running it.")] = False,
     model_id: options.ModelId = None,
     model_hash: options.ModelHash = None,
     since: options.Since = None,
@@ -87,7 +87,7 @@ def cases(
 def find(
     archive: options.ArchivePath,
     value: Annotated[str, typer.Argument(metavar="VALUE", help="A request id, a trace id or an input's value.")],
-    contains: Annotated[bool, typer.Option("--contains", help="Also match part of a longer text.")] = False,
+    contains: Annotated[bool, switch("--contains", "Also match part of a longer text.")] = False,
     model_id: options.ModelId = None,
     model_hash: options.ModelHash = None,
     since: options.Since = None,
@@ -103,7 +103,7 @@ def find(
 def trace(
     archive: options.ArchivePath,
     trace_id: Annotated[str, typer.Argument(metavar="TRACE_ID", help="The id, or its start.")],
-    values: Annotated[bool, typer.Option("--values", help="Show inputs and outputs.")] = False,
+    values: Annotated[bool, switch("--values", "Show inputs and outputs.")] = False,
     format: options.FormatFlag = Format.table,
 ) -> None:
     """Print one trace: as a tree, in Verdict's JSON, or as a CSV of its nodes."""

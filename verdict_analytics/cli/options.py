@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,6 +14,11 @@ class Format(StrEnum):
     table = "table"
     json = "json"
     csv = "csv"
+
+
+def switch(name: str, meaning: str) -> Any:
+    """A flag that takes no value. With no metavar, the help would show `<bool>` as if it took one."""
+    return typer.Option(name, metavar="", help=meaning)
 
 
 _FILTERS = "Filters"

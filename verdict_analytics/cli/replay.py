@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from verdict_analytics.cli import options
-from verdict_analytics.cli.options import Format, open_archive
+from verdict_analytics.cli.options import Format, open_archive, switch
 from verdict_analytics.cli.output import print_frame, print_record
 from verdict_analytics.display.terminal import plain_text
 from verdict_analytics.tasks import dask_executor
@@ -37,8 +37,8 @@ Inputs = Annotated[
     Path | None, typer.Option(metavar="FILE", help="CSV or Parquet, by trace_id or request_id, with what traces lack.")
 ]
 AgentsFlag = Annotated[Agents, typer.Option(help="Feed recorded answers back in, or see what happens with no agent.")]
-Recompute = Annotated[bool, typer.Option("--recompute", help="Reuse no recorded output but agents' answers.")]
-Unparsable = Annotated[bool, typer.Option("--allow-unparsable", help="Replay a model whose cells do not all parse.")]
+Recompute = Annotated[bool, switch("--recompute", "Reuse no recorded output but agents' answers.")]
+Unparsable = Annotated[bool, switch("--allow-unparsable", "Replay a model whose cells do not all parse.")]
 
 
 def _share(value: float | None) -> float | None:
@@ -64,7 +64,10 @@ def replay(
             help="Exit 3 if more than this share is changed, failed, unreplayable or depends on an agent.",
         ),
     ] = None,
-    waive: Annotated[list[Waiver] | None, typer.Option(help="Do not count these against --fail-above.")] = None,
+    waive: Annotated[
+        list[Waiver] | None,
+        typer.Option(metavar="WHAT", help="Do not count `unreplayable` or `depends_on_agent` against --fail-above."),
+    ] = None,
     scheduler: options.Scheduler = None,
     model_id: options.ModelId = None,
     model_hash: options.ModelHash = None,

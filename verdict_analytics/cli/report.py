@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from verdict_analytics.cli import options
-from verdict_analytics.cli.options import open_archive
+from verdict_analytics.cli.options import open_archive, switch
 
 
 def report(
@@ -18,7 +18,7 @@ def report(
     baseline: Annotated[
         str | None, typer.Option("--baseline", metavar="MODEL", help="Compare with this model, not the recording.")
     ] = None,
-    values: Annotated[bool, typer.Option("--values", help="Include input values and prompts.")] = False,
+    values: Annotated[bool, switch("--values", "Include input values and prompts.")] = False,
     model_id: options.ModelId = None,
     model_hash: options.ModelHash = None,
     since: options.Since = None,

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from verdict_analytics.cli import options
-from verdict_analytics.cli.options import Format, open_archive
+from verdict_analytics.cli.options import Format, open_archive, switch
 from verdict_analytics.cli.output import print_frame, print_record
 from verdict_analytics.errors import counted, warn
 
@@ -21,7 +21,7 @@ def verify(
         list[Path] | None,
         typer.Option("--keys", metavar="FILE", help="A Treeship key export or trust_roots.json; repeatable."),
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Also fail on an unknown key or no signature.")] = False,
+    strict: Annotated[bool, switch("--strict", "Also fail on an unknown key or no signature.")] = False,
     format: options.FormatFlag = Format.table,
 ) -> None:
     """Check files against the manifest, and signatures against the keys given. Exit 3 on damage or a bad signature."""

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from verdict_analytics.cli import options
-from verdict_analytics.cli.options import Format, open_archive
+from verdict_analytics.cli.options import Format, open_archive, switch
 from verdict_analytics.cli.output import print_frame, print_record
 from verdict_analytics.paths import shipped
 from verdict_analytics.tasks import dask_executor
@@ -53,7 +53,7 @@ def demo(
 def ingest(
     archive: options.ArchivePath,
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs.")],
-    strict: Annotated[bool, typer.Option("--strict", help="Add nothing if any record is rejected.")] = False,
+    strict: Annotated[bool, switch("--strict", "Add nothing if any record is rejected.")] = False,
     scheduler: options.Scheduler = None,
     format: options.FormatFlag = Format.table,
 ) -> None:

@@ -67,7 +67,8 @@ def transitions(
     if by or weight:
         rows = _with_values(state, rows, [*dict.fromkeys([*by, *([weight] if weight else [])])], weight, labels)
     if weight:
-        measures += [pl.col("weight").sum(), pl.col("weight").null_count().cast(pl.Int64).alias("unweighted")]
+        each = pl.col("weight")
+        measures += [pl.when(each.count() > 0).then(each.sum()), each.null_count().cast(pl.Int64).alias("unweighted")]
     frame = rows.group_by("decision_id", *by, "before", "after").agg(measures).collect()
     return frame.with_columns(plain(frame["before"], frame["after"])).sort(
         "decision_id", *by, "before", "after", nulls_last=True
@@ -80,7 +81,7 @@ def _with_values(
     labelled = None
     if labels is not None:
         with Session.open(state.job.source) as session:
-            labelled = by_trace(session, labels, "labels")
+            labelled = by_trace(session, labels, "labels", names)
         if (
             lacking := rows.select("trace_id")
             .unique()

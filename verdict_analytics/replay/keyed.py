@@ -1,7 +1,7 @@
 """A user's frame or file whose rows belong to traces, by `trace_id` or by `request_id`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -23,10 +23,13 @@ class Keyed:
     fault: Callable[[int, str], VerdictAnalyticsError]  # for a row of `frame`
 
 
-def by_trace(session: Session, given: object, name: str) -> Keyed:
-    """Warns of rows that match no trace of the selection. Refuses a key that could mean two things."""
+def by_trace(session: Session, given: object, name: str, columns: Sequence[str] = ()) -> Keyed:
+    """Warns of rows that match no trace of the selection. Refuses a key that could mean two things.
+
+    A file's header may spell `columns` in another letter case or spacing.
+    """
     table = given if isinstance(given, UserTable) else None
-    table = read_table(given, [KEYS]) if isinstance(given, str | os.PathLike) else table
+    table = read_table(given, [KEYS], columns) if isinstance(given, str | os.PathLike) else table
     frame = table.frame if table else _frame(given, name)
 
     def fault(row: int, message: str) -> VerdictAnalyticsError:
