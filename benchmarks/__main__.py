@@ -45,7 +45,9 @@ def show(label: str, ours: dict, peer_name: str = "", peer: dict | None = None, 
         if peer.get("answer") != ours.get("answer"):
             sys.exit(f"{label}: we answer {ours['answer']}, but {peer_name} answers {peer['answer']}")
         ratio = peer["seconds"] / ours["seconds"]
-        note = f"{ratio:.1f} times {peer_name} ({peer['seconds']:.3g} s, {peer['peak'] / 1e9:.2f} GB). {note}"
+        note = (
+            f"{ratio:.1f} times as fast as {peer_name} ({peer['seconds']:.3g} s, {peer['peak'] / 1e9:.2f} GB). {note}"
+        )
     first = f"First in a process: {ours['first']:.2f} s." if "first" in ours else ""
     memory = f"{ours['peak'] / 1e9:.2f} GB" if "peak" in ours else ""
     print(f"| {label} | {ours['seconds']:.3g} s | {memory} | {note}{first} |", flush=True)
