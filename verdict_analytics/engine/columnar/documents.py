@@ -40,7 +40,9 @@ def where(rows: Mask, then: pl.Series, otherwise: pl.Series | None = None) -> pl
 
 @cache
 def _connection(_process: int) -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    # A column is one Arrow batch, which more threads could not share.
+    settings = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    connection = duckdb.connect(config=settings)  # type: ignore[arg-type]
     connection.execute("set enable_progress_bar = false")
     return connection
 
