@@ -32,7 +32,8 @@ _TRACE_COLUMNS = [
 
 
 def _read(root: Path, parts: Sequence[Part], columns: list[str]) -> pl.DataFrame:
-    return pl.read_parquet([root / part.path for part in parts], columns=columns, glob=False, hive_partitioning=False)
+    files = pl.scan_parquet([root / part.path for part in parts], glob=False, hive_partitioning=False)
+    return files.select(columns).collect(engine="in-memory")
 
 
 class Nodes:
@@ -74,7 +75,8 @@ class Nodes:
 
     def column(self, name: str) -> pl.Series:
         if name not in self._columns:
-            self._columns[name] = _read(self._root, self._parts, [name]).to_series().rechunk()
+            column = _read(self._root, self._parts, [name]).to_series()
+            self._columns[name] = column.rechunk() if name in ("inputs", "output") else column  # those are much used
         return self._columns[name]
 
     def places(self, decision_id: str | None) -> tuple[Integers, Integers]:

@@ -67,7 +67,11 @@ class Coded(Stored):
 
     def where(self, test: Callable[[Any], object], size: int) -> Mask:
         passed = np.array([bool(test(value)) for value in self.values], np.bool_)
-        return np.full(size, passed[0]) if self.codes is None else passed.take(self.codes)
+        if self.codes is None or not passed.any():
+            return np.full(size, passed[0])
+        if np.count_nonzero(passed) == 1:  # as for a cell's test, where comparing is far quicker than looking up
+            return np.asarray(self.codes == int(passed.argmax()))
+        return passed.take(self.codes)
 
     def series(self, items: Sequence[Any], dtype: pl.DataType | type[pl.DataType], size: int) -> pl.Series:
         """A column, from one item for each of `values`."""
