@@ -10,7 +10,7 @@ import pyarrow as pa
 from verdict_analytics.analysis.session import PricedSession
 from verdict_analytics.store.database import instant, literal
 from verdict_analytics.store.lookup import narrowed
-from verdict_analytics.store.session import FEW_IDS
+from verdict_analytics.store.session import FEW_IDS, among
 from verdict_analytics.store.source import Source
 
 Object = dict[str, Any]
@@ -117,13 +117,13 @@ def table_pick(
     ), values
 
 
-def result_pick(model_id: str, decision_id: str, outputs: list[str], *, among: bool) -> tuple[str, Object]:
+def result_pick(model_id: str, decision_id: str, outputs: list[str], *, inside: bool) -> tuple[str, Object]:
     """Traces whose result is among these JSON texts, or is not. Among none means that the decision failed."""
     values: Object = {"model_id": model_id, "decision_id": decision_id}
-    if among and not outputs:
+    if inside and not outputs:
         return _of_nodes(f"error is not null and {_RESULTS}"), values
-    listed = f"coalesce(output, 'null') in ({', '.join(map(literal, outputs))})" if outputs else "false"
-    return _of_nodes(f"error is null and {'' if among else 'not '}({listed}) and {_RESULTS}"), values
+    listed = among("coalesce(output, 'null')", outputs)
+    return _of_nodes(f"error is null and {'' if inside else 'not '}({listed}) and {_RESULTS}"), values
 
 
 def calls_where(path: list[str | None]) -> tuple[str, Object]:
@@ -153,8 +153,8 @@ def page_of(session: PricedSession, pick: Pick, page: int, total: int | None = N
     if not found:
         return 0, []
     # The times let DuckDB skip every part but these traces' own.
-    ids, first, last = ", ".join(literal(row[0]) for row in found), instant(found[-1][1]), instant(found[0][1])
-    these = f"where trace_id in ({ids}) and started_at between {first} and {last}"
+    ids, first, last = among("trace_id", [row[0] for row in found]), instant(found[-1][1]), instant(found[0][1])
+    these = f"where {ids} and started_at between {first} and {last}"
     rows = session.frame(f"""
         select trace_id, started_at, model_id, request_id, output, error is not null as failed
         from (from _all_traces {these})

@@ -137,7 +137,7 @@ class Explorer(Frame):
         )
 
     def _on_result(self, model_id: str, decision_id: str, outputs: list[str], among: bool, label: str) -> None:
-        sql, values = browse.result_pick(model_id, decision_id, outputs, among=among)
+        sql, values = browse.result_pick(model_id, decision_id, outputs, inside=among)
         self._choose(Pick(("result", model_id, decision_id, outputs, among, label), label, sql, values, decision_id))
 
     def _on_period(self, start: str, end: str, label: str) -> None:
