@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from nacl.signing import SigningKey
 
 from verdict_analytics.engine.context import NoReply, Question, Reply
 from verdict_analytics.engine.loaded import traced_run
@@ -241,8 +241,8 @@ class Ship:
     """Signs Treeship statements into a store. Its key comes from a public seed, so it protects nothing."""
 
     def __init__(self) -> None:
-        self._key = Ed25519PrivateKey.from_private_bytes(hashlib.sha256(b"verdict-analytics demo").digest())
-        public = self._key.public_key().public_bytes_raw()
+        self._key = SigningKey(hashlib.sha256(b"verdict-analytics demo").digest())
+        public = bytes(self._key.verify_key)
         self.export = {"key_id": f"key_{public.hex()[:16]}", "public_key": f"ed25519:{b64(public)}", "subject": "demo"}
         self.records: list[Json] = []
 
@@ -254,7 +254,7 @@ class Ship:
         payload_type = f"application/vnd.treeship.{kind}.v1+json"
         message = f"DSSEv1 {len(payload_type)} {payload_type} {len(payload)} ".encode() + payload
         digest, key_id = hashlib.sha256(message).hexdigest(), self.export["key_id"]
-        signature = {"keyid": key_id, "sig": b64(self._key.sign(message))}
+        signature = {"keyid": key_id, "sig": b64(self._key.sign(message).signature)}
         record = {"artifact_id": f"art_{digest[:32]}", "digest": f"sha256:{digest}", "payload_type": payload_type}
         record |= {"key_id": key_id, "signed_at": signed_at} | ({"parent_id": parent} if parent else {})
         envelope = {"payload": b64(payload), "payloadType": payload_type, "signatures": [signature]}
