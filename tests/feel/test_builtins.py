@@ -9,7 +9,7 @@ import verdict_analytics as va
 from tests.feel.table import cases, wire
 from verdict_analytics.feel.builtins import BUILTINS
 from verdict_analytics.feel.errors import FeelLimitError
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.values import spell
 
 CALLS = r"""
@@ -92,4 +92,4 @@ def test_any_arguments_give_a_value_or_a_limit(name):
     for count in filter(function.takes, range(4)):
         for arguments in itertools.product(ARGUMENTS[:: 1 + (count == 3 and function.takes(4))], repeat=count):
             with contextlib.suppress(FeelLimitError):
-                assert spell(function.call(arguments, Request()))
+                assert spell(function.call(arguments, Runtime()))

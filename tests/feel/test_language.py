@@ -14,7 +14,7 @@ from verdict_analytics.feel import interpreter
 from verdict_analytics.feel.convert import from_python, to_wire
 from verdict_analytics.feel.errors import HostFunctionError
 from verdict_analytics.feel.parser import parse, parse_cell, parse_type
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.values import Function
 
 EXPRESSIONS = r"""
@@ -119,7 +119,7 @@ def test_expression(text, expected):
 )
 def test_cell(cell, accepted, refused):
     tree, scope = parse_cell(cell), {"limit": Decimal(10)}
-    outcomes = [interpreter.matches(tree, from_python(value), scope, Request()) for value in accepted + refused]
+    outcomes = [interpreter.matches(tree, from_python(value), scope, Runtime()) for value in accepted + refused]
     assert outcomes == [True] * len(accepted) + [False] * len(refused)
 
 
@@ -171,15 +171,15 @@ def test_a_result_can_be_a_variable():
 
 
 def test_the_request_pins_the_clock():
-    request = Request(now=1_772_704_800_123_456_789)
-    result = interpreter.evaluate(parse("[now(), today()]"), {}, request)
+    runtime = Runtime(now=1_772_704_800_123_456_789)
+    result = interpreter.evaluate(parse("[now(), today()]"), {}, runtime)
     assert to_wire(result) == ["2026-03-05T10:00:00.123456789Z", "2026-03-05"]
 
 
 def test_instance_of_knows_the_requests_types():
     types = {"tScores": parse_type("list<tScore>"), "tScore": parse_type("number"), "tLoop": parse_type("tLoop")}
     tree = parse('[[1] instance of tScores, ["a"] instance of tScores, 1 instance of tLoop]')
-    assert interpreter.evaluate(tree, {}, Request(types=types)) == [True, False, None]
+    assert interpreter.evaluate(tree, {}, Runtime(types=types)) == [True, False, None]
 
 
 @pytest.mark.parametrize("name", ["risk.score", "uper case"])
@@ -194,7 +194,7 @@ def test_calling_a_value_is_null_with_a_warning():
 
 
 def test_an_error_in_a_supplied_function_passes_through():
-    def fail(arguments, request):
+    def fail(arguments, runtime):
         raise ValueError("from the engine")
 
     with pytest.raises(ValueError, match="from the engine"):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import verdict_analytics as va
-from verdict_analytics.feel import interpreter, request
+from verdict_analytics.feel import interpreter, runtime
 from verdict_analytics.feel.convert import to_wire
 
 
@@ -52,10 +52,10 @@ def test_runaway(name):
 @pytest.mark.parametrize(
     ("module", "limit", "text"),
     [
-        (request, "MAX_NESTED_CALLS", "{f: function(n) if n = 0 then 0 else f(n - 1) + f(n - 1), r: f(100)}"),
-        (request, "MAX_WORK", "{all: for i in 1..100 return i, r: for i in all return sum(all)}"),
-        (request, "MAX_WORK", "{all: for i in 1..100 return i, r: for i in all return all = all}"),
-        (request, "MAX_WORK", "for i in 1..100 return i ** 0.5"),
+        (runtime, "MAX_NESTED_CALLS", "{f: function(n) if n = 0 then 0 else f(n - 1) + f(n - 1), r: f(100)}"),
+        (runtime, "MAX_WORK", "{all: for i in 1..100 return i, r: for i in all return sum(all)}"),
+        (runtime, "MAX_WORK", "{all: for i in 1..100 return i, r: for i in all return all = all}"),
+        (runtime, "MAX_WORK", "for i in 1..100 return i ** 0.5"),
         (interpreter, "MAX_STEPS", "for i in 1..1000 return i + i + i + i"),
     ],
 )

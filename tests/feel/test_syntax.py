@@ -141,7 +141,7 @@ SOUP = st.lists(st.sampled_from(PIECES.split()), max_size=12).flatmap(
 def test_any_text_gives_a_tree_or_a_syntax_error(text):
     for read in (parse, parse_cell):
         try:
-            assert isinstance(read(text, Names(["a-b", "a", text[:5]])), s.Node)
+            assert isinstance(read(text, Names(["a-b", "a", text[:5]])), s.Tree)
         except FeelSyntaxError as error:
             assert 1 <= error.position <= len(text) + 1
 

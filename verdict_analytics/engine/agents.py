@@ -8,18 +8,18 @@ from verdict_analytics.engine.answers import WrongType, coerce
 from verdict_analytics.engine.context import Context, NoReply, Question
 from verdict_analytics.engine.failures import Failure, Unpredictable, quoted
 from verdict_analytics.engine.program import Program
-from verdict_analytics.engine.recording import Node, written
+from verdict_analytics.engine.recording import NodeWriter, written
 from verdict_analytics.engine.template import Template
 from verdict_analytics.engine.template_values import Structure, TemplateError, UnsupportedTemplate
 from verdict_analytics.feel.convert import from_python
 from verdict_analytics.feel.errors import FeelError
-from verdict_analytics.feel.values import Scope, Value, spell
+from verdict_analytics.feel.values import Value, Variables, spell
 from verdict_analytics.model.elements import AgentDecision
 
 MAX_ATTEMPTS = 100  # in Verdict the latency budget ends a longer run of retries
 
 
-def ask(context: Context, agent: AgentDecision, scope: Scope, node: Node) -> Value:
+def ask(context: Context, agent: AgentDecision, scope: Variables, node: NodeWriter) -> Value:
     """The agent's answer, or a Failure for its policy to deal with."""
     if context.bridge is None or context.decision is None:
         raise Failure(failures.AGENT_FAILED, "there is no agent to answer this decision", agent.id)
@@ -52,7 +52,7 @@ def ask(context: Context, agent: AgentDecision, scope: Scope, node: Node) -> Val
     raise failure
 
 
-def bind(context: Context, agent: AgentDecision, scope: Scope) -> dict[str, Value]:
+def bind(context: Context, agent: AgentDecision, scope: Variables) -> dict[str, Value]:
     bindings = {}
     for binding in agent.bindings:
         try:
@@ -67,7 +67,7 @@ def bind(context: Context, agent: AgentDecision, scope: Scope) -> dict[str, Valu
     return bindings
 
 
-def render(program: Program, agent: AgentDecision, bindings: Scope) -> str | None:
+def render(program: Program, agent: AgentDecision, bindings: Variables) -> str | None:
     """The prompt, or None where Go would render it and we cannot."""
     template = program.template(agent)
     try:
@@ -90,7 +90,7 @@ def _for_template(value: Value) -> Any:
     return "null" if value is None else str(value)
 
 
-def accept(context: Context, agent: AgentDecision, answer: Any, scope: Scope) -> Value:
+def accept(context: Context, agent: AgentDecision, answer: Any, scope: Variables) -> Value:
     """An answer, coerced to the agent's output type and passed by its validator. Raises Failure otherwise."""
     try:
         value = coerce(from_python(answer), agent.output_type)

@@ -8,9 +8,9 @@ from verdict_analytics.engine.failures import diagnostic, from_feel
 from verdict_analytics.engine.program import Program
 from verdict_analytics.feel import interpreter
 from verdict_analytics.feel.errors import FeelError
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.temporal import DateTime
-from verdict_analytics.feel.values import Scope, Value
+from verdict_analytics.feel.values import Value, Variables
 from verdict_analytics.model import elements as el
 
 
@@ -48,22 +48,22 @@ class Context:
 
     def __init__(self, program: Program, bridge: Bridge | None = None, now: DateTime | int | None = None) -> None:
         self.program, self.bridge = program, bridge
-        self.request = Request(now, program.parsed.types)
+        self.runtime = Runtime(now, program.parsed.types, program.dialect)
         self.decision: el.Decision | None = None  # the one being evaluated
         self._warnings: dict[str, None] = {}
 
     @property
     def diagnostics(self) -> list[str]:
-        return [*self._warnings, *(diagnostic("warning", "", note) for note in self.request.diagnostics)]
+        return [*self._warnings, *(diagnostic("warning", "", note) for note in self.runtime.diagnostics)]
 
     def warn(self, code: str, message: str, element: str = "") -> None:
         where = element or (self.decision.title if self.decision else "")
         self._warnings[diagnostic("warning", code, message, where)] = None
 
-    def feel(self, text: str, scope: Scope) -> Value:
+    def feel(self, text: str, scope: Variables) -> Value:
         """The value of one of the model's texts: null where it is blank or does not parse."""
         tree = self.program.parsed.expression(text)
         try:
-            return None if tree is None else interpreter.evaluate(tree, scope, self.request)
+            return None if tree is None else interpreter.evaluate(tree, scope, self.runtime)
         except FeelError as error:
             raise from_feel(error, text) from None

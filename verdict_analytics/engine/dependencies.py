@@ -107,7 +107,7 @@ class _Survey:
             if fallback := self.program.fallback(node):
                 self._include(fallback, place)
 
-    def _text(self, tree: syntax.Node, place: _Place) -> None:
+    def _text(self, tree: syntax.Tree, place: _Place) -> None:
         paths = [path for path in syntax.free_paths(tree) if path[0] not in (place.bound or ())]
         self.mentions.update(path[0] for path in paths)
         for node in syntax.walk(tree):

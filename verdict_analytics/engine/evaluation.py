@@ -8,12 +8,12 @@ from verdict_analytics.engine import agents, failures
 from verdict_analytics.engine.context import Context
 from verdict_analytics.engine.failures import Failure, Unpredictable, quoted
 from verdict_analytics.engine.program import Plan
-from verdict_analytics.engine.recording import NO_TRACE, Node
+from verdict_analytics.engine.recording import NO_TRACE, NodeWriter
 from verdict_analytics.engine.tables import evaluate_table
 from verdict_analytics.feel.errors import FeelError
-from verdict_analytics.feel.request import Request, recursed_too_deeply
+from verdict_analytics.feel.runtime import Runtime, recursed_too_deeply
 from verdict_analytics.feel.temporal import DateTime
-from verdict_analytics.feel.values import Callee, Function, Scope, Value
+from verdict_analytics.feel.values import Callee, Function, Value, Variables
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.logic import result_key
 
@@ -37,14 +37,14 @@ class Evaluation(Context):
 
     def restart(self, now: DateTime | int | None) -> None:
         """Begin another request, with its own clock and limits. Functions made so far stay usable."""
-        self.request, self._invocations = Request(now, self.program.parsed.types), 0
+        self.runtime, self._invocations = Runtime(now, self.program.parsed.types, self.program.dialect), 0
         self._warnings.clear()
 
-    def run(self, plan: Plan, payload: Scope, node: Node = NO_TRACE) -> dict[str, Value]:
+    def run(self, plan: Plan, payload: Variables, node: NodeWriter = NO_TRACE) -> dict[str, Value]:
         """The entry's outputs, keyed as in a trace. `node` is the root, or a service's node, and is finished here."""
         return _keyed(plan, self.results(plan, payload, node))
 
-    def results(self, plan: Plan, payload: Scope, node: Node = NO_TRACE) -> list[Value]:
+    def results(self, plan: Plan, payload: Variables, node: NodeWriter = NO_TRACE) -> list[Value]:
         """As `run`, but a value for each of `plan.returns`."""
         try:
             scope = self.starting_scope(plan, payload, node)
@@ -61,7 +61,7 @@ class Evaluation(Context):
         node.finish(_keyed(plan, returned))
         return returned
 
-    def starting_scope(self, plan: Plan, payload: Scope, node: Node = NO_TRACE) -> dict[str, Value]:
+    def starting_scope(self, plan: Plan, payload: Variables, node: NodeWriter = NO_TRACE) -> dict[str, Value]:
         """What the first layer sees: inputs, BKMs, services, and any decisions that the payload supplies."""
         functions: dict[str, Value] = dict.fromkeys(plan.out_of_scope)
         functions |= {service.name: self._service(service, node) for service in self.program.services}
@@ -78,14 +78,14 @@ class Evaluation(Context):
                 scope[decision.binding] = payload[key]
         return scope
 
-    def open(self, decision: el.Decision, scope: Scope, parent: Node) -> Node:
+    def open(self, decision: el.Decision, scope: Variables, parent: NodeWriter) -> NodeWriter:
         """Add a decision's node to a trace."""
         node = parent.child(decision.id, decision.name, decision.kind)
         if node.full:
             node.set_inputs({name: scope[name] for name in self.program.requirements(decision) if name in scope})
         return node
 
-    def decide(self, decision: el.Decision, scope: Scope, node: Node = NO_TRACE) -> Value:
+    def decide(self, decision: el.Decision, scope: Variables, node: NodeWriter = NO_TRACE) -> Value:
         """One decision's value in this scope. `node` is the decision's own, and is finished here."""
         outer, self.decision = self.decision, decision
         try:
@@ -95,7 +95,7 @@ class Evaluation(Context):
         finally:
             self.decision = outer
 
-    def _into(self, node: Node, logic: el.Expression | None, scope: Scope) -> Value:
+    def _into(self, node: NodeWriter, logic: el.Expression | None, scope: Variables) -> Value:
         try:
             value = self.expression(logic, scope, node)
         except (Failure, FeelError, RecursionError) as error:
@@ -106,7 +106,7 @@ class Evaluation(Context):
         node.finish(value)
         return value
 
-    def expression(self, logic: el.Expression | None, scope: Scope, node: Node) -> Value:
+    def expression(self, logic: el.Expression | None, scope: Variables, node: NodeWriter) -> Value:
         match logic:
             case el.DecisionTable():
                 return evaluate_table(self, logic, scope, node)
@@ -122,18 +122,18 @@ class Evaluation(Context):
             case el.AgentDecision():
                 return self._agent(logic, scope, node)
             case el.ListExpression():
-                return self.request.admit([self.expression(item, scope, node) for item in logic.elements])
+                return self.runtime.admit([self.expression(item, scope, node) for item in logic.elements])
             case el.Relation():
                 rows = ([self.expression(cell, scope, node) for cell in row] for row in logic.rows)
                 records: list[Value] = [dict(zip(logic.columns, row, strict=True)) for row in rows]
-                return self.request.admit(records)
+                return self.runtime.admit(records)
             case el.FunctionDefinition():
                 return self._function(logic, logic.body, scope, node)
             case el.Unknown():
                 self.warn(failures.STUB_CALLED, f"Verdict does not implement {logic.detail!r}, so it is null")
         return None
 
-    def _context(self, logic: el.Context, scope: Scope, node: Node) -> Value:
+    def _context(self, logic: el.Context, scope: Variables, node: NodeWriter) -> Value:
         entries: dict[str, Value] = {}
         for number, entry in enumerate(logic.entries, 1):
             inner = {**scope, **entries}
@@ -144,17 +144,17 @@ class Evaluation(Context):
                     inner[entry.name] = value  # so that it can call itself
             elif number == len(logic.entries):
                 return value
-        return self.request.admit(entries)
+        return self.runtime.admit(entries)
 
     def _function(
-        self, function: el.Bkm | el.FunctionDefinition, body: el.Expression | None, scope: Scope, node: Node
+        self, function: el.Bkm | el.FunctionDefinition, body: el.Expression | None, scope: Variables, node: NodeWriter
     ) -> Callee:
         if function.language != "FEEL":
             return _Foreign(self, function.language)
         parameters = tuple(filter(None, function.parameters))
         return Function(parameters, lambda arguments, _: self.expression(body, {**scope, **arguments}, node))
 
-    def _invoke(self, logic: el.Invocation, scope: Scope, parent: Node) -> Value:
+    def _invoke(self, logic: el.Invocation, scope: Variables, parent: NodeWriter) -> Value:
         bkm = self.program.graph.find(logic.called, el.Bkm)
         if bkm is None:
             message = f"invocation calls {quoted(logic.called)}, which is not a business knowledge model in this model"
@@ -176,11 +176,11 @@ class Evaluation(Context):
         inner = {**scope, **dict.fromkeys(bkm.parameters), **arguments}
         self._invocation_depth += 1
         try:
-            return self.request.call(lambda bound, _: self._into(node, bkm.logic, bound), inner)
+            return self.runtime.call(lambda bound, _: self._into(node, bkm.logic, bound), inner)
         finally:
             self._invocation_depth -= 1
 
-    def _arguments(self, logic: el.Invocation, bkm: el.Bkm, scope: Scope, node: Node) -> dict[str, Value]:
+    def _arguments(self, logic: el.Invocation, bkm: el.Bkm, scope: Variables, node: NodeWriter) -> dict[str, Value]:
         arguments = {}
         for name, binding in zip(argument_names(logic, bkm), logic.bindings, strict=True):
             if not name:
@@ -189,8 +189,8 @@ class Evaluation(Context):
             arguments[name] = self.expression(binding.value, scope, node)
         return arguments
 
-    def _service(self, service: el.Service, parent: Node) -> Callee:
-        def call(arguments: dict[str, Value], _: Request) -> Value:
+    def _service(self, service: el.Service, parent: NodeWriter) -> Callee:
+        def call(arguments: dict[str, Value], _: Runtime) -> Value:
             if self._service_depth >= MAX_SERVICE_DEPTH:
                 message = f"decision service {quoted(service.name)} exceeded the maximum invocation depth of"
                 raise Failure(failures.TOO_DEEP, f"{message} {MAX_SERVICE_DEPTH}", service.name)
@@ -205,7 +205,7 @@ class Evaluation(Context):
 
         return Function(self.program.parameters(service), call)
 
-    def _agent(self, agent: el.AgentDecision, scope: Scope, node: Node) -> Value:
+    def _agent(self, agent: el.AgentDecision, scope: Variables, node: NodeWriter) -> Value:
         try:
             return agents.ask(self, agent, scope, node)
         except Failure as failure:
@@ -218,7 +218,7 @@ class Evaluation(Context):
         node.annotate("error", error)
         return None
 
-    def _fall_back(self, agent: el.AgentDecision, error: str, scope: Scope, node: Node) -> Value:
+    def _fall_back(self, agent: el.AgentDecision, error: str, scope: Variables, node: NodeWriter) -> Value:
         fallback = self.program.fallback(agent)
         failed = f"agent decision failed ({error}) and its fallback"
         if fallback is None:
@@ -242,7 +242,7 @@ class Evaluation(Context):
         finally:
             self._standing_in = outer
 
-    def _nested(self, parent: Node, element: el.Element, kind: str) -> Node:
+    def _nested(self, parent: NodeWriter, element: el.Element, kind: str) -> NodeWriter:
         self._invocations += 1
         if self._invocations > MAX_INVOCATIONS:
             message = f"the request exceeds the limit of {MAX_INVOCATIONS:,} service calls and boxed invocations"
@@ -266,7 +266,7 @@ class _Foreign(Callee):
     context: Context
     language: str
 
-    def call(self, arguments: object, request: Request) -> Value:
+    def call(self, arguments: object, runtime: Runtime) -> Value:
         self.context.warn(failures.STUB_CALLED, f"a {self.language} function was called, for which Verdict gives null")
         return None
 

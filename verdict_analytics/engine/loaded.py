@@ -17,8 +17,9 @@ from verdict_analytics.engine.recording import Recording
 from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
 from verdict_analytics.feel import temporal
 from verdict_analytics.feel.convert import from_python, to_wire
+from verdict_analytics.feel.dialects import VERDICT, dialect_named
 from verdict_analytics.feel.errors import FeelError
-from verdict_analytics.feel.values import Scope, Value
+from verdict_analytics.feel.values import Value, Variables
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.read import format_named, read_model_file
 from verdict_analytics.model.walk import walk
@@ -54,6 +55,11 @@ class DecisionModel(Shown):
     def hash(self) -> str:
         """The `model_hash` that Verdict writes in this model's traces."""
         return self._program.model.hash
+
+    @property
+    def dialect(self) -> str:
+        """`"verdict"` or `"dmn"`: how this model's FEEL is read and evaluated."""
+        return self._program.dialect.name
 
     def evaluate(
         self,
@@ -99,13 +105,16 @@ class DecisionModel(Shown):
 ModelSource: TypeAlias = str | os.PathLike[str] | DecisionModel | el.Model
 
 
-def load_model(path: ModelSource) -> DecisionModel:
+def load_model(path: ModelSource, *, dialect: str | None = None) -> DecisionModel:
     """Load a DMN XML or VDJ file. As in Verdict, a model with faults still loads; a warning lists them."""
+    wanted = None if dialect is None else dialect_named(dialect)
     if isinstance(path, DecisionModel):
-        return path
+        if wanted in (None, path._program.dialect):
+            return path
+        path = path._program.model
     if not isinstance(path, str | os.PathLike | el.Model):
         raise VerdictAnalyticsError(f"A model is given by its path, not by a {type(path).__name__}.")
-    program = Program(path if isinstance(path, el.Model) else read_model_file(Path(path)))
+    program = Program(path if isinstance(path, el.Model) else read_model_file(Path(path)), wanted or VERDICT)
     if problems := program.problems:
         lines = [f"- {problem}." for problem in problems[:_PROBLEMS_SHOWN]]
         lines += [f"- and {len(problems) - _PROBLEMS_SHOWN} more."] * (len(problems) > _PROBLEMS_SHOWN)
@@ -114,7 +123,12 @@ def load_model(path: ModelSource) -> DecisionModel:
 
 
 def traced_run(
-    program: Program, plan: Plan, payload: Scope, bridge: Bridge | None, now: temporal.DateTime | int, full: bool = True
+    program: Program,
+    plan: Plan,
+    payload: Variables,
+    bridge: Bridge | None,
+    now: temporal.DateTime | int,
+    full: bool = True,
 ) -> Run:
     """Evaluate FEEL values, with a trace in full or in summary mode."""
     started = now if isinstance(now, int) else _nanos(now)

@@ -12,6 +12,7 @@ from verdict_analytics.engine.template_values import TemplateError, UnsupportedT
 from verdict_analytics.errors import VerdictAnalyticsError, unknown
 from verdict_analytics.feel import syntax
 from verdict_analytics.feel.builtins import BUILTINS
+from verdict_analytics.feel.dialects import VERDICT, Dialect
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.graph import Graph
 from verdict_analytics.model.logic import RANKED, Logic, alias, result_key
@@ -37,10 +38,10 @@ class Plan:
 class Program:
     """Raises VerdictAnalyticsError for a cycle. Anything else that is wrong is listed in `problems`."""
 
-    def __init__(self, model: el.Model) -> None:
-        self.model = model
+    def __init__(self, model: el.Model, dialect: Dialect = VERDICT) -> None:
+        self.model, self.dialect = model, dialect
         self.graph = Graph(model)
-        self.parsed = Parsed(model)
+        self.parsed = Parsed(model, dialect)
         self.logic = Logic(model, self.graph, self.parsed.expression_meaning, self.parsed.test_meaning)
         self.decisions = self.graph.all(el.Decision)
         self.services = [service for service in self.graph.all(el.Service) if service.name]
@@ -50,8 +51,8 @@ class Program:
         self._requirements: dict[str, tuple[str, ...]] = {}
         self.problems = (*map(str, self.parsed.unparsable), *model.problems, *self.graph.problems, *self._checks())
 
-    def __reduce__(self) -> tuple[type["Program"], tuple[el.Model]]:
-        return Program, (self.model,)
+    def __reduce__(self) -> tuple[type["Program"], tuple[el.Model, Dialect]]:
+        return Program, (self.model, self.dialect)
 
     def plan(self, decision: str | Sequence[str] | None = None, service: str | None = None) -> Plan:
         """A service outranks decisions. With neither, the entry is every decision that nothing requires."""
@@ -192,7 +193,7 @@ class Program:
                 )
 
 
-def called_names(tree: syntax.Node) -> set[str]:
+def called_names(tree: syntax.Tree) -> set[str]:
     """The first name of everything that the expression calls."""
     calls = (node for node in syntax.walk(tree) if isinstance(node, syntax.Call))
     return {path[0] for call in calls if (path := syntax.dotted(call.function))}

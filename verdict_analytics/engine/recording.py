@@ -12,12 +12,12 @@ from verdict_analytics.feel.temporal import SECOND
 from verdict_analytics.feel.values import Value, spell
 
 
-class Node:
+class NodeWriter:
     """A trace node being written. This base class records nothing, and `NO_TRACE` is its one instance."""
 
     full = False  # inputs, input values and prompts are wanted
 
-    def child(self, decision_id: str, name: str, kind: str) -> "Node":
+    def child(self, decision_id: str, name: str, kind: str) -> "NodeWriter":
         return self
 
     def set_inputs(self, values: Mapping[str, Value]) -> None:
@@ -33,10 +33,10 @@ class Node:
         pass
 
 
-NO_TRACE = Node()
+NO_TRACE = NodeWriter()
 
 
-class Recording(Node):
+class Recording(NodeWriter):
     """`data` is the node as a trace writes it. Without `full`, it holds what summary mode does."""
 
     def __init__(self, decision_id: str, name: str, kind: str, at_ns: int, full: bool = True) -> None:
@@ -88,3 +88,6 @@ def timestamp(nanos: int) -> str:
 @lru_cache(maxsize=8)
 def _whole_seconds(seconds: int) -> str:
     return (datetime(1970, 1, 1) + timedelta(seconds=seconds)).isoformat()
+
+
+Node = NodeWriter  # the old name

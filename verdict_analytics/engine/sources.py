@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from verdict_analytics.feel import syntax
+from verdict_analytics.feel.dialects import DMN, VERDICT, Dialect
 from verdict_analytics.feel.errors import FeelSyntaxError
 from verdict_analytics.feel.names import Names
 from verdict_analytics.feel.parser import parse, parse_cell, parse_type
@@ -12,13 +13,13 @@ from verdict_analytics.model import elements as el
 from verdict_analytics.model.logic import alias
 from verdict_analytics.model.walk import owners, walk
 
-N = TypeVar("N", bound=syntax.Node)
+N = TypeVar("N", bound=syntax.Tree)
 
 _ANYTHING = syntax.Cell()
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class FeelText:
     """A FEEL text, and where it stands in its own boxed expression."""
 
     text: str
@@ -32,7 +33,7 @@ class Source:
 class Unparsable:
     owner: el.Owner
     path: tuple[str, ...]
-    source: Source
+    source: FeelText
     error: FeelSyntaxError
 
     def __str__(self) -> str:
@@ -44,33 +45,34 @@ class Unparsable:
         return f"{', '.join(place)}: {str(self.error).rstrip('.')}. As in Verdict, {self.source.effect}"
 
 
-def sources(node: el.Expression) -> Iterator[Source]:
+def sources(node: el.Expression) -> Iterator[FeelText]:
     """The texts directly in a boxed expression, not those of the boxed expressions inside it."""
     if isinstance(node, el.LiteralExpression):
-        yield Source(node.text, "an evaluation that reaches it fails")
+        yield FeelText(node.text, "an evaluation that reaches it fails")
     elif isinstance(node, el.AgentDecision):
-        yield from (Source(b.feel, "the agent fails", column=f"binding {b.name!r}") for b in node.bindings)
-        yield Source(node.validator, "every answer passes", column="validator")
+        yield from (FeelText(b.feel, "the agent fails", column=f"binding {b.name!r}") for b in node.bindings)
+        yield FeelText(node.validator, "every answer passes", column="validator")
     elif isinstance(node, el.DecisionTable):
-        yield from (Source(c.expression, "the input is null", column=f"column {c.key!r}") for c in node.inputs)
+        yield from (FeelText(c.expression, "the input is null", column=f"column {c.key!r}") for c in node.inputs)
         for output in node.outputs:
-            yield Source(output.default, "it is no default", column=f"default of column {output.key!r}")
+            yield FeelText(output.default, "it is no default", column=f"default of column {output.key!r}")
             if node.hit_policy in ("P", "O"):
-                yield Source(output.values, "it ranks nothing", True, column=f"values of column {output.key!r}")
+                yield FeelText(output.values, "it ranks nothing", True, column=f"values of column {output.key!r}")
         for rule in node.rules:
             for column, text in zip(node.inputs, rule.when, strict=True):
-                yield Source(text, "the cell MATCHES EVERYTHING", True, rule, f"column {column.key!r}")
+                yield FeelText(text, "the cell MATCHES EVERYTHING", True, rule, f"column {column.key!r}")
             for output, text in zip(node.outputs, rule.then, strict=True):
-                yield Source(text, "the output is null", False, rule, f"column {output.key!r}")
+                yield FeelText(text, "the output is null", False, rule, f"column {output.key!r}")
 
 
 class Parsed:
     """Syntax trees by text. All of a model's texts share one set of names, so equal texts have equal trees."""
 
-    def __init__(self, model: el.Model) -> None:
+    def __init__(self, model: el.Model, dialect: Dialect = VERDICT) -> None:
+        self.dialect = dialect
         self._names = _names(model)
         self._simple = model.simple_feel
-        self._expressions: dict[str, syntax.Node | FeelSyntaxError] = {}
+        self._expressions: dict[str, syntax.Tree | FeelSyntaxError] = {}
         self._cells: dict[str, syntax.Cell | FeelSyntaxError] = {}
         self.types = {item.name: self._type(item) for item in model.item_definitions}
         self.unparsable = [
@@ -81,7 +83,7 @@ class Parsed:
             if source.text and isinstance(error := self._parsed(source), FeelSyntaxError)
         ]
 
-    def expression(self, text: str) -> syntax.Node | None:
+    def expression(self, text: str) -> syntax.Tree | None:
         """None where the text is blank or does not parse."""
         tree = self._parse(text, parse, self._expressions) if text else None
         return None if isinstance(tree, FeelSyntaxError) else tree
@@ -91,7 +93,7 @@ class Parsed:
         tree = self._parse(text, parse_cell, self._cells)
         return _ANYTHING if isinstance(tree, FeelSyntaxError) else tree
 
-    def tree(self, source: Source) -> syntax.Node | None:
+    def tree(self, source: FeelText) -> syntax.Tree | None:
         return self.cell(source.text) if source.is_test else self.expression(source.text)
 
     def error(self, text: str) -> FeelSyntaxError | None:
@@ -106,15 +108,15 @@ class Parsed:
         tree = self._parse(text, parse_cell, self._cells)
         return text if isinstance(tree, FeelSyntaxError) else tree
 
-    def _parsed(self, source: Source) -> object:
+    def _parsed(self, source: FeelText) -> object:
         return self._parse(source.text, parse_cell, self._cells) if source.is_test else self.error(source.text)
 
     def _parse(
-        self, text: str, parser: Callable[[str, Names], N], cache: dict[str, N | FeelSyntaxError]
+        self, text: str, parser: Callable[[str, Names, Dialect], N], cache: dict[str, N | FeelSyntaxError]
     ) -> N | FeelSyntaxError:
         if (tree := cache.get(text)) is None:
             try:
-                tree = parser(text, self._names)
+                tree = parser(text, self._names, self.dialect)
                 if self._simple and (construct := syntax.sfeel_violation(tree)):
                     tree = FeelSyntaxError(f"the model declares S-FEEL, which has no {construct}", text, 1)
             except FeelSyntaxError as error:
@@ -129,7 +131,7 @@ class Parsed:
             inner = syntax.Type("context", tuple(map(self._type, item.components)), keys)
         else:
             try:
-                inner = parse_type(item.type_ref.removeprefix("feel:"), self._names)
+                inner = parse_type(item.type_ref.removeprefix("feel:"), self._names, DMN)
             except FeelSyntaxError:
                 inner = syntax.Type("Any")
         return syntax.Type("list", (inner,)) if item.is_collection else inner

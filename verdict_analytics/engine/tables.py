@@ -3,20 +3,20 @@
 from verdict_analytics.engine import failures
 from verdict_analytics.engine.context import Context
 from verdict_analytics.engine.failures import Failure, from_feel
-from verdict_analytics.engine.recording import Node, written
+from verdict_analytics.engine.recording import NodeWriter, written
 from verdict_analytics.engine.sources import Parsed
 from verdict_analytics.feel import interpreter, syntax
 from verdict_analytics.feel.builtins import BUILTINS
 from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.operators import equal
-from verdict_analytics.feel.values import Scope, Value
+from verdict_analytics.feel.values import Value, Variables
 from verdict_analytics.model.elements import DecisionTable, Rule
 
 AGGREGATORS = {"C+": "sum", "C<": "min", "C>": "max", "C#": "count"}
 LISTING = ("C", "R", "O")
 
 
-def evaluate_table(context: Context, table: DecisionTable, scope: Scope, node: Node) -> Value:
+def evaluate_table(context: Context, table: DecisionTable, scope: Variables, node: NodeWriter) -> Value:
     inputs = [context.feel(column.expression, scope) for column in table.inputs]
     if node.full:
         node.annotate("input_values", {c.key: written(value) for c, value in zip(table.inputs, inputs, strict=True)})
@@ -27,7 +27,7 @@ def evaluate_table(context: Context, table: DecisionTable, scope: Scope, node: N
     return result(context, table, matched, scope, node)
 
 
-def result(context: Context, table: DecisionTable, matched: list[Rule], scope: Scope, node: Node) -> Value:
+def result(context: Context, table: DecisionTable, matched: list[Rule], scope: Variables, node: NodeWriter) -> Value:
     return _with_matches(context, table, matched, scope, node) if matched else _no_match(context, table, scope, node)
 
 
@@ -35,20 +35,20 @@ def has_default(parsed: Parsed, table: DecisionTable) -> bool:
     return any(parsed.expression(column.default) is not None for column in table.outputs)
 
 
-def ranking(parsed: Parsed, table: DecisionTable) -> tuple[int, tuple[syntax.Node, ...]] | None:
+def ranking(parsed: Parsed, table: DecisionTable) -> tuple[int, tuple[syntax.Tree, ...]] | None:
     """The first output column that lists its values, and those values, best first."""
     listed = ((n, parsed.cell(column.values).alternatives) for n, column in enumerate(table.outputs))
     return next(((n, values) for n, values in listed if values), None)
 
 
-def _matching(context: Context, table: DecisionTable, inputs: list[Value], scope: Scope) -> list[Rule]:
-    cell, request = context.program.parsed.cell, context.request
-    request.work(len(table.rules))
+def _matching(context: Context, table: DecisionTable, inputs: list[Value], scope: Variables) -> list[Rule]:
+    cell, runtime = context.program.parsed.cell, context.runtime
+    runtime.work(len(table.rules))
     matched = []
     for rule in table.rules:
         for text, value in zip(rule.when, inputs, strict=True):
             try:
-                if not interpreter.matches(cell(text), value, scope, request):
+                if not interpreter.matches(cell(text), value, scope, runtime):
                     break
             except FeelError as error:
                 raise from_feel(error, text) from None
@@ -59,14 +59,14 @@ def _matching(context: Context, table: DecisionTable, inputs: list[Value], scope
     return matched
 
 
-def _output(context: Context, table: DecisionTable, texts: tuple[str, ...], scope: Scope) -> Value:
+def _output(context: Context, table: DecisionTable, texts: tuple[str, ...], scope: Variables) -> Value:
     if len(texts) == 1:
         return context.feel(texts[0], scope)
     values = {column.key: context.feel(text, scope) for column, text in zip(table.outputs, texts, strict=True)}
-    return context.request.admit(values)
+    return context.runtime.admit(values)
 
 
-def _no_match(context: Context, table: DecisionTable, scope: Scope, node: Node) -> Value:
+def _no_match(context: Context, table: DecisionTable, scope: Variables, node: NodeWriter) -> Value:
     if has_default(context.program.parsed, table):
         node.annotate("defaulted", True)
         return _output(context, table, tuple(column.default for column in table.outputs), scope)
@@ -77,7 +77,9 @@ def _no_match(context: Context, table: DecisionTable, scope: Scope, node: Node) 
     return None
 
 
-def _with_matches(context: Context, table: DecisionTable, matched: list[Rule], scope: Scope, node: Node) -> Value:
+def _with_matches(
+    context: Context, table: DecisionTable, matched: list[Rule], scope: Variables, node: NodeWriter
+) -> Value:
     policy = table.hit_policy
     if policy == "U" and len(matched) > 1:
         message = f"hit policy UNIQUE requires exactly one matching rule, but {len(matched)} matched ({_ids(matched)})"
@@ -94,15 +96,15 @@ def _with_matches(context: Context, table: DecisionTable, matched: list[Rule], s
         return outputs[0]
     if policy in AGGREGATORS:
         node.annotate("aggregation", AGGREGATORS[policy].upper())
-        return BUILTINS[AGGREGATORS[policy]].call([outputs], context.request)
-    return context.request.admit(outputs)
+        return BUILTINS[AGGREGATORS[policy]].call([outputs], context.runtime)
+    return context.runtime.admit(outputs)
 
 
-def ranked(context: Context, table: DecisionTable, matched: list[Rule], scope: Scope) -> list[Rule]:
+def ranked(context: Context, table: DecisionTable, matched: list[Rule], scope: Variables) -> list[Rule]:
     if not (ranked_by := ranking(context.program.parsed, table)):
         return matched
     column, listed = ranked_by
-    order = [interpreter.evaluate(value, scope, context.request) for value in listed]
+    order = [interpreter.evaluate(value, scope, context.runtime) for value in listed]
 
     def rank(rule: Rule) -> int:
         value = context.feel(rule.then[column], scope)

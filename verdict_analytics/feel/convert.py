@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.numbers import read_number
-from verdict_analytics.feel.request import MAX_VALUE_DEPTH, nested_too_deeply
+from verdict_analytics.feel.runtime import MAX_VALUE_DEPTH, nested_too_deeply
 from verdict_analytics.feel.temporal import SECOND, Date, DateTime, DaysTime, Temporal, Time
 from verdict_analytics.feel.values import Callee, Range, Value
 

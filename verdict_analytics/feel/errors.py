@@ -23,7 +23,7 @@ class FeelSyntaxError(FeelError):
 
 
 class FeelLimitError(FeelError):
-    """An evaluation passed one of the limits in `request.py`, or the range of numbers."""
+    """An evaluation passed one of the limits in `runtime.py`, or the range of numbers."""
 
 
 class HostFunctionError(FeelError):

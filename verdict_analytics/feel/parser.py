@@ -4,6 +4,7 @@ from decimal import Decimal
 
 from verdict_analytics.feel import syntax as s
 from verdict_analytics.feel.cursor import MAX_NESTING, Cursor
+from verdict_analytics.feel.dialects import VERDICT, Dialect
 from verdict_analytics.feel.errors import FeelLimitError
 from verdict_analytics.feel.names import Names, end_of_declaration, end_of_words, is_infix_word, known_name, spelling
 from verdict_analytics.feel.numbers import read_number
@@ -29,29 +30,29 @@ _ANY = s.Type("Any")
 _NO_NAMES = Names()
 
 
-def parse(text: str, names: Names = _NO_NAMES) -> s.Node:
+def parse(text: str, names: Names = _NO_NAMES, dialect: Dialect = VERDICT) -> s.Tree:
     """An expression."""
-    parser = _Parser(text, names)
+    parser = _Parser(text, names, dialect)
     return parser.checked(parser.whole(parser.expression))
 
 
-def parse_cell(text: str, names: Names = _NO_NAMES) -> s.Cell:
+def parse_cell(text: str, names: Names = _NO_NAMES, dialect: Dialect = VERDICT) -> s.Cell:
     """A table's input entry, or any other comma-separated list of tests or values."""
     if text.strip() in ("", "-", "–", "—"):
         return s.Cell()
-    parser = _Parser(text, names, in_cell=True)
+    parser = _Parser(text, names, dialect, in_cell=True)
     cell = parser.whole(parser.cell)
     parser.checked(cell)
     return cell
 
 
-def parse_type(text: str, names: Names = _NO_NAMES) -> s.Type:
+def parse_type(text: str, names: Names = _NO_NAMES, dialect: Dialect = VERDICT) -> s.Type:
     """A type, as it is written after `instance of`."""
-    parser = _Parser(text, names)
+    parser = _Parser(text, names, dialect)
     return parser.whole(parser.type)
 
 
-def _with_input(node: s.Node) -> s.Node:
+def _with_input(node: s.Tree) -> s.Tree:
     """Spell out the input that a cell leaves implicit: `> 1 and < 5` is `? > 1 and ? < 5`."""
     match node:
         case s.Comparator(operator, operand):
@@ -64,9 +65,9 @@ def _with_input(node: s.Node) -> s.Node:
 
 
 class _Parser(Cursor):
-    def __init__(self, text: str, names: Names, in_cell: bool = False) -> None:
+    def __init__(self, text: str, names: Names, dialect: Dialect, in_cell: bool = False) -> None:
         super().__init__(text)
-        self.in_cell = in_cell
+        self.dialect, self.in_cell = dialect, in_cell
         self.declared = Names()
         self.variables = (names, self.declared)
         self.names = (*self.variables, names.fields or _NO_NAMES)
@@ -74,7 +75,7 @@ class _Parser(Cursor):
         self.tests_at = -1  # where a parenthesis may open a list of tests
         self.tests: s.ListOf | None = None  # the latest such list
 
-    def checked(self, tree: s.Node) -> s.Node:
+    def checked(self, tree: s.Tree) -> s.Tree:
         """Keep the tree shallow enough for everything that recurses over it."""
         level = [tree] if len(self.tokens) > MAX_DEPTH else []
         for _ in range(MAX_DEPTH):
@@ -94,7 +95,7 @@ class _Parser(Cursor):
             raise self.expected("a test")
         return s.Cell(alternatives)
 
-    def alternatives(self) -> tuple[s.Node, ...]:
+    def alternatives(self) -> tuple[s.Tree, ...]:
         found = []
         while True:
             if self.token.text not in (",", ")", ""):  # Verdict skips empty alternatives
@@ -104,7 +105,7 @@ class _Parser(Cursor):
 
     # Operators
 
-    def expression(self, weakest: int = _OR) -> s.Node:
+    def expression(self, weakest: int = _OR) -> s.Tree:
         self.descend()
         left = self.postfix(self.operand())
         while (precedence := _PRECEDENCE.get(self.token.text, 0)) >= weakest:
@@ -112,7 +113,7 @@ class _Parser(Cursor):
         self.nesting -= 1
         return left
 
-    def infix(self, left: s.Node, operator: str, precedence: int) -> s.Node:
+    def infix(self, left: s.Tree, operator: str, precedence: int) -> s.Tree:
         if operator == "instance":
             self.expect("of")
             return s.InstanceOf(left, self.type())
@@ -130,13 +131,13 @@ class _Parser(Cursor):
             return s.Logic(operator, tuple(operands))
         return (s.Compare if precedence == _COMPARISON else s.Arithmetic)(operator, left, right)
 
-    def membership(self, value: s.Node) -> s.Node:
+    def membership(self, value: s.Tree) -> s.Tree:
         start = self.tests_at = self.at
         test = self.expression(_SUM)
         binds_input = not self.in_cell and self.mentions(s.INPUT, start)
         return s.In(value, self.tests.items if self.tests is test else (test,), binds_input)
 
-    def postfix(self, node: s.Node) -> s.Node:
+    def postfix(self, node: s.Tree) -> s.Tree:
         while node is not self.tests:
             if self.accept("."):
                 node = s.Path(node, self.name(self.names))
@@ -161,20 +162,20 @@ class _Parser(Cursor):
             return not token.spaced
         return token.kind != "end"
 
-    def call(self, function: s.Node) -> s.Node:
+    def call(self, function: s.Tree) -> s.Tree:
         if self.tokens[end_of_declaration(self.tokens, self.at)].text != ":":
             return s.Call(function, self.separated(self.expression, ")"))
         names, arguments = zip(*self.separated(self.named_argument, ")"), strict=True)
         return s.Call(function, arguments, names)
 
-    def named_argument(self) -> tuple[str, s.Node]:
+    def named_argument(self) -> tuple[str, s.Tree]:
         name = self.declaration()
         self.expect(":")
         return name, self.expression()
 
     # Operands
 
-    def operand(self) -> s.Node:
+    def operand(self) -> s.Tree:
         token = self.token
         if token.kind == "string":
             return s.Literal(string_value(self.take()))
@@ -197,7 +198,7 @@ class _Parser(Cursor):
             raise self.expected("a value")
         return self.reference()
 
-    def punctuated(self) -> s.Node:
+    def punctuated(self) -> s.Tree:
         symbol = self.token.text
         if symbol not in ("-", "(", "[", "]", "{", "@", *_COMPARATORS):
             raise self.expected("a value")
@@ -221,7 +222,7 @@ class _Parser(Cursor):
             return s.Comparator(symbol, self.expression(_SUM))
         return self.bracketed(symbol, holds_tests)
 
-    def bracketed(self, opener: str, holds_tests: bool) -> s.Node:
+    def bracketed(self, opener: str, holds_tests: bool) -> s.Tree:
         if opener == "[" and self.token.text == "]" and not self.opens_range(self.at + 1):
             self.take()
             return s.ListOf(())
@@ -247,7 +248,7 @@ class _Parser(Cursor):
         token = self.tokens[at]
         return token.text == "@" or (token.kind != "symbol" and self.starts_selector(at))
 
-    def number(self) -> s.Node:
+    def number(self) -> s.Tree:
         try:
             value = read_number(self.token.text)
         except FeelLimitError:
@@ -255,7 +256,7 @@ class _Parser(Cursor):
         self.take()
         return s.Literal(value)
 
-    def entry(self) -> tuple[str, s.Node]:
+    def entry(self) -> tuple[str, s.Tree]:
         key = string_value(self.take()) if self.token.kind == "string" else self.declaration()
         self.expect(":")
         if self.token.text == "function":  # it may call itself, whereas `{a/b: a/b}` divides
@@ -264,7 +265,7 @@ class _Parser(Cursor):
         self.declared.add(key)
         return key, value
 
-    def conditional(self) -> s.Node:
+    def conditional(self) -> s.Tree:
         branches = []
         while self.accept("if"):  # a loop, so that a chain of `else if` does not count as nesting
             condition = self.expression()
@@ -276,7 +277,7 @@ class _Parser(Cursor):
             node = s.If(condition, then, node)
         return node
 
-    def loop(self) -> s.Node:
+    def loop(self) -> s.Tree:
         keyword = self.take().text
         iterations = [self.iteration()]
         while self.accept(","):
@@ -301,7 +302,7 @@ class _Parser(Cursor):
         domain = self.expression()
         return s.Iteration(name, domain, self.expression() if self.accept("..") else None)
 
-    def function(self) -> s.Node:
+    def function(self) -> s.Tree:
         self.expect("(")
         parameters = self.separated(self.parameter, ")")
         external = self.token.text == "external" and self.tokens[self.at + 1].text == "{"
@@ -315,7 +316,7 @@ class _Parser(Cursor):
 
     # Names and types
 
-    def reference(self) -> s.Node:
+    def reference(self) -> s.Tree:
         builtin = known_name([_WITH_AND], self.tokens, self.at)
         if builtin and (self.tokens[builtin[0]].text == "(" or not known_name(self.names, self.tokens, self.at)):
             self.at = builtin[0]

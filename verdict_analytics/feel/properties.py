@@ -18,7 +18,7 @@ from verdict_analytics.feel.temporal import (
     twin,
     utc_offset,
 )
-from verdict_analytics.feel.values import Callee, Range, Scope, Value, kind
+from verdict_analytics.feel.values import Callee, Range, Value, Variables, kind
 
 _SYNONYMS = {
     "dateTime": "date and time",
@@ -28,7 +28,7 @@ _SYNONYMS = {
 _SIMPLE_TYPES = frozenset({"boolean", "string", "number", "date", "time", *_SYNONYMS.values()})
 
 
-def properties(value: Value) -> Scope:
+def properties(value: Value) -> Variables:
     """A context's entries, or the properties of any other value."""
     match value:
         case dict():

@@ -6,14 +6,15 @@ from typing import Any
 from verdict_analytics.errors import warn
 from verdict_analytics.feel import interpreter
 from verdict_analytics.feel.convert import from_python
+from verdict_analytics.feel.dialects import dialect_named
 from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.names import Names
 from verdict_analytics.feel.parser import parse
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.values import Value
 
 
-def evaluate(text: str, variables: Mapping[str, Any] | None = None) -> Any:
+def evaluate(text: str, variables: Mapping[str, Any] | None = None, *, dialect: str = "verdict") -> Any:
     """Evaluate a FEEL expression. The result can be used as a variable here, or as an input of a model.
 
     Numbers come back as Decimal, and null as None. `str()` of a date, time or duration is its FEEL spelling.
@@ -28,9 +29,9 @@ def evaluate(text: str, variables: Mapping[str, Any] | None = None) -> Any:
     scope = {} if variables is None else from_python(variables)
     if not isinstance(scope, dict):
         raise FeelError(f"`variables` is a dict of names and values, not a {type(variables).__name__}.")
-    request = Request()
-    result = interpreter.evaluate(parse(text, Names(scope, fields=set(_keys(scope)))), scope, request)
-    for message in request.diagnostics:
+    runtime = Runtime(dialect=dialect_named(dialect))
+    result = interpreter.evaluate(parse(text, Names(scope, fields=set(_keys(scope))), runtime.dialect), scope, runtime)
+    for message in runtime.diagnostics:
         warn(message)
     return result
 

@@ -24,12 +24,12 @@ class Type:
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class Tree:
     pass
 
 
 @dataclass(frozen=True, slots=True)
-class Literal(Node):
+class Literal(Tree):
     """Negative numbers and `@"..."` temporals are literals too."""
 
     value: bool | str | Decimal | Temporal | None
@@ -40,167 +40,167 @@ class Literal(Node):
 
 
 @dataclass(frozen=True, slots=True)
-class Name(Node):
+class Name(Tree):
     name: str
 
 
 @dataclass(frozen=True, slots=True)
-class Path(Node):
-    base: Node
+class Path(Tree):
+    base: Tree
     key: str
 
 
 @dataclass(frozen=True, slots=True)
-class Filter(Node):
+class Filter(Tree):
     """`base[selector]`: an index, a context key or a condition, by what the selector yields."""
 
-    base: Node
-    selector: Node
+    base: Tree
+    selector: Tree
 
 
 @dataclass(frozen=True, slots=True)
-class Negate(Node):
-    operand: Node
+class Negate(Tree):
+    operand: Tree
 
 
 @dataclass(frozen=True, slots=True)
-class Arithmetic(Node):
+class Arithmetic(Tree):
     operator: str  # + - * / ** %
-    left: Node
-    right: Node
+    left: Tree
+    right: Tree
 
 
 @dataclass(frozen=True, slots=True)
-class Compare(Node):
+class Compare(Tree):
     operator: str  # = != < <= > >=
-    left: Node
-    right: Node
+    left: Tree
+    right: Tree
 
 
 @dataclass(frozen=True, slots=True)
-class Logic(Node):
+class Logic(Tree):
     operator: str  # and, or
-    operands: tuple[Node, ...]
+    operands: tuple[Tree, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Between(Node):
-    value: Node
-    low: Node
-    high: Node
+class Between(Tree):
+    value: Tree
+    low: Tree
+    high: Tree
 
 
 @dataclass(frozen=True, slots=True)
-class In(Node):
+class In(Tree):
     """`value in test` or `value in (test, ...)`. With `binds_input`, the tests name the value `?`."""
 
-    value: Node
-    tests: tuple[Node, ...]
+    value: Tree
+    tests: tuple[Tree, ...]
     binds_input: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Interval(Node):
-    start: Node
-    end: Node
+class Interval(Tree):
+    start: Tree
+    end: Tree
     start_included: bool
     end_included: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Comparator(Node):
+class Comparator(Tree):
     """`< 5` as a range value, as in `x in < 5`. In a cell it is parsed as `? < 5` instead."""
 
     operator: str
-    operand: Node
+    operand: Tree
 
 
 @dataclass(frozen=True, slots=True)
-class InstanceOf(Node):
-    value: Node
+class InstanceOf(Tree):
+    value: Tree
     type: Type
 
 
 @dataclass(frozen=True, slots=True)
-class If(Node):
-    condition: Node
-    then: Node
-    otherwise: Node
+class If(Tree):
+    condition: Tree
+    then: Tree
+    otherwise: Tree
 
 
 @dataclass(frozen=True, slots=True)
-class Iteration(Node):
+class Iteration(Tree):
     """`name in domain`, or `name in domain..end`."""
 
     name: str
-    domain: Node
-    end: Node | None = None
+    domain: Tree
+    end: Tree | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class For(Node):
+class For(Tree):
     iterations: tuple[Iteration, ...]
-    body: Node
+    body: Tree
     reads_partial: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Quantified(Node):
+class Quantified(Tree):
     quantifier: str  # some, every
     iterations: tuple[Iteration, ...]
-    body: Node
+    body: Tree
 
 
 @dataclass(frozen=True, slots=True)
-class ListOf(Node):
-    items: tuple[Node, ...]
+class ListOf(Tree):
+    items: tuple[Tree, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class ContextOf(Node):
+class ContextOf(Tree):
     keys: tuple[str, ...]
-    values: tuple[Node, ...]
+    values: tuple[Tree, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Lambda(Node):
+class Lambda(Tree):
     """A function literal. `types` is empty if no parameter declares one, and otherwise has one for each."""
 
     parameters: tuple[str, ...]
-    body: Node
+    body: Tree
     external: bool = False
     types: tuple[Type, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
-class Call(Node):
+class Call(Tree):
     """`names` is empty for a positional call, and otherwise names each argument. `not(x)` is a call."""
 
-    function: Node
-    arguments: tuple[Node, ...]
+    function: Tree
+    arguments: tuple[Tree, ...]
     names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
-class Cell(Node):
+class Cell(Tree):
     """A table's input entry. With no alternatives it is `-`, which matches anything, or `not()`, nothing."""
 
-    alternatives: tuple[Node, ...] = ()
+    alternatives: tuple[Tree, ...] = ()
     negated: bool = False
 
 
-def children(node: Node) -> Iterator[Node]:
+def children(node: Tree) -> Iterator[Tree]:
     """The nodes directly below, in source order."""
     names: tuple[str, ...] = node.__match_args__
     for name in names:
         value = getattr(node, name)
-        if isinstance(value, Node):
+        if isinstance(value, Tree):
             yield value
         elif isinstance(value, tuple):
-            yield from (item for item in value if isinstance(item, Node))
+            yield from (item for item in value if isinstance(item, Tree))
 
 
-def walk(node: Node) -> Iterator[Node]:
+def walk(node: Tree) -> Iterator[Tree]:
     """The node and all below it, parents first."""
     pending = [node]
     while pending:
@@ -208,7 +208,7 @@ def walk(node: Node) -> Iterator[Node]:
         pending.extend(reversed(list(children(node))))
 
 
-def dotted(node: Node) -> tuple[str, ...] | None:
+def dotted(node: Tree) -> tuple[str, ...] | None:
     """`("a", "b", "c")` for `a.b.c`, and None for anything that is not a name or a path from one."""
     keys: list[str] = []
     while isinstance(node, Path):
@@ -217,7 +217,7 @@ def dotted(node: Node) -> tuple[str, ...] | None:
     return (node.name, *reversed(keys)) if isinstance(node, Name) else None
 
 
-def free_paths(node: Node) -> frozenset[tuple[str, ...]]:
+def free_paths(node: Tree) -> frozenset[tuple[str, ...]]:
     """What the expression may read from its scope; each path stands for everything beneath it.
 
     Nothing that it reads is left out. Called names are included, built-ins too, since a model may redefine them, and
@@ -226,12 +226,12 @@ def free_paths(node: Node) -> frozenset[tuple[str, ...]]:
     return frozenset(_free_paths(node, frozenset()))
 
 
-def free_names(node: Node) -> frozenset[str]:
+def free_names(node: Tree) -> frozenset[str]:
     """The first name of each of `free_paths`."""
     return frozenset(path[0] for path in _free_paths(node, frozenset()))
 
 
-def _free_paths(node: Node, bound: frozenset[str]) -> Iterator[tuple[str, ...]]:
+def _free_paths(node: Tree, bound: frozenset[str]) -> Iterator[tuple[str, ...]]:
     if path := dotted(node):
         if path[0] not in bound:
             yield path
@@ -240,7 +240,7 @@ def _free_paths(node: Node, bound: frozenset[str]) -> Iterator[tuple[str, ...]]:
         yield from _free_paths(child, visible)
 
 
-def _scoped_children(node: Node, bound: frozenset[str]) -> Iterator[tuple[Node, frozenset[str]]]:
+def _scoped_children(node: Tree, bound: frozenset[str]) -> Iterator[tuple[Tree, frozenset[str]]]:
     """Each child, with the names that are bound where it stands."""
     match node:
         case For() | Quantified():
@@ -266,10 +266,13 @@ def _scoped_children(node: Node, bound: frozenset[str]) -> Iterator[tuple[Node, 
             yield from ((child, bound) for child in children(node))
 
 
-def sfeel_violation(node: Node) -> str | None:
+def sfeel_violation(node: Tree) -> str | None:
     """The first construct that an S-FEEL model may not use, or None."""
     forbidden = {If: "if", For: "for", Lambda: "a function literal", ContextOf: "a context literal"}
     for part in walk(node):
         if found := part.quantifier if isinstance(part, Quantified) else forbidden.get(type(part)):
             return found
     return None
+
+
+Node = Tree  # the old name

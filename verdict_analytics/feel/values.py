@@ -16,10 +16,10 @@ from verdict_analytics.feel.numbers import number_text
 from verdict_analytics.feel.temporal import Date, DateTime, DaysTime, Temporal, Time, YearsMonths
 
 if TYPE_CHECKING:
-    from verdict_analytics.feel.request import Request
+    from verdict_analytics.feel.runtime import Runtime
 
 Value: TypeAlias = "bool | str | Decimal | Temporal | Range | Callee | list[Value] | dict[str, Value] | None"
-Scope: TypeAlias = Mapping[str, Value]
+Variables: TypeAlias = Mapping[str, Value]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,10 +53,10 @@ class Callee:
 
     __slots__ = ()
 
-    def call(self, arguments: Sequence[Value], request: Request) -> Value:
+    def call(self, arguments: Sequence[Value], runtime: Runtime) -> Value:
         raise NotImplementedError
 
-    def call_named(self, arguments: Mapping[str, Value], request: Request) -> Value:
+    def call_named(self, arguments: Mapping[str, Value], runtime: Runtime) -> Value:
         raise NotImplementedError
 
     def takes(self, count: int) -> bool:
@@ -68,15 +68,15 @@ class Function(Callee):
     """A function that the model defines. `body` gets a fresh dict of every parameter; its errors pass through."""
 
     parameters: tuple[str, ...]
-    body: Callable[[dict[str, Value], Request], Value] = field(repr=False)
+    body: Callable[[dict[str, Value], Runtime], Value] = field(repr=False)
 
-    def call(self, arguments: Sequence[Value], request: Request) -> Value:
+    def call(self, arguments: Sequence[Value], runtime: Runtime) -> Value:
         if len(arguments) != len(self.parameters):
             return None
-        return request.call(self.body, dict(zip(self.parameters, arguments, strict=True)))
+        return runtime.call(self.body, dict(zip(self.parameters, arguments, strict=True)))
 
-    def call_named(self, arguments: Mapping[str, Value], request: Request) -> Value:
-        return request.call(self.body, dict(arguments)) if arguments.keys() == set(self.parameters) else None
+    def call_named(self, arguments: Mapping[str, Value], runtime: Runtime) -> Value:
+        return runtime.call(self.body, dict(arguments)) if arguments.keys() == set(self.parameters) else None
 
     def takes(self, count: int) -> bool:
         return count == len(self.parameters)
@@ -142,3 +142,6 @@ def _spell_single(value: Value) -> str:
         case Decimal():
             return number_text(value)
     return str(value)
+
+
+Scope: TypeAlias = Variables  # the old name

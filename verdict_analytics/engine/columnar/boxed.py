@@ -46,7 +46,7 @@ def evaluate(
     program: Program, plan: Plan, logic: el.Expression | None, scope: Vectors, rows: Mask, clock: pl.Series
 ) -> Columns:
     """`scope` holds the inputs and earlier decisions that the logic reads. Raises Unsupported."""
-    batch, node = Batch(rows, clock, program.parsed.types), _Node()
+    batch, node = Batch(rows, clock, program.parsed.types, program.dialect), _Node()
     compiler = _Compiler(batch, program, plan)
     try:
         vector = compiler.expression(logic, {**compiler.functions, **scope}, node)

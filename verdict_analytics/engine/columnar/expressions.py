@@ -41,8 +41,8 @@ _CONSTRUCTS: dict[type, str] = {
 }
 
 
-def evaluate(batch: Batch, node: s.Node, scope: Vectors) -> Vector:
-    def of(child: s.Node) -> Vector:
+def evaluate(batch: Batch, node: s.Tree, scope: Vectors) -> Vector:
+    def of(child: s.Tree) -> Vector:
         return evaluate(batch, child, scope)
 
     match node:
@@ -95,11 +95,11 @@ def evaluate(batch: Batch, node: s.Node, scope: Vectors) -> Vector:
     return _interpreted(batch, node, scope)
 
 
-def _is_fixed(node: s.Node, scope: Vectors) -> bool:
+def _is_fixed(node: s.Tree, scope: Vectors) -> bool:
     return all(is_constant(scope[name]) if name in scope else name != "today" for name in s.free_names(node))
 
 
-def _interpreted(batch: Batch, node: s.Node, scope: Vectors) -> Vector:
+def _interpreted(batch: Batch, node: s.Tree, scope: Vectors) -> Vector:
     """Anything can be evaluated exactly where all that it reads has few values."""
     read = {name: scope[name] for name in sorted(s.free_names(node)) if name in scope}
     if not all(isinstance(vector, Coded) for vector in read.values()):
@@ -107,7 +107,7 @@ def _interpreted(batch: Batch, node: s.Node, scope: Vectors) -> Vector:
         raise Unsupported("is defined()" if is_defined else _CONSTRUCTS.get(type(node), "a range or a function"))
 
     def run(*values: Value) -> Value:
-        return interpreter.evaluate(node, dict(zip(read, values, strict=True)), batch.request())
+        return interpreter.evaluate(node, dict(zip(read, values, strict=True)), batch.runtime())
 
     return per_value(batch, run, *read.values())
 
@@ -138,13 +138,13 @@ def matches(batch: Batch, cell: s.Cell, value: Vector, scope: Vectors) -> Mask:
     if not cell.alternatives:
         return batch.active & (not cell.negated)
     if isinstance(value, Coded) and len(value.values) <= operators.FEW_VALUES and not s.free_names(cell):
-        return value.where(lambda each: interpreter.matches(cell, each, {}, batch.request()), batch.size)
+        return value.where(lambda each: interpreter.matches(cell, each, {}, batch.runtime()), batch.size)
     outcomes = [_test(batch, alternative, value, scope) for alternative in cell.alternatives]
     outcome = outcomes[0] if len(outcomes) == 1 else operators.logic(batch, any_true, outcomes)
     return outcome.where(lambda truth: truth is (not cell.negated), batch.size)
 
 
-def _test(batch: Batch, node: s.Node, value: Vector, scope: Vectors) -> Coded:
+def _test(batch: Batch, node: s.Tree, value: Vector, scope: Vectors) -> Coded:
     if isinstance(node, s.Literal):
         return operators.compare(batch, "=", value, constant(node.value))
     result = evaluate(batch, node, {**scope, s.INPUT: value})

@@ -22,7 +22,7 @@ def call(batch: Batch, name: str, arguments: Sequence[Vector]) -> Vector:
         return _NATIVE[name](batch, *given)
 
     try:
-        return operators.apply(batch, lambda *values: BUILTINS[name].call(values, batch.request()), native, *arguments)
+        return operators.apply(batch, lambda *values: BUILTINS[name].call(values, batch.runtime()), native, *arguments)
     except Unsupported:
         raise Unsupported(f"{name}() with these arguments") from None
 

@@ -11,7 +11,8 @@ import numpy.typing as npt
 import polars as pl
 
 from verdict_analytics.engine.columnar.documents import Documents, Mask, Path, mask
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.dialects import VERDICT, Dialect
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.values import Value
 
 Integers = npt.NDArray[np.integer[Any]]
@@ -200,7 +201,7 @@ def distinct(values: pl.Series) -> tuple[Integers, pl.Series]:
     return encoded.indices.to_numpy(), few
 
 
-class _Timeless(Request):
+class _Timeless(Runtime):
     """For work that many rows share, which therefore cannot read one row's clock."""
 
     @property
@@ -211,15 +212,16 @@ class _Timeless(Request):
 class Batch:
     """The rows being evaluated, and those of them that the interpreter must do instead."""
 
-    def __init__(self, rows: Mask, clock: pl.Series, types: Any = None) -> None:
+    def __init__(self, rows: Mask, clock: pl.Series, types: Any = None, dialect: Dialect = VERDICT) -> None:
+        self.dialect = dialect
         self.size, self.active = len(rows), rows
         self.clock = clock  # local time, as nanoseconds since 1970
         self.doubts: dict[str, Mask] = {}  # by reason
         self.fine = True  # numbers may reach the result, so they need every digit
         self._types = types
 
-    def request(self) -> Request:
-        return _Timeless(0, self._types)
+    def runtime(self) -> Runtime:
+        return _Timeless(0, self._types, self.dialect)
 
     def doubt(self, rows: Mask | pl.Expr, reason: str) -> None:
         found = (self.mask(rows) if isinstance(rows, pl.Expr) else rows) & self.active

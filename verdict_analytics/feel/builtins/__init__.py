@@ -12,6 +12,6 @@ from verdict_analytics.feel.builtins import (  # noqa: F401
     ranges,
     strings,
 )
-from verdict_analytics.feel.builtins.registry import BUILTINS
+from verdict_analytics.feel.builtins.registry import BUILTINS, builtins_of
 
-__all__ = ["BUILTINS"]
+__all__ = ["BUILTINS", "builtins_of"]

@@ -8,16 +8,16 @@ from functools import partial
 from verdict_analytics.feel import numbers
 from verdict_analytics.feel.builtins.registry import builtin
 from verdict_analytics.feel.operators import all_true, any_true, arithmetic, order
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.values import Value
 
 _COST = 5  # per item: arithmetic takes longer than copying
 
 
 def _declare(name: str, reduce: Callable[[list[Value]], Value]) -> None:
-    @builtin(name, "list: list", request=True)
-    def of_list(request: Request, items: list[Value]) -> Value:
-        request.work(_COST * len(items))
+    @builtin(name, "list: list", runtime=True)
+    def of_list(runtime: Runtime, items: list[Value]) -> Value:
+        runtime.work(_COST * len(items))
         return reduce(items)
 
     builtin(name, "*list: any")(lambda *items: reduce(list(items)))

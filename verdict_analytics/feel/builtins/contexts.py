@@ -1,7 +1,7 @@
 """Context functions."""
 
 from verdict_analytics.feel.builtins.registry import builtin
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.values import Value
 
 
@@ -10,14 +10,14 @@ def get_value(context: dict[str, Value], key: str) -> Value:
     return context.get(key)
 
 
-@builtin("get entries", "m: context", request=True)
-def get_entries(request: Request, context: dict[str, Value]) -> Value:
+@builtin("get entries", "m: context", runtime=True)
+def get_entries(runtime: Runtime, context: dict[str, Value]) -> Value:
     entries: list[Value] = [{"key": key, "value": value} for key, value in context.items()]
-    return request.admit(entries)
+    return runtime.admit(entries)
 
 
-@builtin("context", "entries: list", request=True)
-def from_entries(request: Request, entries: list[Value]) -> Value:
+@builtin("context", "entries: list", runtime=True)
+def from_entries(runtime: Runtime, entries: list[Value]) -> Value:
     context: dict[str, Value] = {}
     for entry in entries:
         if not (isinstance(entry, dict) and "value" in entry):
@@ -26,27 +26,27 @@ def from_entries(request: Request, entries: list[Value]) -> Value:
         if not isinstance(key, str) or key in context:
             return None
         context[key] = entry["value"]
-    return request.admit(context)
+    return runtime.admit(context)
 
 
-@builtin("context put", "context: context", "key: string", "value: any", request=True)
-def put(request: Request, context: dict[str, Value], key: str, value: Value) -> Value:
-    return request.admit({**context, key: value})
+@builtin("context put", "context: context", "key: string", "value: any", runtime=True)
+def put(runtime: Runtime, context: dict[str, Value], key: str, value: Value) -> Value:
+    return runtime.admit({**context, key: value})
 
 
-@builtin("context put", "context: context", "keys: list", "value: any", request=True)
-def put_nested(request: Request, context: Value, keys: list[Value], value: Value) -> Value:
+@builtin("context put", "context: context", "keys: list", "value: any", runtime=True)
+def put_nested(runtime: Runtime, context: Value, keys: list[Value], value: Value) -> Value:
     if not (isinstance(context, dict) and keys and isinstance(key := keys[0], str)):
         return None
-    if len(keys) > 1 and (value := put_nested(request, context.get(key), keys[1:], value)) is None:
+    if len(keys) > 1 and (value := put_nested(runtime, context.get(key), keys[1:], value)) is None:
         return None
-    return put(request, context, key, value)
+    return put(runtime, context, key, value)
 
 
-@builtin("context merge", "contexts: list", request=True)
-def merge(request: Request, contexts: list[Value]) -> Value:
+@builtin("context merge", "contexts: list", runtime=True)
+def merge(runtime: Runtime, contexts: list[Value]) -> Value:
     merged: dict[str, Value] = {}
-    for context in request.admit(contexts):
+    for context in runtime.admit(contexts):
         if not isinstance(context, dict):
             return None
         merged |= context

@@ -9,18 +9,18 @@ from verdict_analytics.feel.errors import FeelLimitError, FeelSyntaxError
 from verdict_analytics.feel.numbers import read_number
 from verdict_analytics.feel.operators import compare
 from verdict_analytics.feel.parser import parse
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.values import Range, Value, spelled
 
 _NUMBER = re.compile(r"-?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _PARSE_COST = 20  # per character, in list items
 
 
-@builtin("string", "from: any", request=True)
-def string(request: Request, value: Value) -> str | None:
+@builtin("string", "from: any", runtime=True)
+def string(runtime: Runtime, value: Value) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    return request.join(spelled(request.admit(value)))
+    return runtime.join(spelled(runtime.admit(value)))
 
 
 @builtin("number", "from: string")
@@ -37,24 +37,24 @@ def number(text: str, grouping: str | None = None, point: str | None = None) -> 
         return None
 
 
-@builtin("range", "from: string", request=True)
-def range_(request: Request, text: str) -> Range | None:
+@builtin("range", "from: string", runtime=True)
+def range_(runtime: Runtime, text: str) -> Range | None:
     """Both ends must be constants of one kind, in order."""
-    request.work(_PARSE_COST * len(text))
+    runtime.work(_PARSE_COST * len(text))
     try:
         node = parse(text)
     except FeelSyntaxError:
         return None
     if not isinstance(node, s.Interval):
         return None
-    start, end = _constant(node.start, request), _constant(node.end, request)
+    start, end = _constant(node.start, runtime), _constant(node.end, runtime)
     return Range(start, end, node.start_included, node.end_included) if compare("<=", start, end) else None
 
 
-def _constant(node: s.Node, request: Request) -> Value:
+def _constant(node: s.Tree, runtime: Runtime) -> Value:
     match node:
         case s.Literal(value):
             return value
         case s.Call(s.Name("date" | "time" | "date and time" | "duration" as name), (s.Literal(str(text)),), ()):
-            return BUILTINS[name].call([text], request)
+            return BUILTINS[name].call([text], runtime)
     return None

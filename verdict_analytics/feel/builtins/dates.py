@@ -6,7 +6,7 @@ from decimal import Decimal
 from verdict_analytics.feel import temporal
 from verdict_analytics.feel.builtins.registry import builtin
 from verdict_analytics.feel.numbers import WIDE, is_whole
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.temporal import HOUR, MINUTE, SECOND, Date, DateTime, DaysTime, Time, YearsMonths
 
 # Not from `calendar`, whose names follow the locale.
@@ -82,11 +82,11 @@ def month_of_year(value: Date | DateTime) -> str:
     return _MONTHS[date_of(value).month - 1]
 
 
-@builtin("now", request=True)
-def now(request: Request) -> DateTime | None:
-    return request.now
+@builtin("now", runtime=True)
+def now(runtime: Runtime) -> DateTime | None:
+    return runtime.now
 
 
-@builtin("today", request=True)
-def today(request: Request) -> Date | None:
-    return moment.date if (moment := request.now) else None
+@builtin("today", runtime=True)
+def today(runtime: Runtime) -> Date | None:
+    return moment.date if (moment := runtime.now) else None

@@ -2,7 +2,7 @@
 
 from verdict_analytics.feel.builtins.registry import builtin
 from verdict_analytics.feel.operators import equal
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.temporal import DateTime, Time
 from verdict_analytics.feel.values import Value
 
@@ -12,12 +12,12 @@ def not_(negand: bool) -> bool:
     return not negand
 
 
-@builtin("is", "value1: any", "value2: any", request=True)
-def is_(request: Request, first: Value, second: Value) -> bool:
+@builtin("is", "value1: any", "value2: any", runtime=True)
+def is_(runtime: Runtime, first: Value, second: Value) -> bool:
     """Stricter than `=` for times, which must be in the same zone or at the same offset."""
     if isinstance(first, Time | DateTime):
         return first == second
-    return equal(request.admit(first), request.admit(second)) is True
+    return equal(runtime.admit(first), runtime.admit(second)) is True
 
 
 @builtin("is defined", "value: any")

@@ -6,7 +6,7 @@ from functools import partial
 
 from verdict_analytics.feel.builtins.registry import builtin
 from verdict_analytics.feel.numbers import DECIMAL128, EXACT, SERIES_COST, is_whole, read_number
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.temporal import DaysTime, YearsMonths
 
 _MIN_SCALE, _MAX_SCALE = -6111, 6176
@@ -60,15 +60,15 @@ def sqrt(number: Decimal) -> Decimal | None:
     return DECIMAL128.sqrt(number) if number >= 0 else None
 
 
-@builtin("log", "number: number", request=True)
-def log(request: Request, number: Decimal) -> Decimal | None:
-    request.work(SERIES_COST)
+@builtin("log", "number: number", runtime=True)
+def log(runtime: Runtime, number: Decimal) -> Decimal | None:
+    runtime.work(SERIES_COST)
     return DECIMAL128.ln(number) if number > 0 else None
 
 
-@builtin("exp", "number: number", request=True)
-def exp(request: Request, number: Decimal) -> Decimal | None:
-    request.work(SERIES_COST)
+@builtin("exp", "number: number", runtime=True)
+def exp(runtime: Runtime, number: Decimal) -> Decimal | None:
+    runtime.work(SERIES_COST)
     try:
         return DECIMAL128.exp(number)
     except decimal.Overflow:

@@ -11,7 +11,7 @@ from typing import Any
 import re2
 
 from verdict_analytics.feel.builtins.registry import builtin
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.values import Value
 
 _MATCH_COST = 40  # of each match found, in list items
@@ -47,59 +47,59 @@ def _utf8(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def _prepare(request: Request, pattern: str, flags: str | None, text: str) -> Any:
-    request.work(len(pattern))
+def _prepare(runtime: Runtime, pattern: str, flags: str | None, text: str) -> Any:
+    runtime.work(len(pattern))
     compiled = _compile(pattern, flags or "")
-    if (key := f"{flags}/{pattern}") not in request.patterns:
-        request.patterns.add(key)
-        request.work(_FAILURE_COST if compiled is None else _COMPILE_COST + 3 * compiled.programsize)
+    if (key := f"{flags}/{pattern}") not in runtime.patterns:
+        runtime.patterns.add(key)
+        runtime.work(_FAILURE_COST if compiled is None else _COMPILE_COST + 3 * compiled.programsize)
     if compiled is not None:
-        request.work(_MATCH_COST + compiled.programsize * len(text) // _STEPS_PER_ITEM)
+        runtime.work(_MATCH_COST + compiled.programsize * len(text) // _STEPS_PER_ITEM)
     return compiled
 
 
-def _pieces(request: Request, compiled: Any, text: str) -> Iterator[tuple[str, Any]]:
+def _pieces(runtime: Runtime, compiled: Any, text: str) -> Iterator[tuple[str, Any]]:
     """The text before each match, with that match; and last the text after them all, with None."""
     data, at = _utf8(text), 0
     for match in compiled.finditer(data):
         # Each search may read to the end of the text before it settles on a short match.
-        request.work(_MATCH_COST + (len(data) - at) // 1000)
+        runtime.work(_MATCH_COST + (len(data) - at) // 1000)
         yield data[at : match.start()].decode(errors="replace"), match
         at = match.end()
     yield data[at:].decode(errors="replace"), None
 
 
-@builtin("matches", "input: string", "pattern: string", "flags?: string|null", request=True)
-def matches(request: Request, text: str, pattern: str, flags: str | None = None) -> bool | None:
-    compiled = _prepare(request, pattern, flags, text)
+@builtin("matches", "input: string", "pattern: string", "flags?: string|null", runtime=True)
+def matches(runtime: Runtime, text: str, pattern: str, flags: str | None = None) -> bool | None:
+    compiled = _prepare(runtime, pattern, flags, text)
     return None if compiled is None else compiled.search(_utf8(text)) is not None
 
 
-@builtin("split", "string: string", "delimiter: string", request=True)
-def split(request: Request, text: str, delimiter: str) -> Value:
-    compiled = _prepare(request, delimiter, None, text)
+@builtin("split", "string: string", "delimiter: string", runtime=True)
+def split(runtime: Runtime, text: str, delimiter: str) -> Value:
+    compiled = _prepare(runtime, delimiter, None, text)
     if compiled is None or compiled.search(b""):
         return None
-    return [piece for piece, _ in _pieces(request, compiled, text)]
+    return [piece for piece, _ in _pieces(runtime, compiled, text)]
 
 
-@builtin("replace", "input: string", "pattern: string", "replacement: string", "flags?: string|null", request=True)
-def replace(request: Request, text: str, pattern: str, replacement: str, flags: str | None = None) -> str | None:
-    compiled = _prepare(request, pattern, flags, text)
+@builtin("replace", "input: string", "pattern: string", "replacement: string", "flags?: string|null", runtime=True)
+def replace(runtime: Runtime, text: str, pattern: str, replacement: str, flags: str | None = None) -> str | None:
+    compiled = _prepare(runtime, pattern, flags, text)
     if compiled is None or compiled.search(b""):
         return None
-    request.work(len(replacement))
+    runtime.work(len(replacement))
     template = _template(replacement, compiled.groups)
     if template is None:
         return None
-    return request.join(_replaced(request, _pieces(request, compiled, text), template))
+    return runtime.join(_replaced(runtime, _pieces(runtime, compiled, text), template))
 
 
-def _replaced(request: Request, pieces: Iterator[tuple[str, Any]], template: list[str | int]) -> Iterator[str]:
+def _replaced(runtime: Runtime, pieces: Iterator[tuple[str, Any]], template: list[str | int]) -> Iterator[str]:
     for before, match in pieces:
         yield before
         if match is not None:
-            request.work(len(template))
+            runtime.work(len(template))
             for part in template:
                 yield part if isinstance(part, str) else (match[part] or b"").decode(errors="replace")
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, TypeVar
 
+from verdict_analytics.feel.dialects import Dialect
 from verdict_analytics.feel.numbers import digits
-from verdict_analytics.feel.request import CHARACTERS_PER_ITEM, Request
+from verdict_analytics.feel.runtime import CHARACTERS_PER_ITEM, Runtime
 from verdict_analytics.feel.temporal import Date, DateTime, DaysTime, Time, YearsMonths
 from verdict_analytics.feel.values import Callee, Range, Value
 
@@ -56,7 +57,7 @@ class _Form:
 
     parameters: tuple[_Parameter, ...]
     function: Callable[..., Value]
-    wants_request: bool
+    wants_runtime: bool
     counts: range
 
     def accepted(self, arguments: Sequence[Value]) -> list[Value] | None:
@@ -82,13 +83,13 @@ class _Form:
                 arguments.append(named.get(name or ""))
         return arguments if used == len(named) else None
 
-    def run(self, arguments: list[Value], request: Request) -> Value:
+    def run(self, arguments: list[Value], runtime: Runtime) -> Value:
         for value in arguments:
             if type(value) is str:
-                request.work(len(value) // CHARACTERS_PER_ITEM)
+                runtime.work(len(value) // CHARACTERS_PER_ITEM)
             elif type(value) is Decimal:
-                request.work(digits(value))
-        return self.function(request, *arguments) if self.wants_request else self.function(*arguments)
+                runtime.work(digits(value))
+        return self.function(runtime, *arguments) if self.wants_runtime else self.function(*arguments)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -96,17 +97,17 @@ class Builtin(Callee):
     name: str
     forms: list[_Form] = field(default_factory=list, repr=False)
 
-    def call(self, arguments: Sequence[Value], request: Request) -> Value:
+    def call(self, arguments: Sequence[Value], runtime: Runtime) -> Value:
         for form in self.forms:
             if (accepted := form.accepted(arguments)) is not None:
-                return form.run(accepted, request)
+                return form.run(accepted, runtime)
         return None
 
-    def call_named(self, arguments: Mapping[str, Value], request: Request) -> Value:
+    def call_named(self, arguments: Mapping[str, Value], runtime: Runtime) -> Value:
         for form in self.forms:
             positioned = form.positioned(arguments)
             if positioned is not None and (accepted := form.accepted(positioned)) is not None:
-                return form.run(accepted, request)
+                return form.run(accepted, runtime)
         return None
 
     def takes(self, count: int) -> bool:
@@ -119,8 +120,8 @@ class Builtin(Callee):
 BUILTINS: dict[str, Builtin] = {}
 
 
-def builtin(name: str, *parameters: str, request: bool = False) -> Callable[[_F], _F]:
-    """Add a signature to a built-in; a call uses the first that fits. With `request`, that is passed first.
+def builtin(name: str, *parameters: str, runtime: bool = False) -> Callable[[_F], _F]:
+    """Add a signature to a built-in; a call uses the first that fits. With `runtime`, that is passed first.
 
     A parameter is "name: domain". Alternative names and domains are joined by "|"; "name?" may be left out, and
     "*name" takes one argument or more.
@@ -130,7 +131,12 @@ def builtin(name: str, *parameters: str, request: bool = False) -> Callable[[_F]
     counts = range(sum(not parameter.optional for parameter in declared), most + 1)
 
     def register(function: _F) -> _F:
-        BUILTINS.setdefault(name, Builtin(name)).forms.append(_Form(declared, function, request, counts))
+        BUILTINS.setdefault(name, Builtin(name)).forms.append(_Form(declared, function, runtime, counts))
         return function
 
     return register
+
+
+def builtins_of(dialect: Dialect) -> Mapping[str, Builtin]:
+    """The built-in functions that a dialect has, by name."""
+    return BUILTINS

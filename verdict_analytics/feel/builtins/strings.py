@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from verdict_analytics.feel.builtins.lists import part
 from verdict_analytics.feel.builtins.registry import builtin
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.values import Value
 
 _TEXT_AND_MATCH = ("string: string", "match: string")
@@ -32,11 +32,11 @@ def substring_after(text: str, match: str) -> str:
     return text.partition(match)[2] if match else text
 
 
-@builtin("string join", "list: list", "delimiter?: string|null", request=True)
-def string_join(request: Request, items: list[Value], delimiter: str | None = None) -> str | None:
-    request.work(len(items))
+@builtin("string join", "list: list", "delimiter?: string|null", runtime=True)
+def string_join(runtime: Runtime, items: list[Value], delimiter: str | None = None) -> str | None:
+    runtime.work(len(items))
     texts = [item for item in items if isinstance(item, str)]
     if len(texts) + items.count(None) < len(items):
         return None
-    request.string(sum(map(len, texts)) + len(delimiter or "") * max(len(texts) - 1, 0))
+    runtime.string(sum(map(len, texts)) + len(delimiter or "") * max(len(texts) - 1, 0))
     return (delimiter or "").join(texts)
