@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import verdict_analytics as va
 from tests.builders import archive_of, at, record, run_cli, statement
-from verdict_analytics.analysis import verify
+from verdict_analytics.analysis.audit import verify
 from verdict_analytics.cli import app
 
 M = 1_000_000

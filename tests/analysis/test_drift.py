@@ -8,7 +8,7 @@ import verdict_analytics as va
 from tests.analysis.evaluated import evaluated
 from tests.builders import archive_of, at, node, table_node, trace
 from tests.model.documents import decision, document, table
-from verdict_analytics.analysis.chance import chi_squared_tail
+from verdict_analytics.analysis.compare.significance import chi_squared_tail
 
 APRIL = 30 * 86400  # after the builders' start, in March
 

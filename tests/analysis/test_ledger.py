@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import verdict_analytics as va
 from tests.builders import agent_node, archive_of, journal_event, record, session_event, statement, trace
-from verdict_analytics.analysis.pairing import pair
+from verdict_analytics.costs.pairing import pair
 
 SONNET = "claude-sonnet-4-5"
 

@@ -8,7 +8,7 @@ from tests.builders import agent_node, archive_of, node, record, statement, tabl
 from tests.display.reading import HOSTILE, LONG, click, listed, of_class, panel, parsed, stays_text, text
 from tests.display.shop import SHOP, order, shop_archive
 from tests.model.documents import bkm, decision, document, table
-from verdict_analytics.display import browse
+from verdict_analytics.analysis.explore import browse
 
 
 def weights(view):

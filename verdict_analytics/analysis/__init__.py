@@ -1,1 +1,1 @@
-"""Questions asked of an archive: the query catalogue, prices, and the analyses built on them."""
+"""Questions asked of an archive: the query catalogue, and a package for each kind of analysis."""

@@ -11,10 +11,10 @@ from functools import cache
 
 import polars as pl
 
-from verdict_analytics.analysis import caveats
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
 from verdict_analytics.paths import shipped
+from verdict_analytics.records import caveats
 from verdict_analytics.store.source import Source
 
 By = str | Sequence[str] | None

@@ -33,7 +33,7 @@ class Analyses(Base):
         A side is a view, a month ("2026-09"), a day, a period ("2026-09-01..2026-10-01") or the start of a model hash.
         `at` instead splits this view at a date. With `detail`, there is a row per bin.
         """
-        from verdict_analytics.analysis.drift import drift
+        from verdict_analytics.analysis.compare.drift import drift
 
         return drift(self._source, _unwrapped(before), _unwrapped(after), at, detail)
 
@@ -42,19 +42,19 @@ class Analyses(Base):
 
         `traces` is a view, trace ids, or a frame with `trace_id` or `request_id`. `outputs` adds decisions' outputs.
         """
-        from verdict_analytics.analysis.contrast import contrast
+        from verdict_analytics.analysis.compare.contrast import contrast
 
         return contrast(self._source, _unwrapped(traces), outputs)
 
     def rule_health(self) -> "pl.DataFrame":
         """Every rule's status, problems first: dead, shadowed, never_wins, unknown or ok."""
-        from verdict_analytics.analysis.rule_health import rule_health
+        from verdict_analytics.analysis.rules.health import rule_health
 
         return rule_health(self._source)
 
     def rule_gaps(self, decision_id: str | None = None, *, detail: bool = False) -> "pl.DataFrame":
         """The input values that no rule matched, as regions; with `detail`, each combination of values."""
-        from verdict_analytics.analysis.rule_gaps import rule_gaps
+        from verdict_analytics.analysis.rules.gaps import rule_gaps
 
         return rule_gaps(self._source, decision_id, detail)
 
@@ -70,37 +70,37 @@ class Analyses(Base):
 
         Sides are as in `drift`. With `detail`, there is a row per LLM and a column per effect.
         """
-        from verdict_analytics.analysis.cost_change import cost_change
+        from verdict_analytics.analysis.spend.cost_change import cost_change
 
         return cost_change(self._source, _unwrapped(before), _unwrapped(after), at, detail)
 
     def cost_per_decision(self) -> "pl.DataFrame":
         """LLM cost of each agent decision, in all and per evaluation."""
-        from verdict_analytics.analysis.spending import cost_per_decision
+        from verdict_analytics.analysis.spend.spending import cost_per_decision
 
         return cost_per_decision(self._source)
 
     def cost_per_outcome(self, decision_id: str | None = None) -> "pl.DataFrame":
         """LLM cost of the traces in which a decision gave each output. Every decision's rows add up to the same."""
-        from verdict_analytics.analysis.spending import cost_per_outcome
+        from verdict_analytics.analysis.spend.spending import cost_per_outcome
 
         return cost_per_outcome(self._source, decision_id)
 
     def cost_waste(self) -> "pl.DataFrame":
         """Spend on fallbacks, failures and repeated prompts, and an upper bound for retries that no record has."""
-        from verdict_analytics.analysis.spending import cost_waste
+        from verdict_analytics.analysis.spend.spending import cost_waste
 
         return cost_waste(self._source)
 
     def repeated_prompts(self) -> "pl.DataFrame":
         """Each prompt that one LLM was asked again after it had answered, dearest first."""
-        from verdict_analytics.analysis.spending import repeated_prompts
+        from verdict_analytics.analysis.spend.spending import repeated_prompts
 
         return repeated_prompts(self._source)
 
     def reprice(self, model: str, *, provider: str | None = None) -> "pl.DataFrame":
         """What the same calls, with the same tokens on the same days, would have cost on another LLM."""
-        from verdict_analytics.analysis.spending import reprice
+        from verdict_analytics.analysis.spend.spending import reprice
 
         return reprice(self._source, model, provider)
 
@@ -109,30 +109,30 @@ class Analyses(Base):
 
         With `detail`, the agreement matrix: a row per pair of answers.
         """
-        from verdict_analytics.analysis.agent_worth import agent_worth
+        from verdict_analytics.analysis.spend.agent_worth import agent_worth
 
         return agent_worth(self._source, detail)
 
     def chains(self, *, signed_only: bool = False) -> "pl.DataFrame":
         """A row per chain of Treeship statements, with its cost, and any missing parent or cycle."""
-        from verdict_analytics.analysis.chains import chains
+        from verdict_analytics.analysis.audit.chains import chains
 
         return chains(self._source, signed_only)
 
     def chain(self, statement_id: str, *, signed_only: bool = False) -> "pl.DataFrame":
         """A statement's ancestors and descendants, of every type. The start of its id is enough."""
-        from verdict_analytics.analysis.chains import chain
+        from verdict_analytics.analysis.audit.chains import chain
 
         return chain(self._source, statement_id, signed_only)
 
     def verify(self, keys: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = ()) -> "pl.DataFrame":
         """A row per file and statement, problems first. Signatures are checked against the files in `keys` alone."""
-        from verdict_analytics.analysis.verify import verify
+        from verdict_analytics.analysis.audit.verify import verify
 
         return verify(self._source, [keys] if isinstance(keys, str | os.PathLike) else keys)
 
     def redaction_leaks(self) -> "pl.DataFrame":
         """Where the data behind a redacted name still shows, by place and count. It holds none of that data."""
-        from verdict_analytics.analysis.leaks import redaction_leaks
+        from verdict_analytics.analysis.audit.leaks import redaction_leaks
 
         return redaction_leaks(self._source)

@@ -40,25 +40,25 @@ class Queries(Base):
 
     def reconcile(self) -> "pl.DataFrame":
         """Each LLM call, with whether a trace and a statement both recorded it, only one did, or it may count twice."""
-        from verdict_analytics.analysis.reconcile import reconcile
+        from verdict_analytics.analysis.spend.reconcile import reconcile
 
         return reconcile(self._source)
 
     def sql(self, query: str, /, **frames: object) -> "pl.DataFrame":
         """Run DuckDB SQL on the archive's tables. Each keyword makes a Polars, pandas or Arrow frame a table too."""
-        from verdict_analytics.analysis.user_sql import run
+        from verdict_analytics.analysis.explore.user_sql import run
 
         return run(self._source, query, frames)
 
     def cases(self, model_id: str | None = None) -> "pl.DataFrame":
         """A row per trace of one model: typed input columns, then each decision's output under its id."""
-        from verdict_analytics.analysis.cases import cases
+        from verdict_analytics.analysis.explore.cases import cases
 
         return cases(self._source, model_id)
 
     def find(self, value: object, *, contains: bool = False) -> "pl.DataFrame":
         """Traces whose id, request id or any input equals `value`; with `contains`, also as part of a longer text."""
-        from verdict_analytics.analysis.find import find
+        from verdict_analytics.analysis.explore.find import find
 
         return find(self._source, value, contains=contains)
 

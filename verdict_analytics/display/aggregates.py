@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import polars as pl
 
 from verdict_analytics.analysis.catalogue import answer_in
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.analysis.explore.browse import Scope
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.display import formats
-from verdict_analytics.display.browse import Scope
 from verdict_analytics.display.html import collected
 from verdict_analytics.display.models import CountedTable, counted_tables, of_version, stored_model, versions
 from verdict_analytics.errors import counted

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from markupsafe import Markup
 
-from verdict_analytics.analysis.chains import chain
+from verdict_analytics.analysis.audit.chains import chain
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.errors import counted

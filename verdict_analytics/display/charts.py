@@ -9,7 +9,7 @@ import altair as alt
 import polars as pl
 
 from verdict_analytics.analysis.catalogue import answer_in
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.display import change_charts, formats, time_charts
 from verdict_analytics.display.chart import BLUE, INK, RED, SOFT, WIDTH, Chart, base, colours, labels, rows_axis, tips
 from verdict_analytics.display.html import collected

@@ -9,10 +9,11 @@ import ipywidgets
 import polars as pl
 from markupsafe import Markup
 
-from verdict_analytics.analysis.find import find
-from verdict_analytics.display import browse, formats
+from verdict_analytics.analysis.explore import browse
+from verdict_analytics.analysis.explore.browse import FAILED, PAGE, Pick, Scope
+from verdict_analytics.analysis.explore.find import find
+from verdict_analytics.display import formats
 from verdict_analytics.display.aggregates import Aggregates, cost_bars
-from verdict_analytics.display.browse import FAILED, PAGE, Pick, Scope
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.nodes import Record
 from verdict_analytics.display.panel import Frame, row

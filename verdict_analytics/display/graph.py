@@ -8,7 +8,6 @@ from typing import Any
 
 from markupsafe import Markup
 
-from verdict_analytics.analysis.caveats import warn_of_gaps
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.models import about_version, others_note, stored_model, versions
@@ -16,6 +15,7 @@ from verdict_analytics.display.nodes import KINDS
 from verdict_analytics.errors import counted
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.graph import Graph
+from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 

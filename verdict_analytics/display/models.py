@@ -7,14 +7,14 @@ import polars as pl
 from markupsafe import Markup
 
 from verdict_analytics.analysis.catalogue import answer_in, lookup
-from verdict_analytics.analysis.programs import programs
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.tables import Sheet, hits_sheet
 from verdict_analytics.errors import counted, unknown
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.walk import tables
+from verdict_analytics.records.stored_models import programs
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 from markupsafe import Markup
 
-from verdict_analytics.analysis.leaks import redaction_leaks
-from verdict_analytics.analysis.programs import programs
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.analysis.audit.leaks import redaction_leaks
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.display import charts, formats
 from verdict_analytics.display.html import grid, render, static
 from verdict_analytics.display.models import versions
@@ -22,6 +21,7 @@ from verdict_analytics.display.report_draft import Draft
 from verdict_analytics.display.report_models import model_section
 from verdict_analytics.display.reprs import versions_grid
 from verdict_analytics.errors import VerdictAnalyticsError, counted
+from verdict_analytics.records.stored_models import programs
 from verdict_analytics.store.source import Source
 from verdict_analytics.times import format_instant
 

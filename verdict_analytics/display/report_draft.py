@@ -8,7 +8,7 @@ import polars as pl
 from markupsafe import Markup
 
 from verdict_analytics.analysis.catalogue import By, answer_in, lookup
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.privacy import Screen
 

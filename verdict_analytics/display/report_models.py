@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from verdict_analytics.analysis.drift import drift
-from verdict_analytics.analysis.rule_health import rule_health
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.analysis.compare.drift import drift
+from verdict_analytics.analysis.rules.health import rule_health
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.display import formats, time_charts
 from verdict_analytics.display.change_charts import shifts_chart
 from verdict_analytics.display.graph import TRAFFIC, traffic_graph

@@ -6,7 +6,6 @@ import polars as pl
 from markupsafe import Markup
 
 from verdict_analytics.analysis.catalogue import lookup
-from verdict_analytics.analysis.caveats import warn_of_gaps
 from verdict_analytics.display import formats
 from verdict_analytics.display.graph import graph
 from verdict_analytics.display.html import collected, grid, render, themed
@@ -19,6 +18,7 @@ from verdict_analytics.errors import VerdictAnalyticsError, counted
 from verdict_analytics.ingest.run import IngestReport
 from verdict_analytics.model.changes import Change, _one_line
 from verdict_analytics.model.walk import tables
+from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.store.manifest import MANIFEST
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source

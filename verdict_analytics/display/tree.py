@@ -6,7 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.display.formats import leaves
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.models import stored_model

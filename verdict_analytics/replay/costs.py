@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.replay.state import State
 
 _RECORDED = """

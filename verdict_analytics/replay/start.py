@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from verdict_analytics.analysis.caveats import warn_of_gaps
 from verdict_analytics.engine.loaded import ModelSource, load_model
 from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
 from verdict_analytics.model.read import read_model, read_model_file
+from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.replay.job import Job
 from verdict_analytics.replay.rerun import Agents, Options
 from verdict_analytics.replay.supplement import read_supplement

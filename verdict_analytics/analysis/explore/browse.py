@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.store.database import instant, literal
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.session import FEW_IDS, among

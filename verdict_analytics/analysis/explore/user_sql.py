@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import duckdb
 import polars as pl
 
-from verdict_analytics.analysis import caveats
-from verdict_analytics.analysis.session import PUBLIC_TABLES, PricedSession
+from verdict_analytics.costs.session import PUBLIC_TABLES, PricedSession
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.records import caveats
 from verdict_analytics.store.session import words
 from verdict_analytics.store.source import Source
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from verdict_analytics.analysis.pairing import pair
+from verdict_analytics.costs.pairing import pair
 from verdict_analytics.store.session import Session
 
 _TOKENS = ("tokens_in", "tokens_out")

@@ -6,8 +6,8 @@ from datetime import date
 import msgspec
 import polars as pl
 
-from verdict_analytics.analysis.caveats import warn_of_gaps
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
+from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 

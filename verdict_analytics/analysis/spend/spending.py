@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from verdict_analytics.analysis import caveats
-from verdict_analytics.analysis.fields import Field, read_fields
-from verdict_analytics.analysis.scale import Scale
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.analysis.ranked_values import Scale
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
+from verdict_analytics.records import caveats
+from verdict_analytics.records.fields import Field, read_fields
 from verdict_analytics.store.database import instant, literal
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.source import Source

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdict_analytics.analysis.caveats import warn_of_gaps, warn_of_unknown_versions
-from verdict_analytics.analysis.scale import Integers, Scale
+from verdict_analytics.analysis.ranked_values import Integers, Scale
 from verdict_analytics.errors import unknown
+from verdict_analytics.records.caveats import warn_of_gaps, warn_of_unknown_versions
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 

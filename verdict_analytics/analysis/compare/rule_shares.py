@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from verdict_analytics.analysis.catalogue import lookup
-from verdict_analytics.analysis.caveats import warn_of_unknown_versions
+from verdict_analytics.records.caveats import warn_of_unknown_versions
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from verdict_analytics.analysis.ledger import llm_calls, view
+from verdict_analytics.costs.llm_calls import llm_calls, view
 from verdict_analytics.store.manifest import Manifest
 from verdict_analytics.store.session import STORE_TABLES, Session
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from verdict_analytics.analysis.price_file import OwnPrice
+    from verdict_analytics.costs.price_file import OwnPrice
 
 PUBLIC_TABLES = (*STORE_TABLES, "llm_calls")
 _VIEWS = ("attempts", "fitted_attempts", "recorded_attempts", "journal_calls", "treeship_calls")
@@ -21,7 +21,7 @@ _remembered: dict[Manifest, dict[str, "pl.DataFrame"]] = {}
 
 
 def _linked(name: str, session: "PricedSession") -> str:
-    from verdict_analytics.analysis.links import LINKS
+    from verdict_analytics.costs.links import LINKS
 
     if (links := _remembered.get(session.manifest)) is None:
         _remembered.clear()
@@ -52,7 +52,7 @@ class PricedSession(Session):
 
         `names` is a cheaper query that gives at least every `provider` and `model` among them.
         """
-        from verdict_analytics.analysis.prices import rate_table
+        from verdict_analytics.costs.prices import rate_table
 
         found = self.rows(f"select distinct coalesce(provider, ''), coalesce(model, '') from ({names or calls}\n)")
         self._rate_tables += 1
@@ -63,6 +63,6 @@ class PricedSession(Session):
 
     @cached_property
     def _own_prices(self) -> "list[OwnPrice]":
-        from verdict_analytics.analysis.price_file import read_prices
+        from verdict_analytics.costs.price_file import read_prices
 
         return read_prices(self.source.prices) if self.source.prices else []

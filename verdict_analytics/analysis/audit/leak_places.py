@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from verdict_analytics.analysis.fields import plain, pointer
 from verdict_analytics.engine.evaluation import argument_names
 from verdict_analytics.engine.program import Program, called_names
 from verdict_analytics.feel import syntax
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.walk import Slots, owners, walk
+from verdict_analytics.records.fields import plain, pointer
 
 Path = tuple[str, ...]
 _ACTION = re.compile(r"\{\{-?\s*(.*?)\s*-?\}\}", re.DOTALL)

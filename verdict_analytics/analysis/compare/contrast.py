@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from verdict_analytics.analysis.chance import LEVEL, chi_squared_tail, g_statistic
-from verdict_analytics.analysis.fields import Field, only_model, read_fields
-from verdict_analytics.analysis.scale import Integers, Mask, Scale
-from verdict_analytics.analysis.sides import within
+from verdict_analytics.analysis.compare.sides import within
+from verdict_analytics.analysis.compare.significance import LEVEL, chi_squared_tail, g_statistic
+from verdict_analytics.analysis.ranked_values import Integers, Mask, Scale
 from verdict_analytics.errors import VerdictAnalyticsError, warn
+from verdict_analytics.records.fields import Field, only_model, read_fields
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from verdict_analytics.analysis import caveats
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.costs.session import PricedSession
+from verdict_analytics.records import caveats
 from verdict_analytics.store.source import Source
 
 _SQL = """

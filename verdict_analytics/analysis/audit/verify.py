@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from verdict_analytics.analysis.signatures import Row, checked, read_keys
+from verdict_analytics.analysis.audit.signatures import Row, checked, read_keys
 from verdict_analytics.errors import counted, warn
 from verdict_analytics.store.parts import damage
 from verdict_analytics.store.session import Session

@@ -5,11 +5,11 @@ from collections import defaultdict
 
 import polars as pl
 
-from verdict_analytics.analysis.caveats import warn_of_rejects
-from verdict_analytics.analysis.fields import REDACTED
-from verdict_analytics.analysis.leak_places import ModelPlaces, Place, Shape, places_by_name
-from verdict_analytics.analysis.programs import programs
+from verdict_analytics.analysis.audit.leak_places import ModelPlaces, Place, Shape, places_by_name
 from verdict_analytics.errors import warn
+from verdict_analytics.records.caveats import warn_of_rejects
+from verdict_analytics.records.fields import REDACTED
+from verdict_analytics.records.stored_models import programs
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 

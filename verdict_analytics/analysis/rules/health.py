@@ -9,9 +9,7 @@ import msgspec
 import polars as pl
 
 from verdict_analytics.analysis.catalogue import answer_in
-from verdict_analytics.analysis.fields import pointer
-from verdict_analytics.analysis.programs import programs
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.engine.program import Program
 from verdict_analytics.engine.tables import ranking
 from verdict_analytics.feel import interpreter, syntax
@@ -23,6 +21,8 @@ from verdict_analytics.feel.request import Request
 from verdict_analytics.feel.values import Value
 from verdict_analytics.model.elements import DecisionTable, Rule
 from verdict_analytics.model.walk import OwnedTable, tables
+from verdict_analytics.records.fields import pointer
+from verdict_analytics.records.stored_models import programs
 from verdict_analytics.store.source import Source
 
 _STATUSES = ("dead", "shadowed", "never_wins", "unknown", "ok")

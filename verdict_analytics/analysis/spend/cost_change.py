@@ -5,9 +5,9 @@ from datetime import date
 
 import polars as pl
 
-from verdict_analytics.analysis.session import PricedSession
-from verdict_analytics.analysis.sides import Side, described, two_sides
-from verdict_analytics.analysis.spending import read_calls
+from verdict_analytics.analysis.compare.sides import Side, described, two_sides
+from verdict_analytics.analysis.spend.spending import read_calls
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.store.source import Source
 

@@ -7,9 +7,9 @@ from itertools import pairwise, product
 import polars as pl
 from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, TieredPrices, TimeOfDateConstraint
 
-from verdict_analytics.analysis.list_prices import listed_model, without_release
-from verdict_analytics.analysis.price_file import OwnPrice
-from verdict_analytics.analysis.providers import UNKNOWN, inferred_provider, own_name
+from verdict_analytics.costs.list_prices import listed_model, without_release
+from verdict_analytics.costs.price_file import OwnPrice
+from verdict_analytics.costs.providers import UNKNOWN, inferred_provider, own_name
 from verdict_analytics.times import EARLIEST, LATEST, nanoseconds
 
 _DAY = 86_400  # seconds

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from verdict_analytics.analysis.programs import programs
-from verdict_analytics.analysis.session import PricedSession
-from verdict_analytics.analysis.spending import read_calls
+from verdict_analytics.analysis.spend.spending import read_calls
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import counted, warn
 from verdict_analytics.model.elements import AgentDecision
+from verdict_analytics.records.stored_models import programs
 from verdict_analytics.store.source import Source
 
 _FALLBACKS = dict.fromkeys(("model_id", "model_hash", "decision_id", "fallback_id"), pl.String)

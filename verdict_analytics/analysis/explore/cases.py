@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from verdict_analytics.analysis.fields import REDACTED, Field, only_model, read_fields
 from verdict_analytics.errors import warn
+from verdict_analytics.records.fields import REDACTED, Field, only_model, read_fields
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source

@@ -7,7 +7,7 @@ from functools import lru_cache
 from genai_prices.data_snapshot import find_provider_by_id, get_snapshot
 from genai_prices.types import ModelInfo
 
-from verdict_analytics.analysis.providers import own_name
+from verdict_analytics.costs.providers import own_name
 
 # Endings that name a release of the same model.
 _RELEASE = re.compile(r"([-@](\d{8}|(\d{4}-)?\d\d-\d\d|\d\d-\d{4}|\d{4}|0\d\d|latest|preview)|-v\d:\d)+$")

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdict_analytics.analysis.caveats import warn_of_gaps
 from verdict_analytics.errors import VerdictAnalyticsError, warn
+from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.store.session import Session
 
 REDACTED = '"[redacted]"'

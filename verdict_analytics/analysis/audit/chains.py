@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from verdict_analytics.analysis.caveats import warn_of_rejects
-from verdict_analytics.analysis.scale import Integers, Mask
-from verdict_analytics.analysis.session import PricedSession
+from verdict_analytics.analysis.ranked_values import Integers, Mask
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
+from verdict_analytics.records.caveats import warn_of_rejects
 from verdict_analytics.store.source import Source
 
 # A bundle drops the record's parent, but a handoff and a receipt name theirs in what they sign.

@@ -7,12 +7,12 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from verdict_analytics.analysis.chance import LEVEL, Floats, chi_squared_tail, g_statistic
-from verdict_analytics.analysis.fields import Field, only_model, read_fields
-from verdict_analytics.analysis.rule_shares import rule_shares
-from verdict_analytics.analysis.scale import OTHER, Integers, Mask, Scale
-from verdict_analytics.analysis.sides import Side, around, described, two_sides
+from verdict_analytics.analysis.compare.rule_shares import rule_shares
+from verdict_analytics.analysis.compare.sides import Side, around, described, two_sides
+from verdict_analytics.analysis.compare.significance import LEVEL, Floats, chi_squared_tail, g_statistic
+from verdict_analytics.analysis.ranked_values import OTHER, Integers, Mask, Scale
 from verdict_analytics.errors import VerdictAnalyticsError, warn
+from verdict_analytics.records.fields import Field, only_model, read_fields
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 

@@ -7,7 +7,7 @@ from verdict_analytics.errors import counted, warn
 from verdict_analytics.store.session import FEW_IDS, among
 
 if TYPE_CHECKING:
-    from verdict_analytics.analysis.session import PricedSession
+    from verdict_analytics.costs.session import PricedSession
 
 _COLUMNS = """
   "timestamp", source, provider, provider_inferred, model, tokens_in, tokens_out, cost_usd, input_per_mtok,

@@ -1,0 +1,1 @@
+"""Looking things up: cases, search, the user's own SQL, and the explorer's pages."""

@@ -1,0 +1,1 @@
+"""Which rules never decide anything, and which inputs no rule covers."""

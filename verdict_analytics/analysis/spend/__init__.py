@@ -1,0 +1,1 @@
+"""What the LLM bill pays for, and why it changed."""

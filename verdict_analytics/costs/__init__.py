@@ -1,0 +1,1 @@
+"""LLM calls: their records, which records are the same call, and what each call cost."""
