@@ -8,7 +8,7 @@ from verdict_analytics.archive.base import Base
 if TYPE_CHECKING:
     import polars as pl
 
-    from verdict_analytics.display.trace import Trace
+    from verdict_analytics.display.trace.stored_trace import Trace
 
 By = str | Sequence[str]
 
@@ -64,7 +64,7 @@ class Queries(Base):
 
     def trace(self, trace_id: str) -> "Trace":
         """One trace, which shows as a tree. The start of its id is enough."""
-        from verdict_analytics.display.trace import Trace
+        from verdict_analytics.display.trace.stored_trace import Trace
         from verdict_analytics.store.trees import read_tree
 
         whole_id, wire = read_tree(self._source, trace_id)

@@ -11,16 +11,16 @@ from verdict_analytics.archive.base import Base
 from verdict_analytics.store.source import Source
 
 if TYPE_CHECKING:
-    from verdict_analytics.display.chart import Chart
-    from verdict_analytics.display.explorer import Explorer
+    from verdict_analytics.display.charts.chart import Chart
     from verdict_analytics.display.html import View
     from verdict_analytics.display.replay_result import ReplayResult
+    from verdict_analytics.display.widgets.explorer import Explorer
 
 
 class Views(Base):
     def explore(self) -> "Explorer":
         """A widget in which every number leads to its traces. Its `selection` is the listed traces, as a view."""
-        from verdict_analytics.display.explorer import Explorer
+        from verdict_analytics.display.widgets.explorer import Explorer
 
         return Explorer(self._source, self._viewing)
 
@@ -40,7 +40,7 @@ class Views(Base):
         `by` is "day", "week" or "month", or for cost any column of `token_cost`. `decision` is an id or a name.
         cost_change and drift take sides, as the methods of those names do; `field` shows the bins of one drift.
         """
-        from verdict_analytics.display.charts import chart
+        from verdict_analytics.display.charts.by_name import chart
 
         sides = {"before": _unwrapped(before), "after": _unwrapped(after), "at": at}
         return chart(self._source, name, by=by, decision=decision, field=field, **sides)
@@ -73,7 +73,7 @@ class Views(Base):
 
         Input values and prompts are left out, unless `values` is true.
         """
-        from verdict_analytics.display.report import write_report
+        from verdict_analytics.display.report.write import write_report
 
         return write_report(self._source, Path(path).expanduser(), replay, values)
 

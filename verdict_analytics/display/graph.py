@@ -11,7 +11,7 @@ from markupsafe import Markup
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.models import about_version, others_note, stored_model, versions
-from verdict_analytics.display.nodes import KINDS
+from verdict_analytics.display.trace.nodes import KINDS
 from verdict_analytics.errors import counted
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.graph import Graph

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from verdict_analytics.display.trace import Trace
+from verdict_analytics.display.trace.stored_trace import Trace
 from verdict_analytics.replay.result import Replay
 from verdict_analytics.replay.sweep import Sweep
 
 if TYPE_CHECKING:
-    from verdict_analytics.display.chart import Chart
+    from verdict_analytics.display.charts.chart import Chart
     from verdict_analytics.display.html import View
-    from verdict_analytics.display.replay_explorer import ReplayExplorer
+    from verdict_analytics.display.widgets.replay_explorer import ReplayExplorer
 
 
 class ReplayResult(Replay):
@@ -17,15 +17,15 @@ class ReplayResult(Replay):
 
     def explore(self) -> "ReplayExplorer":
         """A widget with the model's changes, the transition matrix and its traces. Its tables can be edited."""
-        from verdict_analytics.display.replay_explorer import ReplayExplorer
+        from verdict_analytics.display.widgets.replay_explorer import ReplayExplorer
 
         return ReplayExplorer(self)
 
     def chart(self, decision: str | None = None) -> "Chart":
         """The commonest changes in one decision's result; by default, in one of the entry's outputs."""
-        from verdict_analytics.display import replay_charts
+        from verdict_analytics.display.charts import replays
 
-        return replay_charts.transitions(self, decision)
+        return replays.transitions(self, decision)
 
     def trace(self, trace_id: str) -> Trace:
         """One trace as the candidate would have written it."""
@@ -50,9 +50,9 @@ class SweepResult(Sweep):
 
     def chart(self, decision: str | None = None) -> "Chart":
         """Each outcome's share against the value; by default, for a decision whose outcomes move."""
-        from verdict_analytics.display import replay_charts
+        from verdict_analytics.display.charts import replays
 
-        return replay_charts.sweep(self, decision)
+        return replays.sweep(self, decision)
 
     def _repr_html_(self) -> str:
         return self.chart()._repr_html_()

@@ -8,10 +8,10 @@ from markupsafe import Markup
 
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import grid, render
-from verdict_analytics.display.nodes import Record
 from verdict_analytics.display.privacy import Screen
 from verdict_analytics.display.reprs import diff_table
-from verdict_analytics.display.tree import comparison, read_record
+from verdict_analytics.display.trace.nodes import Record
+from verdict_analytics.display.trace.tree import comparison, read_record
 from verdict_analytics.errors import counted
 from verdict_analytics.replay.result import Replay
 

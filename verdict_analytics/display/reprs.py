@@ -9,9 +9,9 @@ from verdict_analytics.analysis.catalogue import lookup
 from verdict_analytics.display import formats
 from verdict_analytics.display.graph import graph
 from verdict_analytics.display.html import collected, grid, render, themed
-from verdict_analytics.display.nodes import Record
 from verdict_analytics.display.tables import sheet_of
-from verdict_analytics.display.tree import tree
+from verdict_analytics.display.trace.nodes import Record
+from verdict_analytics.display.trace.tree import tree
 from verdict_analytics.engine.loaded import DecisionModel, Run
 from verdict_analytics.engine.model_diff import ModelDiff
 from verdict_analytics.errors import VerdictAnalyticsError, counted

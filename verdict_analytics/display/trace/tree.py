@@ -10,7 +10,7 @@ from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.display.formats import leaves
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.models import stored_model
-from verdict_analytics.display.nodes import Node, Record, nodes_of, with_ancestors
+from verdict_analytics.display.trace.nodes import Node, Record, nodes_of, with_ancestors
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.model.changes import rule_text
 from verdict_analytics.store.lookup import narrowed

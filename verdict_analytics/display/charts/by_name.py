@@ -10,8 +10,21 @@ import polars as pl
 
 from verdict_analytics.analysis.catalogue import answer_in
 from verdict_analytics.costs.session import PricedSession
-from verdict_analytics.display import change_charts, formats, time_charts
-from verdict_analytics.display.chart import BLUE, INK, RED, SOFT, WIDTH, Chart, base, colours, labels, rows_axis, tips
+from verdict_analytics.display import formats
+from verdict_analytics.display.charts import changes, over_time
+from verdict_analytics.display.charts.chart import (
+    BLUE,
+    INK,
+    RED,
+    SOFT,
+    WIDTH,
+    Chart,
+    base,
+    colours,
+    labels,
+    rows_axis,
+    tips,
+)
 from verdict_analytics.display.html import collected
 from verdict_analytics.display.models import about_version, decision_id_of, of_version, others_note, versions
 from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
@@ -41,7 +54,7 @@ def _first(frame: pl.DataFrame, what: str) -> pl.DataFrame:
 
 def rule_hits(session: PricedSession, *, by: str | None = None, decision: str | None = None) -> Chart:
     found = versions(session)
-    data = answer_in(session, "rule_hits", by and time_charts.period(by, found))
+    data = answer_in(session, "rule_hits", by and over_time.period(by, found))
     if decision is not None and data.height:
         data = data.filter(decision_id=decision_id_of(data, decision, "decision table"))
     found = [each for each in found if of_version(data, each).height]
@@ -82,16 +95,14 @@ def _hit_bars(frame: pl.DataFrame) -> Any:
 
 def _hits_over_time(frame: pl.DataFrame, by: str, tz: str) -> Any:
     order = frame["label"].unique(maintain_order=True).to_list()
-    frame = time_charts.spans(frame, by)
+    frame = over_time.spans(frame, by)
     cells = frame.filter(pl.col("hits") > 0).select("start", "end", "label", "tip", "hit_rate")
     depth = alt.Opacity("hit_rate:Q", title="Share of the table's evaluations; blank for no hit")
     depth = depth.scale(domain=[0, 1], range=[0.12, 1]).legend(format="%", values=[0.01, 0.25, 0.5, 1], titleLimit=400)
     return (
         base(cells)
         .mark_rect(color=BLUE)
-        .encode(
-            time_charts.time_axis("start", frame, by, tz), rows_axis().scale(domain=order, paddingInner=0.12), depth
-        )
+        .encode(over_time.time_axis("start", frame, by, tz), rows_axis().scale(domain=order, paddingInner=0.12), depth)
         .encode(x2="end:T", **tips())
         .properties(width=480, height=alt.Step(17))
     )
@@ -131,7 +142,7 @@ def latency(session: PricedSession) -> Chart:
 
 
 def cost(session: PricedSession, *, by: str = "model") -> Chart:
-    timed = by in time_charts.PERIODS
+    timed = by in over_time.PERIODS
     data = answer_in(session, "token_cost", [by, "model"] if timed else ["provider", by] if by == "model" else [by])
     title = f"LLM cost by {'provider and model' if by == 'model' else by.replace('_', ' ')}"
     if not data.height:
@@ -139,7 +150,7 @@ def cost(session: PricedSession, *, by: str = "model") -> Chart:
     calls, priced = int(data["calls"].sum()), data["cost_usd"].count()
     total = f"An estimated {formats.money(float(data['cost_usd'].sum()))}" if priced else "No known cost"
     about = f"{total} for {counted(calls, 'call')}."
-    drawn = _cost_bars(data, by) if not timed else time_charts.cost_over_time(session, data, by) if priced else None
+    drawn = _cost_bars(data, by) if not timed else over_time.cost_over_time(session, data, by) if priced else None
     return Chart(title, about, data, drawn, formats.cost_notes(data))
 
 
@@ -164,10 +175,10 @@ def _cost_bars(data: pl.DataFrame, by: str) -> Any:
 
 CHARTS: dict[str, Callable[..., Chart]] = {
     "rule_hits": rule_hits,
-    "table_defaults": time_charts.table_defaults,
-    "outcomes": time_charts.outcomes,
+    "table_defaults": over_time.table_defaults,
+    "outcomes": over_time.outcomes,
     "latency": latency,
     "cost": cost,
-    "cost_change": change_charts.bill,
-    "drift": change_charts.drift,
+    "cost_change": changes.bill,
+    "drift": changes.drift,
 }

@@ -9,7 +9,7 @@ from verdict_analytics.store.source import Source
 
 if TYPE_CHECKING:
     from verdict_analytics.display.html import View
-    from verdict_analytics.display.nodes import Record
+    from verdict_analytics.display.trace.nodes import Record
     from verdict_analytics.model.elements import Model
 
 
@@ -46,15 +46,15 @@ class Trace:
     def compare(self, other: "Trace") -> "View":
         """This trace and another side by side, with their differences marked."""
         from verdict_analytics.display.html import View
-        from verdict_analytics.display.tree import comparison
+        from verdict_analytics.display.trace.tree import comparison
 
         if not isinstance(other, Trace):
             raise VerdictAnalyticsError("`compare` takes another trace. Pass archive.trace(trace_id).")
         return View("Two traces side by side", comparison(self._record(), other._record()))
 
     def _record(self) -> "Record":
-        from verdict_analytics.display.nodes import Record
-        from verdict_analytics.display.tree import read_record
+        from verdict_analytics.display.trace.nodes import Record
+        from verdict_analytics.display.trace.tree import read_record
 
         if self._source is None or self.trace_id is None:
             return Record(self._wire, self.trace_id, self._model)
@@ -65,7 +65,7 @@ class Trace:
 
     def _repr_html_(self) -> str:
         from verdict_analytics.display.html import themed
-        from verdict_analytics.display.tree import tree
+        from verdict_analytics.display.trace.tree import tree
 
         return themed(tree(self._record()))
 

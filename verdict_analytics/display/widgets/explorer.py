@@ -13,11 +13,11 @@ from verdict_analytics.analysis.explore import browse
 from verdict_analytics.analysis.explore.browse import FAILED, PAGE, Pick, Scope
 from verdict_analytics.analysis.explore.find import find
 from verdict_analytics.display import formats
-from verdict_analytics.display.aggregates import Aggregates, cost_bars
 from verdict_analytics.display.html import collected, render
-from verdict_analytics.display.nodes import Record
-from verdict_analytics.display.panel import Frame, row
-from verdict_analytics.display.tree import read_record, tree
+from verdict_analytics.display.trace.nodes import Record
+from verdict_analytics.display.trace.tree import read_record, tree
+from verdict_analytics.display.widgets.aggregates import Aggregates, cost_bars
+from verdict_analytics.display.widgets.panel import Frame, row
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.source import Source

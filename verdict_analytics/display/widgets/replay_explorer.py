@@ -9,10 +9,10 @@ from markupsafe import Markup
 
 from verdict_analytics.display import formats, replay_views
 from verdict_analytics.display.html import collected, render
-from verdict_analytics.display.panel import Frame, row
 from verdict_analytics.display.replay_views import STATUSES, Matrix
 from verdict_analytics.display.tables import sheet_of
-from verdict_analytics.display.tree import read_record, tree
+from verdict_analytics.display.trace.tree import read_record, tree
+from verdict_analytics.display.widgets.panel import Frame, row
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.edit import cells, find_cell

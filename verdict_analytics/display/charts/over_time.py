@@ -10,7 +10,7 @@ import polars as pl
 from verdict_analytics.analysis.catalogue import answer_in
 from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.display import formats
-from verdict_analytics.display.chart import PALETTE, SOFT, WIDTH, Chart, base, colours, labels, tips
+from verdict_analytics.display.charts.chart import PALETTE, SOFT, WIDTH, Chart, base, colours, labels, tips
 from verdict_analytics.display.models import decision_id_of, versions
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 

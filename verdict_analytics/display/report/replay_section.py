@@ -10,7 +10,7 @@ from verdict_analytics.display import formats, replay_views
 from verdict_analytics.display.html import grid, render
 from verdict_analytics.display.privacy import Screen, error_code
 from verdict_analytics.display.replay_views import Matrix
-from verdict_analytics.display.report_draft import Draft
+from verdict_analytics.display.report.draft import Draft
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.replay.result import Replay
 

@@ -12,13 +12,14 @@ from markupsafe import Markup
 
 from verdict_analytics.analysis.audit.leaks import redaction_leaks
 from verdict_analytics.costs.session import PricedSession
-from verdict_analytics.display import charts, formats
+from verdict_analytics.display import formats
+from verdict_analytics.display.charts import by_name
 from verdict_analytics.display.html import grid, render, static
 from verdict_analytics.display.models import versions
 from verdict_analytics.display.privacy import Screen, error_code
-from verdict_analytics.display.report_cost import cost_section
-from verdict_analytics.display.report_draft import Draft
-from verdict_analytics.display.report_models import model_section
+from verdict_analytics.display.report.cost_section import cost_section
+from verdict_analytics.display.report.draft import Draft
+from verdict_analytics.display.report.model_section import model_section
 from verdict_analytics.display.reprs import versions_grid
 from verdict_analytics.errors import VerdictAnalyticsError, counted
 from verdict_analytics.records.stored_models import programs
@@ -72,7 +73,7 @@ def _screen(session: PricedSession, replay: "Replay | None") -> Screen:
 def _page(draft: Draft, replay: "Replay | None") -> Markup:
     source, found = draft.source, versions(draft.session)
     if replay is not None:
-        from verdict_analytics.display.report_replay import replay_section
+        from verdict_analytics.display.report.replay_section import replay_section
 
         replay_section(draft, replay)
     figures = _overview(draft)
@@ -136,7 +137,7 @@ def _overview(draft: Draft) -> list[tuple[str, str, str]]:
     if traces:
         with draft.block() as block:
             draft.cite("latency")
-            block.html = charts.latency(draft.session)._figure()
+            block.html = by_name.latency(draft.session)._figure()
     return [
         (formats.count(traces), "traces", ""),
         (formats.count(failed), "failed", "bad" if failed else ""),

@@ -10,7 +10,19 @@ from verdict_analytics.analysis.compare import drift as analysis
 from verdict_analytics.analysis.compare.sides import Side, two_sides
 from verdict_analytics.analysis.spend.cost_change import cost_change
 from verdict_analytics.display import formats
-from verdict_analytics.display.chart import AMBER, BLUE, GREEN, GREY, RED, SOFT, Chart, base, labels, rows_axis, tips
+from verdict_analytics.display.charts.chart import (
+    AMBER,
+    BLUE,
+    GREEN,
+    GREY,
+    RED,
+    SOFT,
+    Chart,
+    base,
+    labels,
+    rows_axis,
+    tips,
+)
 from verdict_analytics.errors import unknown, warn
 from verdict_analytics.store.session import Session
 

@@ -11,13 +11,14 @@ import polars as pl
 from verdict_analytics.analysis.compare.drift import drift
 from verdict_analytics.analysis.rules.health import rule_health
 from verdict_analytics.costs.session import PricedSession
-from verdict_analytics.display import formats, time_charts
-from verdict_analytics.display.change_charts import shifts_chart
+from verdict_analytics.display import formats
+from verdict_analytics.display.charts import over_time
+from verdict_analytics.display.charts.changes import shifts_chart
 from verdict_analytics.display.graph import TRAFFIC, traffic_graph
 from verdict_analytics.display.html import grid, render
 from verdict_analytics.display.models import about_version, counted_tables, of_version, stored_model
 from verdict_analytics.display.privacy import LEFT_OUT, Screen
-from verdict_analytics.display.report_draft import Draft
+from verdict_analytics.display.report.draft import Draft
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.store.lookup import narrowed
 
@@ -32,17 +33,17 @@ def model_section(draft: Draft, found: list[Object]) -> None:
     latest = found[0]
     draft.section(formats.label(latest["name"] or latest["model_id"]))
     with PricedSession.open(narrowed(draft.source, latest["model_id"])) as session:
-        by = time_charts.period(None, found)
+        by = over_time.period(None, found)
         with draft.block():
             draft.cite("traffic", sql=TRAFFIC)
             draft.add("Requirements and traffic", traffic_graph(session, latest), about_version(latest))
         with draft.block() as block:
             draft.cite("outcomes", by)
             screening = partial(_screened, screen=draft.screen) if draft.screen else None
-            block.html = time_charts.outcomes_of(session, by, None, screening)._figure()
+            block.html = over_time.outcomes_of(session, by, None, screening)._figure()
         with draft.block() as block:
             draft.cite("default_rates", by)
-            block.html = time_charts.table_defaults(session, by=by)._figure()
+            block.html = over_time.table_defaults(session, by=by)._figure()
     _tables(draft, found)
     _health(draft, found)
     _drift(draft, latest)

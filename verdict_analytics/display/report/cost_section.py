@@ -6,10 +6,11 @@ from importlib.metadata import version
 
 import polars as pl
 
-from verdict_analytics.display import change_charts, charts, formats, time_charts
-from verdict_analytics.display.chart import Chart
+from verdict_analytics.display import formats
+from verdict_analytics.display.charts import by_name, changes, over_time
+from verdict_analytics.display.charts.chart import Chart
 from verdict_analytics.display.html import grid
-from verdict_analytics.display.report_draft import Draft
+from verdict_analytics.display.report.draft import Draft
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 
 _PRICES = """-- The prices that were applied, in US dollars per million tokens, and the calls that had none.
@@ -30,7 +31,7 @@ def cost_section(draft: Draft) -> tuple[str, str, str]:
     draft.section("LLM cost")
     with draft.block() as block:
         draft.cite("token_cost", ["provider", "model"])
-        by_model = charts.cost(draft.session)
+        by_model = by_name.cost(draft.session)
         block.html, data = by_model._figure(), by_model.data
     if not data.height:
         return "0", "LLM calls", ""
@@ -78,7 +79,7 @@ def _over_time(draft: Draft, prices: pl.DataFrame) -> None:
     with draft.block() as block:
         data = draft.ask("token_cost", [by, "model"])
         chart = Chart(
-            f"LLM cost by {by}", "Priced calls only.", data, time_charts.cost_over_time(draft.session, data, by)
+            f"LLM cost by {by}", "Priced calls only.", data, over_time.cost_over_time(draft.session, data, by)
         )
         block.html = chart._figure()
     # Two stretches of equal length, so that volume is compared fairly: the last 30 days, where there are twice that.
@@ -86,7 +87,7 @@ def _over_time(draft: Draft, prices: pl.DataFrame) -> None:
     before, after = f"{end - 2 * length}..{end - length}", f"{end - length}..{end}"
     with draft.block(f"archive.cost_change('{before}', '{after}')", topic="Why the bill changed") as block:
         try:
-            chart = change_charts.bill(draft.session, before=before, after=after)
+            chart = changes.bill(draft.session, before=before, after=after)
         except VerdictAnalyticsError as error:
             warn(f"The change in the bill is not shown. {error}")
             return

@@ -1,0 +1,1 @@
+"""Charts: Altair describes each one, from a frame of a few rows."""

@@ -1,0 +1,1 @@
+"""One trace, drawn as a tree."""

@@ -1,0 +1,1 @@
+"""The two explorers, which are notebook widgets."""
