@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.builders import record, statement, table_node, trace
-from verdict_analytics.ingest.containers import recognise
-from verdict_analytics.ingest.split import Broken, Malformed, Splitter
+from verdict_analytics.ingest.files.split import Broken, Malformed, Splitter
+from verdict_analytics.ingest.sources.containers import recognise
 
 TEXT = st.text('{}[]",\\\n é', max_size=6)
 SCALARS = st.none() | st.booleans() | st.integers() | TEXT

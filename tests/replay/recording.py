@@ -10,7 +10,7 @@ from unittest import mock
 import verdict_analytics as va
 from tests import builders
 from tests.model.documents import document
-from verdict_analytics.replay import start
+from verdict_analytics.replay.run import start
 
 _names = count()
 

@@ -11,8 +11,8 @@ import verdict_analytics as va
 from tests.model.documents import DATA, decision
 from tests.replay.recording import outputs, quietly, recorded, saved
 from verdict_analytics.cli import app
-from verdict_analytics.replay.breakdown import plain
 from verdict_analytics.replay.edits import Knob
+from verdict_analytics.replay.results.breakdown import plain
 
 
 def test_transitions_by_segment_and_weight(scores):

@@ -12,7 +12,7 @@ from verdict_analytics.errors import warn
 if TYPE_CHECKING:
     from verdict_analytics.display.replay_result import ReplayResult, SweepResult
     from verdict_analytics.engine.loaded import ModelSource
-    from verdict_analytics.replay.rerun import Agents
+    from verdict_analytics.replay.run.rerun import Agents
 
 
 def _replay_class() -> "type[ReplayResult]":
@@ -47,7 +47,8 @@ class Replays(Base):
         `agents` is "recorded", "fallback" (no agent answers) or a function that answers stale questions.
         `recompute` reuses no recorded output but agents' answers. `out` is a folder to save the result in.
         """
-        from verdict_analytics.replay import notes, start, state
+        from verdict_analytics.replay.results import notes, state
+        from verdict_analytics.replay.run import start
 
         folder = None if out is None else Path(out).expanduser().resolve()
         options = start.options(agents, recompute)
@@ -81,7 +82,8 @@ class Replays(Base):
         Otherwise `rule`, `column` and `entry` name one cell: a number replaces its number, and text all of it.
         `outcome` is the decision to report, in place of the entry's outputs. The rest is as in `replay`.
         """
-        from verdict_analytics.replay import edits, start, sweep
+        from verdict_analytics.replay import edits, sweep
+        from verdict_analytics.replay.run import start
 
         options = start.options(agents, recompute)
         with start.started(self._source, model, baseline, inputs, options, allow_unparsable) as (session, job):
@@ -91,6 +93,6 @@ class Replays(Base):
 
 def load_replay(path: str | os.PathLike[str]) -> "ReplayResult":
     """Load a replay from the folder that `out` or `save` wrote."""
-    from verdict_analytics.replay import state
+    from verdict_analytics.replay.results import state
 
     return _replay_class()(state.load(Path(path).expanduser().resolve()))

@@ -16,7 +16,7 @@ from verdict_analytics.display.terminal import plain_text
 from verdict_analytics.tasks import dask_executor
 
 if TYPE_CHECKING:
-    from verdict_analytics.replay.result import Replay
+    from verdict_analytics.replay.results.result import Replay
 
 _SHOWN = 15
 
@@ -114,7 +114,7 @@ def _gate(result: "Replay", limit: float, waived: list[str]) -> None:
 def _print_tables(result: "Replay") -> None:
     import polars as pl
 
-    from verdict_analytics.replay.notes import remarks
+    from verdict_analytics.replay.results.notes import remarks
 
     counts, state = result._tally.statuses(), result._state
     total = counts.pop("traces")

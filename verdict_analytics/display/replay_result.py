@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from verdict_analytics.display.trace.stored_trace import Trace
-from verdict_analytics.replay.result import Replay
+from verdict_analytics.replay.results.result import Replay
 from verdict_analytics.replay.sweep import Sweep
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from verdict_analytics.display.reprs import diff_table
 from verdict_analytics.display.trace.nodes import Record
 from verdict_analytics.display.trace.tree import comparison, read_record
 from verdict_analytics.errors import counted
-from verdict_analytics.replay.result import Replay
+from verdict_analytics.replay.results.result import Replay
 
 Object = dict[str, Any]
 

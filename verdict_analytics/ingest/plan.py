@@ -4,8 +4,8 @@ import math
 from collections.abc import Container, Mapping
 from pathlib import Path
 
-from verdict_analytics.ingest import streams
-from verdict_analytics.ingest.memory import FileState
+from verdict_analytics.ingest.files import streams
+from verdict_analytics.ingest.read_positions import FileState
 from verdict_analytics.ingest.reading import Piece, Task
 
 WORTH_A_POOL = 48 * 2**20  # below this, starting workers takes longer than they save

@@ -17,13 +17,13 @@ import msgspec
 import pyarrow as pa
 
 from verdict_analytics.errors import VerdictAnalyticsError
-from verdict_analytics.ingest import streams
-from verdict_analytics.ingest.containers import MARKERS, recognise
-from verdict_analytics.ingest.flatten import Sighting, flatten
-from verdict_analytics.ingest.split import MAX_NESTING, Broken, Splitter
-from verdict_analytics.ingest.treeship import Row
+from verdict_analytics.ingest.files import streams
+from verdict_analytics.ingest.files.split import MAX_NESTING, Broken, Splitter
+from verdict_analytics.ingest.sources.containers import MARKERS, recognise
+from verdict_analytics.ingest.sources.flatten import Sighting, flatten
+from verdict_analytics.ingest.sources.treeship import Row
+from verdict_analytics.ingest.sources.wire import Object
 from verdict_analytics.ingest.values import BadRecord, content_id, decode
-from verdict_analytics.ingest.wire import Object
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.parts import write_family
 from verdict_analytics.store.schemas import DEPENDENTS, TABLES
@@ -208,7 +208,7 @@ class _PieceReader:
         if not certain and not _MODEL_KEYS.search(head):
             return False
         # Imported late: most tasks meet no model.
-        from verdict_analytics.ingest.models import model_rows
+        from verdict_analytics.ingest.sources.models import model_rows
         from verdict_analytics.model.read import MAX_BYTES, ModelError, read_model
 
         data = streams.read_up_to(streams.reader(file), MAX_BYTES + 1)

@@ -17,10 +17,10 @@ import pyarrow.compute as pc
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.ingest import places, plan
 from verdict_analytics.ingest.dedupe import Tally, add_new_records
-from verdict_analytics.ingest.discover import PathLike, discover
-from verdict_analytics.ingest.memory import FileState, Triage, remember, triage
+from verdict_analytics.ingest.files.discover import PathLike, discover
+from verdict_analytics.ingest.read_positions import FileState, Triage, remember, triage
 from verdict_analytics.ingest.reading import PieceResult, TaskResult, printable, read_pieces
-from verdict_analytics.ingest.wire import require_stable_encoding
+from verdict_analytics.ingest.sources.wire import require_stable_encoding
 from verdict_analytics.showing import Shown
 from verdict_analytics.store.parts import read_parts
 from verdict_analytics.store.schemas import TABLES, TEXT

@@ -8,7 +8,7 @@ import polars as pl
 
 from verdict_analytics.engine.columnar.documents import Mask, repeated, where
 from verdict_analytics.engine.columnar.vectors import Coded, Vector
-from verdict_analytics.replay.steps import Step
+from verdict_analytics.replay.inputs.steps import Step
 
 NOT_RECORDED, REDACTED, NO_ANSWER = "input_not_recorded", "input_redacted", "no_agent_answer"
 ENTRY_GONE, NOT_REPRODUCED, UNSUPPORTED = "entry_gone", "not_reproduced", "unsupported"

@@ -14,12 +14,13 @@ from verdict_analytics.engine.loaded import DecisionModel
 from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
 from verdict_analytics.model import elements as el
-from verdict_analytics.replay import counting, job, notes
-from verdict_analytics.replay.breakdown import plain
 from verdict_analytics.replay.edits import Knob
-from verdict_analytics.replay.job import Job, Task
-from verdict_analytics.replay.judge import Judgement
-from verdict_analytics.replay.state import Scratch, State, shared
+from verdict_analytics.replay.results import counting, notes
+from verdict_analytics.replay.results.breakdown import plain
+from verdict_analytics.replay.results.state import Scratch, State, shared
+from verdict_analytics.replay.run import job
+from verdict_analytics.replay.run.job import Job, Task
+from verdict_analytics.replay.run.judge import Judgement
 from verdict_analytics.replay.tally import Tally
 from verdict_analytics.store.session import Session
 

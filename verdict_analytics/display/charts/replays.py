@@ -8,7 +8,7 @@ import polars as pl
 from verdict_analytics.display import formats, replay_views
 from verdict_analytics.display.charts.chart import AMBER, PALETTE, WIDTH, Chart, base, colours, labels, rows_axis, tips
 from verdict_analytics.errors import counted, unknown
-from verdict_analytics.replay.result import Replay
+from verdict_analytics.replay.results.result import Replay
 from verdict_analytics.replay.sweep import Sweep
 
 _MAX_MOVES = 15

@@ -12,7 +12,7 @@ from verdict_analytics.display.privacy import Screen, error_code
 from verdict_analytics.display.replay_views import Matrix
 from verdict_analytics.display.report.draft import Draft
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
-from verdict_analytics.replay.result import Replay
+from verdict_analytics.replay.results.result import Replay
 
 _EXAMPLES, _MATRICES = 3, 6
 

@@ -27,7 +27,7 @@ from verdict_analytics.store.source import Source
 from verdict_analytics.times import format_instant
 
 if TYPE_CHECKING:
-    from verdict_analytics.replay.result import Replay
+    from verdict_analytics.replay.results.result import Replay
 
 _MAX_MODELS, _ROWS = 10, 200
 # With no model to read, a result is taken for a table's constant when its rules gave nothing else, many times over.

@@ -1,0 +1,1 @@
+"""Finding files, opening them and splitting them into records."""

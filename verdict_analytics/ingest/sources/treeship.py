@@ -1,0 +1,204 @@
+"""Treeship's records, envelopes, bare statements and session events, as rows."""
+
+import base64
+import hashlib
+from typing import Any, NamedTuple
+
+import msgspec
+
+from verdict_analytics.ingest.sources.wire import Object
+from verdict_analytics.ingest.values import BadRecord, content_id, decode, instant, is_token_count, json_text
+
+DECISION = "treeship/decision/v1"
+_WIRE_NAMES = {
+    "type_": "type",
+    "parent_id": "parentId",
+    "model_version": "modelVersion",
+    "tokens_in": "tokensIn",
+    "tokens_out": "tokensOut",
+    "prompt_digest": "promptDigest",
+}
+_ACTOR_KEYS = ("actor", "approver", "from", "endorser", "system")
+_URL_SAFE = str.maketrans("-_", "+/")
+
+
+class Row(NamedTuple):
+    table: str
+    values: Object
+
+
+class _Signature(msgspec.Struct):
+    sig: str
+    keyid: str = ""
+
+
+class _Envelope(msgspec.Struct):
+    payload: str
+    payload_type: str = msgspec.field(name="payloadType")
+    signatures: list[_Signature] = []
+
+
+def store_record(record: Object) -> list[Row]:
+    rows = envelope(record.get("envelope"), _text(record, "parent_id"))
+    artifact = rows[0].values
+    digest = _digest(artifact["payload_type"], artifact["statement"].encode())
+    claims = {"artifact_id": artifact["artifact_id"], "digest": f"sha256:{digest}"}
+    for key, right in claims.items():
+        if record.get(key, right) != right:
+            raise BadRecord(
+                f"its content does not match its `{key}`, so it was altered after signing. Restore the original"
+            )
+    return rows
+
+
+def bundle(document: Object) -> list[Row | BadRecord]:
+    """A bundle's members. One that its bundle statement does not list was altered or added after export."""
+    found: list[Row | BadRecord] = []
+    listed = None
+    try:
+        found += (rows := envelope(document.get("bundle")))
+        if isinstance(entries := decode(rows[0].values["statement"]).get("artifacts"), list):
+            listed = {str(entry.get("id")) for entry in entries if isinstance(entry, dict)}
+    except BadRecord as error:
+        found.append(BadRecord(f"the bundle's own statement: {error}"))
+    if not isinstance(members := document.get("artifacts"), list):
+        return [*found, BadRecord("the bundle's `artifacts` is not a list. Export the bundle again")]
+    for number, member in enumerate(members, 1):
+        try:
+            rows = envelope(member)
+            if listed and rows[0].values["artifact_id"] not in listed:
+                raise BadRecord("its content matches no id that the bundle lists. Export the bundle again")
+            found += rows
+        except BadRecord as error:
+            found.append(BadRecord(f"artifact {number} of the bundle: {error}"))
+    return found
+
+
+def envelope(document: object, record_parent: str | None = None) -> list[Row]:
+    """The artifact, and its statement too if that is a decision."""
+    if isinstance(document, dict) and "payload_type" in document:
+        document = {"payloadType": document["payload_type"]} | document
+    try:
+        sealed = msgspec.convert(document, _Envelope)
+    except msgspec.ValidationError as error:
+        raise BadRecord(f"not a valid envelope: {error}. Export it from Treeship again") from None
+    try:
+        text = sealed.payload.translate(_URL_SAFE).rstrip("=")
+        payload = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+        statement = decode(payload)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        statement = None
+    if not isinstance(statement, dict):
+        raise BadRecord("the envelope's payload is not a JSON object in base64. Export it from Treeship again")
+    if ("treeship.decision.v1" in sealed.payload_type) != (statement.get("type") == DECISION):
+        raise BadRecord("the envelope's `payloadType` and its statement's `type` disagree. Restore the original")
+    artifact_id = f"art_{_digest(sealed.payload_type, payload)[:32]}"
+    signatures = sorted({(each.keyid, each.sig) for each in sealed.signatures})
+    rows = _rows(statement, artifact_id)
+    rows[0].values.update(
+        copy_id=content_id(artifact_id, signatures, record_parent),
+        record_parent_id=record_parent,
+        payload_type=sealed.payload_type,
+        statement=payload.decode(),
+        signatures=[{"keyid": keyid, "sig": sig} for keyid, sig in signatures],
+    )
+    return rows
+
+
+def bare_statement(document: Object) -> list[Row]:
+    statement: Object = {}
+    for key, value in document.items():
+        name = _WIRE_NAMES.get(key, key)
+        if value is not None and statement.setdefault(name, value) != value:
+            raise BadRecord(f"`{name}` is given under two spellings, with different values. Keep one")
+    if "type" not in statement:
+        raise BadRecord(f'the statement has no `type`. For a decision, add "type": "{DECISION}"')
+    return _rows(statement, None)
+
+
+def event(document: Object) -> Row:
+    """An `agent.decision` event of a session log."""
+    values: Object = {
+        "event_id": _text(document, "event_id", required=True),
+        "timestamp": instant(document.get("timestamp"), "timestamp"),
+        "actor": _text(document, "agent_id"),
+        **{key: _text(document, key) for key in ("session_id", "artifact_ref", "model", "provider", "summary")},
+        **_measures(document, "tokens_in", "tokens_out"),
+        "meta": json_text(document.get("meta")),
+    }
+    return Row("event_copies", values | {"copy_id": content_id(values)})
+
+
+def _digest(payload_type: str, payload: bytes) -> str:
+    kind = payload_type.encode()
+    return hashlib.sha256(b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)).hexdigest()
+
+
+def _rows(statement: Object, signed_id: str | None) -> list[Row]:
+    is_decision = statement.get("type") == DECISION
+    # Types that we do not know need not have a time.
+    dated = is_decision or "timestamp" in statement
+    timestamp = instant(statement.get("timestamp"), "timestamp") if dated else None
+    fields = {
+        key: value for key, value in statement.items() if value is not None and (key, value) != ("alternatives", [])
+    }
+    content = content_id(fields | {"timestamp": timestamp})
+    identity = signed_id or f"bare_{content}"
+    parent = statement.get("parentId")
+    artifact: Object = {
+        "copy_id": identity,
+        "artifact_id": identity,
+        "type": _text(statement, "type"),
+        "timestamp": timestamp,
+        "actor": next((statement[key] for key in _ACTOR_KEYS if isinstance(statement.get(key), str)), None),
+        "signed_parent_id": parent if isinstance(parent, str) and parent else None,
+        "statement": json_text(fields),
+        "signatures": [],
+        "content_id": content,
+    }
+    if not is_decision:
+        return [Row("artifact_copies", artifact)]
+    alternatives = statement.get("alternatives")
+    if not (alternatives is None or (isinstance(alternatives, list) and all(isinstance(a, str) for a in alternatives))):
+        raise BadRecord("`alternatives` is not a list of texts. Correct it")
+    texts = ("parent_id", "model", "model_version", "provider", "prompt_digest", "summary")
+    decision = {
+        "statement_id": identity,
+        "type_": DECISION,
+        "timestamp": timestamp,
+        "actor": _text(statement, "actor", required=True),
+        **{name: _text(statement, _WIRE_NAMES.get(name, name)) for name in texts},
+        **_measures(statement, "tokensIn", "tokensOut"),
+        "alternatives": alternatives or None,
+        "meta": json_text(statement.get("meta")),
+        "enveloped": signed_id is not None,
+        "content_id": content,
+    }
+    return [Row("artifact_copies", artifact), Row("statement_copies", decision)]
+
+
+def _measures(document: Object, tokens_in: str, tokens_out: str) -> Object:
+    """Treeship signs any number. An impossible one becomes null, and is named in `flags`."""
+    given = {
+        "tokens_in": document.get(tokens_in),
+        "tokens_out": document.get(tokens_out),
+        "confidence": document.get("confidence"),
+    }
+    values, flags = dict.fromkeys(given), []
+    for name, value in given.items():
+        if value is None:
+            continue
+        if type(value) not in (int, float):
+            raise BadRecord(f"`{name}` is not a number. Write it without quotes or separators")
+        if 0 <= value <= 1 if name == "confidence" else is_token_count(value):
+            values[name] = value
+        else:
+            flags.append(f"{name} {value} is out of range")
+    return values | {"flags": "; ".join(flags) or None}
+
+
+def _text(document: Object, key: str, *, required: bool = False) -> str | None:
+    value: Any = document.get(key)
+    if isinstance(value, str) or (value is None and not required):
+        return value
+    raise BadRecord(f"`{key}` is {'missing' if value is None else 'not text'}. Correct it")

@@ -1,0 +1,1 @@
+"""What a replay keeps, and the answers that it gives."""

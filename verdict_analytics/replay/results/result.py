@@ -1,0 +1,259 @@
+"""The result of a replay, as users hold it."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from verdict_analytics.engine.loaded import DecisionModel
+from verdict_analytics.engine.model_diff import ModelDiff, diff_models
+from verdict_analytics.errors import VerdictAnalyticsError, unknown
+from verdict_analytics.model import elements as el
+from verdict_analytics.replay import edits
+from verdict_analytics.replay.results import breakdown, notes, state
+from verdict_analytics.replay.tally import FLAGS, STATUSES
+from verdict_analytics.store.session import Session
+from verdict_analytics.store.source import Source
+
+WAIVABLE = ("unreplayable", "depends_on_agent")
+
+_ANY: Any = ...
+
+
+class Replay:
+    """How the traces came out on a candidate model. `Archive.replay` makes one."""
+
+    def __init__(self, _state: state.State) -> None:
+        self._state, self._tally = _state, _state.tally
+
+    @property
+    def _source(self) -> Source:
+        return self._state.job.source
+
+    @property
+    def model(self) -> DecisionModel:
+        """The candidate."""
+        return DecisionModel(self._state.job.candidate)
+
+    @property
+    def baseline(self) -> DecisionModel | None:
+        return DecisionModel(self._state.job.baseline) if self._state.job.baseline else None
+
+    def summary(self) -> dict[str, Any]:
+        """The counts. The four statuses add up to `traces`; `agent_stale` and `depends_on_agent` are flags on top."""
+        moves = self._state.scan("transitions").group_by("decision_id", "before", "after").agg(pl.col("traces").sum())
+        values = (
+            (pl.col(s).cast(pl.Float64, strict=False), pl.col(s).str.strip_suffix('"')) for s in ("before", "after")
+        )
+        frame = moves.sort("decision_id", *(key for keys in values for key in keys)).collect()
+        before, after = (json.loads(f"[{frame[side].str.join(',').item()}]") for side in ("before", "after"))
+        rows = zip(frame["decision_id"].to_list(), before, after, frame["traces"].to_list(), strict=True)
+        evaluations = self.paths().group_by("path").agg(pl.col("evaluations").sum()).sort("path")
+        return {
+            **self._tally.statuses(),
+            "transitions": [{"decision_id": name, "before": a, "after": b, "traces": n} for name, a, b, n in rows],
+            "reasons": dict(sorted(self._tally.rows("reason"))),
+            "evaluations": dict(evaluations.rows()),
+            "model_id": next(iter(self._source.selection.model_ids or ())),
+            "model_hash": self.model.hash,
+            "baseline_hash": self.baseline and self.baseline.hash,
+            "recorded_hashes": sorted(full for full, _, _ in self._tally.rows("version") if full),
+            "notes": notes.warnings(self._state) + notes.remarks(self._state),
+        }
+
+    def share_at_risk(self, waive: str | Iterable[str] = ()) -> float:
+        """The share of traces that are changed, failed, unreplayable or depend on an agent; 1 where there are none.
+
+        `waive` takes "unreplayable" and "depends_on_agent". Waived unreplayable traces leave the total too.
+        """
+        waived = [waive] if isinstance(waive, str) else list(waive)
+        for name in (name for name in waived if name not in WAIVABLE):
+            raise unknown("waiver", name, WAIVABLE)
+        rows = [row for row in self._tally.rows("status") if row[0] not in waived]
+        safe = sum(
+            n for status, _, depends, n in rows if status == "unchanged" and (not depends or WAIVABLE[1] in waived)
+        )
+        total = sum(row[-1] for row in rows)
+        return float((total - safe) / total) if total else 1.0
+
+    @cached_property
+    def traces(self) -> pl.DataFrame:
+        """A row per trace, in time order: its status, its outputs before and after as JSON, and the cause."""
+        return self._state.scan("traces").sort("started_at", "trace_id").collect()
+
+    @cached_property
+    def decisions(self) -> pl.DataFrame:
+        """A row per replayed trace and decision: the output, as JSON, and the matched rules, before and after."""
+        return self._state.scan("decisions").sort("trace_id", maintain_order=True).collect()
+
+    @property
+    def outputs(self) -> list[str]:
+        """The ids of the decisions that the entries return."""
+        return list(dict.fromkeys(name for name, _, is_output, _, _ in self._tally.rows("decision") if is_output))
+
+    def decision_summary(self) -> pl.DataFrame:
+        """A row per decision: in how many traces its output changed, whether or not that reached the result."""
+        keys = {"decision_id": pl.String, "decision_name": pl.String, "is_output": pl.Boolean}
+        counts = self._tally.pivot("decision", keys, {"traces": "traces", "changed": "changed"})
+        after = pl.col("after").filter(pl.col("after") != "null")
+        is_number = after.cast(pl.Float64, strict=False).is_not_null()
+        numeric = self._state.scan("decisions").group_by("decision_id").agg(numeric=is_number.all() & is_number.any())
+        return (
+            counts.group_by("decision_id", maintain_order=True)
+            .agg(pl.col("decision_name").first(), pl.col("is_output").any(), pl.col("traces", "changed").sum())
+            .join(numeric.collect(), on="decision_id", how="left", maintain_order="left")
+            .select(*keys, "numeric", "traces", "changed")
+        )
+
+    def transitions(
+        self,
+        decision: str | None = None,
+        *,
+        by: str | Sequence[str] = (),
+        weight: str | None = None,
+        labels: object = None,
+        unchanged: bool = False,
+    ) -> pl.DataFrame:
+        """How many traces went from each output to each other: of the entry's outputs, or of one decision.
+
+        `by` and `weight` name an input ("Loan.amount"), a column of `labels`, a decision (its value before), "day",
+        "week", "month" or a column of `traces`. `labels` is a frame or file with `trace_id` or `request_id`.
+        """
+        rows = self._compared(decision)
+        segments = [by] if isinstance(by, str) else list(by or ())
+        return breakdown.transitions(
+            self._state, rows if unchanged else rows.filter("changed"), segments, weight, labels
+        )
+
+    def flips(self, decision: str | None = None, *, before: Any = _ANY, after: Any = _ANY) -> pl.DataFrame:
+        """The changed and failed rows of `traces`; or those behind a decision's changes, or one of its transitions."""
+        traces = self._state.scan("traces")
+        tests = [
+            breakdown.holds(side, value) for side, value in (("before", before), ("after", after)) if value is not _ANY
+        ]
+        if decision is None and not tests:
+            traces = traces.filter(pl.col("status").is_in(["changed", "failed"]))
+        else:
+            chosen = self._compared(decision).filter(*tests, *([] if len(tests) == 2 else [pl.col("changed")]))
+            traces = traces.join(chosen, on="trace_id", how="semi")
+        return traces.sort("started_at", "trace_id").collect()
+
+    def deltas(self, decision: str | None = None) -> pl.DataFrame:
+        """After minus before, for each decision and each field of one that is a number on both sides."""
+        names = (
+            dict.fromkeys(row[0] for row in self._tally.rows("decision")) if decision is None else [self._id(decision)]
+        )
+        rows = self._state.scan("decisions").filter(pl.col("changed").is_not_null())
+        found = [frame for name in names for frame in breakdown.deltas(rows, name)]
+        return pl.concat([pl.DataFrame(schema=breakdown.DELTAS), *found])
+
+    def causes(self) -> pl.DataFrame:
+        """Changed and failed traces, grouped by the first decision that differs on the way, and the edit there."""
+        keys, status = ["decision_id", "edit", "rules_before", "rules_after", "other_causes"], pl.col("status")
+        counts = {"traces": pl.len(), **{name: (status == name).sum() for name in ("changed", "failed")}}
+        return (
+            self._state.scan("traces")
+            .filter(status.is_in(["changed", "failed"]))
+            .rename({"cause": "decision_id"})
+            .group_by(keys)
+            .agg(**counts, depends_on_agent=pl.col("depends_on_agent").sum(), example=pl.col("trace_id").min())
+            .cast(dict.fromkeys((*counts, "depends_on_agent"), pl.Int64))
+            .sort("traces", "example", descending=[True, False])
+            .collect()
+        )
+
+    def rule_hits(self) -> pl.DataFrame:
+        """How often each rule matched before and after, in the replayed traces. Rules are paired across versions."""
+        keys = {"decision_id": pl.String, "rule_id": pl.String, "position": pl.Int64, "conditions": pl.String}
+        hits = self._tally.pivot("hits", keys | {"change": pl.String}, {"before": "hits_before", "after": "hits_after"})
+        return (
+            hits.group_by(*keys, pl.col("change").eq_missing("removed").alias("gone"))
+            .agg(pl.col("hits_before", "hits_after").sum(), pl.col("change").min())
+            .sort("decision_id", "gone", "position", "rule_id", "conditions")
+            .select(
+                *keys,
+                "hits_before",
+                "hits_after",
+                (pl.col("hits_after") - pl.col("hits_before")).alias("delta"),
+                "change",
+            )
+        )
+
+    def agent_calls(self) -> pl.DataFrame:
+        """Agent calls before and after, each at the mean recorded cost of its decision. It reads the archive."""
+        from verdict_analytics.replay.results.costs import agent_calls
+
+        return agent_calls(self._state)
+
+    def paths(self) -> pl.DataFrame:
+        """How each decision was evaluated: reused, columnar, interpreter (with the reason), agent or supplied."""
+        schema = {"decision_id": pl.String, "path": pl.String, "reason": pl.String, "evaluations": pl.Int64}
+        frame = pl.DataFrame(self._tally.rows("path"), schema, orient="row")
+        return frame.filter(pl.col("evaluations") > 0).sort("decision_id", "path", "reason")
+
+    def missing_fields(self) -> pl.DataFrame:
+        """For each input field that the candidate reads: how often it is absent or null, where the input shows."""
+        fields = self._tally.pivot("field", {"field": pl.String}, {"traces": "traces", "absent": "absent"})
+        return (
+            fields.filter(pl.col("traces") > 0)
+            .with_columns(absent_share=pl.col("absent") / pl.col("traces"))
+            .sort("field")
+        )
+
+    def diff(self) -> list[ModelDiff]:
+        """The candidate against the baseline, or against each recorded version that the archive has."""
+        job = self._state.job
+        known = [job.versions[full] for full, is_known, _ in self._tally.rows("version") if is_known]
+        return [diff_models(DecisionModel(old), self.model) for old in ([job.baseline] if job.baseline else known)]
+
+    def replayed(self, trace_id: str, *, baseline: bool = False) -> dict[str, Any]:
+        """One trace as the candidate would have written it; with `baseline`, its "before". It reads the archive."""
+        from verdict_analytics.replay.results.tree import replayed_tree
+
+        return replayed_tree(self._state, trace_id, baseline=baseline)
+
+    def edit(
+        self,
+        decision: str,
+        text: str,
+        *,
+        rule: str | int | None = None,
+        column: str | int | None = None,
+        entry: str = "",
+    ) -> Self:
+        """The replay of the candidate with one cell or literal expression replaced. `.model.save` writes that model.
+
+        `rule` is an id, a row number or "default"; `column` a label or a number; `entry` a context entry or argument.
+        """
+        job = self._state.job
+        candidate = edits.with_text(job.candidate, decision, str(text), rule, column, entry)
+        with Session.open(job.source) as session:
+            return type(self)(state.replay(session, replace(job, candidate=candidate)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it to a folder as Parquet, with the models. `load_replay` reads that."""
+        state.save(self._state, Path(path).expanduser().resolve())
+
+    def _id(self, decision: str) -> str:
+        known = {row[0]: row[1] for row in self._tally.rows("decision")}
+        if decision in known:
+            return decision
+        if found := self._state.job.candidate.graph.find(str(decision), el.Decision):
+            return found.id
+        if not isinstance(decision, str):
+            raise VerdictAnalyticsError("`decision` is one decision's id or name. Pass it as text.")
+        raise unknown("decision", decision, (*known, *known.values()))
+
+    def _compared(self, decision: str | None) -> pl.LazyFrame:
+        chosen = pl.col("is_output") if decision is None else pl.col("decision_id") == self._id(decision)
+        return self._state.scan("decisions").filter(chosen, pl.col("changed").is_not_null())
+
+    def __repr__(self) -> str:
+        counts = self._tally.statuses()
+        listed = ", ".join(f"{counts[name]:,} {name}" for name in (*STATUSES, *FLAGS))
+        return f"<Replay of {counts['traces']:,} traces on {self.model.id} ({self.model.hash[:12]}): {listed}>"
