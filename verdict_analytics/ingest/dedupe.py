@@ -22,16 +22,16 @@ Mask = npt.NDArray[np.bool_]
 
 
 @dataclass
-class Tally:
+class AddedCounts:
     """Rows by stored table."""
 
     seen: dict[str, int] = field(default_factory=dict)
     new: dict[str, int] = field(default_factory=dict)
 
 
-def add_new_records(change: Transaction, staged: Sequence[Part], executor: Executor | None) -> Tally:
+def add_new_records(change: Transaction, staged: Sequence[Part], executor: Executor | None) -> AddedCounts:
     """Add to `change` the first copy of each keyed record that the archive lacks."""
-    tally = Tally()
+    tally = AddedCounts()
     thinned: list[tuple[list[Part], Mask]] = []
     for table in (name for name, spec in TABLES.items() if spec.key):
         groups = families(staged, table)

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.ingest import places, plan
-from verdict_analytics.ingest.dedupe import Tally, add_new_records
+from verdict_analytics.ingest.dedupe import AddedCounts, add_new_records
 from verdict_analytics.ingest.files.discover import PathLike, discover
 from verdict_analytics.ingest.read_positions import FileState, Triage, remember, triage
 from verdict_analytics.ingest.reading import PieceResult, TaskResult, printable, read_pieces
@@ -154,7 +154,7 @@ def _require_acceptable(paths: Sequence[PathLike], states: list[FileState], reje
         )
 
 
-def _report(tally: Tally, files: Triage, rejected: int, skipped: int) -> IngestReport:
+def _report(tally: AddedCounts, files: Triage, rejected: int, skipped: int) -> IngestReport:
     unchanged = len(files.unchanged) + len(files.touched)
     return IngestReport(
         traces=tally.new["traces"],

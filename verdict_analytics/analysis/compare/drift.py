@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from verdict_analytics.analysis.compare.rule_shares import rule_shares
-from verdict_analytics.analysis.compare.sides import Side, around, described, two_sides
+from verdict_analytics.analysis.compare.sides import SideSpec, around, described, two_sides
 from verdict_analytics.analysis.compare.significance import LEVEL, Floats, chi_squared_tail, g_statistic
 from verdict_analytics.analysis.ranked_values import OTHER, Integers, Mask, Scale
 from verdict_analytics.errors import VerdictAnalyticsError, warn
@@ -51,7 +51,9 @@ class _Histogram:
         return [float(side[index] / side.sum()) if side.any() else None for side in (self.before, self.after)]
 
 
-def drift(source: Source, before: Side | None, after: Side | None, at: str | date | None, detail: bool) -> pl.DataFrame:
+def drift(
+    source: Source, before: SideSpec | None, after: SideSpec | None, at: str | date | None, detail: bool
+) -> pl.DataFrame:
     sides = two_sides(source, before, after, at)
     with Session.open(around(*sides)) as session:
         only_model(session)

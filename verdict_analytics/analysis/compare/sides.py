@@ -9,7 +9,7 @@ from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.source import Selection, Source
 
-Side = Source | str | date
+SideSpec = Source | str | date
 T = TypeVar("T")
 
 _MONTH = re.compile(r"(\d{4})-(\d\d)")
@@ -17,7 +17,9 @@ _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _FORMS = "a month (2026-09), a day, a period (2026-09-01..2026-10-01) or the start of a model hash"
 
 
-def two_sides(source: Source, before: Side | None, after: Side | None, at: str | date | None) -> tuple[Source, Source]:
+def two_sides(
+    source: Source, before: SideSpec | None, after: SideSpec | None, at: str | date | None
+) -> tuple[Source, Source]:
     """Each side, within the view's own filters."""
     if at is not None and before is None and after is None:
         moment = f"{at}-01" if _MONTH.fullmatch(str(at)) else at
@@ -78,7 +80,7 @@ def _either(one: frozenset[T] | None, other: frozenset[T] | None) -> frozenset[T
     return None if one is None or other is None else one | other
 
 
-def _side(source: Source, side: Side) -> Source:
+def _side(source: Source, side: SideSpec) -> Source:
     if isinstance(side, Source):
         return within(source, side)
     text = str(side).strip() if isinstance(side, str | date) and not isinstance(side, datetime) else ""

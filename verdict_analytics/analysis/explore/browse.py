@@ -48,7 +48,7 @@ class _Narrowed(PricedSession):
 
 
 @dataclass(frozen=True)
-class Scope:
+class Filters:
     """What the filters leave. Ids stay in Arrow: a `Selection` of 100,000 would take a second to build."""
 
     source: Source
@@ -74,13 +74,13 @@ class Scope:
             finally:
                 self._sessions.clear()
 
-    def keeping(self, ids: pa.Table, model_ids: frozenset[str]) -> "Scope":
+    def keeping(self, ids: pa.Table, model_ids: frozenset[str]) -> "Filters":
         """Naming the models too leaves out the LLM calls that belong to no trace."""
         selection = replace(self.source.selection, model_ids=self.source.selection.model_ids or model_ids)
         source = replace(self.source, selection=selection)
         if ids.num_rows <= FEW_IDS:  # which lets whole parts be skipped
-            return Scope(narrowed(source, trace_ids=ids["trace_id"].to_pylist()))
-        return Scope(source, ids)
+            return Filters(narrowed(source, trace_ids=ids["trace_id"].to_pylist()))
+        return Filters(source, ids)
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ def page_of(session: PricedSession, pick: Pick, page: int, total: int | None = N
     return found[0][2], rows.to_dicts()
 
 
-def as_source(scope: Scope, pick: Pick) -> Source:
+def as_source(scope: Filters, pick: Pick) -> Source:
     if scope.kept is None and not pick.action:
         return scope.source
     with scope.open() as session:

@@ -5,7 +5,7 @@ from datetime import date
 
 import polars as pl
 
-from verdict_analytics.analysis.compare.sides import Side, described, two_sides
+from verdict_analytics.analysis.compare.sides import SideSpec, described, two_sides
 from verdict_analytics.analysis.spend.spending import read_calls
 from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
@@ -28,7 +28,7 @@ from (select *, cost_usd is not null as priced from _calls) group by all
 
 
 def cost_change(
-    source: Source, before: Side | None, after: Side | None, at: str | date | None, detail: bool
+    source: Source, before: SideSpec | None, after: SideSpec | None, at: str | date | None, detail: bool
 ) -> pl.DataFrame:
     old, new = map(_by_model, ("before", "after"), two_sides(source, before, after, at))
     models = old.join(new, on=_LLM, how="full", coalesce=True, nulls_equal=True, suffix="_after")

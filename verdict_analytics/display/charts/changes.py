@@ -7,7 +7,7 @@ import altair as alt
 import polars as pl
 
 from verdict_analytics.analysis.compare import drift as analysis
-from verdict_analytics.analysis.compare.sides import Side, two_sides
+from verdict_analytics.analysis.compare.sides import SideSpec, two_sides
 from verdict_analytics.analysis.spend.cost_change import cost_change
 from verdict_analytics.display import formats
 from verdict_analytics.display.charts.chart import (
@@ -31,13 +31,13 @@ _SHIFTS = {"major": RED, "moderate": AMBER, "slight": BLUE, "within noise": GREY
 _EFFECTS = {"volume": "Volume", "model_mix": "Model mix", "tokens_per_call": "Tokens per call", "price": "Price"}
 
 
-def _compared(session: Session, before: Side | None, after: Side | None, at: str | date | None) -> str:
+def _compared(session: Session, before: SideSpec | None, after: SideSpec | None, at: str | date | None) -> str:
     sides = [formats.filters(side) or "everything" for side in two_sides(session.source, before, after, at)]
     return f"Before: {sides[0]}. After: {sides[1]}."
 
 
 def bill(
-    session: Session, *, before: Side | None = None, after: Side | None = None, at: str | date | None = None
+    session: Session, *, before: SideSpec | None = None, after: SideSpec | None = None, at: str | date | None = None
 ) -> Chart:
     data = cost_change(session.source, before, after, at, False)
     steps = [("Before", 0.0, data["from_usd"][0], "total", formats.money(data["from_usd"][0]))]
@@ -59,8 +59,8 @@ def bill(
 def drift(
     session: Session,
     *,
-    before: Side | None = None,
-    after: Side | None = None,
+    before: SideSpec | None = None,
+    after: SideSpec | None = None,
     at: str | date | None = None,
     field: str | None = None,
 ) -> Chart:

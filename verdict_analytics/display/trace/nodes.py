@@ -46,7 +46,7 @@ class Record:
 
 
 @dataclass
-class Node:
+class DrawnNode:
     id: int
     parent: int | None
     depth: int
@@ -146,17 +146,17 @@ class Node:
         return min(max(offset, 0), 1 - max(length, 0.02)), max(length, 0.001)
 
 
-def nodes_of(record: Record) -> list[Node]:
+def nodes_of(record: Record) -> list[DrawnNode]:
     """In pre-order, so that a node's place is its `node_id`."""
-    nodes: list[Node] = []
-    pending: list[tuple[Object, Node | None]] = [(record.wire["root"], None)]
+    nodes: list[DrawnNode] = []
+    pending: list[tuple[Object, DrawnNode | None]] = [(record.wire["root"], None)]
     seen: Counter[tuple[object, ...]] = Counter()
     while pending:
         data, above = pending.pop()
         step = (hash(above.key), data["decision_id"]) if above else ()
         seen[step] += 1
         parent, depth = (above.id, above.depth + 1) if above else (None, 0)
-        nodes.append(node := Node(len(nodes), parent, depth, (*step, seen[step]), data, data, record))
+        nodes.append(node := DrawnNode(len(nodes), parent, depth, (*step, seen[step]), data, data, record))
         pending += [(child, node) for child in reversed(data.get("children") or ())]
     if record.screen:
         for node, data in zip(nodes, record.screen.nodes([node.recorded for node in nodes]), strict=True):
@@ -164,7 +164,7 @@ def nodes_of(record: Record) -> list[Node]:
     return nodes
 
 
-def with_ancestors(nodes: list[Node], wanted: Iterable[Node]) -> set[int]:
+def with_ancestors(nodes: list[DrawnNode], wanted: Iterable[DrawnNode]) -> set[int]:
     found: set[int] = set()
     for node in wanted:
         place: int | None = node.id

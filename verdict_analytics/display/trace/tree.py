@@ -10,7 +10,7 @@ from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.display.formats import leaves
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.models import stored_model
-from verdict_analytics.display.trace.nodes import Node, Record, nodes_of, with_ancestors
+from verdict_analytics.display.trace.nodes import DrawnNode, Record, nodes_of, with_ancestors
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.model.changes import rule_text
 from verdict_analytics.store.lookup import narrowed
@@ -53,7 +53,7 @@ def tree(record: Record, *, focus: str | None = None, narrow: bool = False) -> M
     shown = _within_limits(nodes, opened + failed)
     for node in [node for node in shown if node.notes.get("hit_policy") and not node.open][_WHOLE_TABLES:]:
         node.brief = True
-    children: dict[int | None, list[Node]] = {}
+    children: dict[int | None, list[DrawnNode]] = {}
     for node in shown:
         children.setdefault(node.parent, []).append(node)
     hidden = Counter(node.parent for node in nodes) - Counter(node.parent for node in shown)
@@ -61,7 +61,7 @@ def tree(record: Record, *, focus: str | None = None, narrow: bool = False) -> M
     return render("tree", "tree", _heading(record, nodes), nodes[0], children, hidden, notes, narrow)
 
 
-def _within_limits(nodes: list[Node], first: list[Node]) -> list[Node]:
+def _within_limits(nodes: list[DrawnNode], first: list[DrawnNode]) -> list[DrawnNode]:
     """These nodes, then the shallowest."""
     kept = with_ancestors(nodes, [node for node in first if node.depth <= MAX_DEPTH][: MAX_NODES // MAX_DEPTH])
     for node in sorted(nodes, key=lambda node: node.depth):
@@ -75,14 +75,14 @@ def _cut_note(shown: int, total: int, what: str) -> list[str]:
     return [text] if shown < total else []
 
 
-def _in_summary_mode(nodes: list[Node]) -> bool:
+def _in_summary_mode(nodes: list[DrawnNode]) -> bool:
     tables = [notes for node in nodes if (notes := node.recorded.get("annotations") or {}).get("hit_policy")]
     return bool(tables) and not any(
         node.recorded.get("inputs") or "input_values" in (node.recorded.get("annotations") or {}) for node in nodes
     )
 
 
-def _notes(record: Record, nodes: list[Node]) -> list[str]:
+def _notes(record: Record, nodes: list[DrawnNode]) -> list[str]:
     notes = list(record.notes)
     if _in_summary_mode(nodes):
         notes.append("Recorded in summary mode: it has outputs and matched rules, but no input values or prompts.")
@@ -93,7 +93,7 @@ def _notes(record: Record, nodes: list[Node]) -> list[str]:
     return notes
 
 
-def _heading(record: Record, nodes: list[Node]) -> dict[str, Any]:
+def _heading(record: Record, nodes: list[DrawnNode]) -> dict[str, Any]:
     started = format_instant(parse_instant(record.wire["started_at"]), record.tz)
     return {"record": record, "root": nodes[0], "started": f"{started[:19].replace('T', ' ')} {record.tz}"}
 
@@ -102,12 +102,12 @@ def _heading(record: Record, nodes: list[Node]) -> dict[str, Any]:
 class Pair:
     """The same step in two traces. Either may lack it."""
 
-    left: Node | None
-    right: Node | None
+    left: DrawnNode | None
+    right: DrawnNode | None
     open: bool = False
 
     @property
-    def either(self) -> Node:
+    def either(self) -> DrawnNode:
         node = self.right or self.left
         assert node is not None
         return node
@@ -146,11 +146,11 @@ def _typed(data: Any) -> tuple[Any, list[str]]:
     return data, sorted(path for path, item in leaves(data, lists=True) if isinstance(item, bool))
 
 
-def _result(node: Node | None) -> object:
+def _result(node: DrawnNode | None) -> object:
     return node and (bool(node.recorded.get("error")), _typed(node.recorded.get("output")))
 
 
-def _given(node: Node | None) -> dict[str, Any]:
+def _given(node: DrawnNode | None) -> dict[str, Any]:
     columns = node.notes.get("input_values") if node else None
     return (dict(node.inputs) if node else {}) | (columns if isinstance(columns, dict) else {})
 
@@ -171,10 +171,10 @@ def comparison(left: Record, right: Record, titles: tuple[str, str] = ("", "")) 
     return render("tree", "comparison", titles, headings, shown, len(changed), list(dict.fromkeys(notes)))
 
 
-def _aligned(left: list[Node], right: list[Node]) -> list[Pair]:
+def _aligned(left: list[DrawnNode], right: list[DrawnNode]) -> list[Pair]:
     """In the right trace's order. A step that only the left has follows the step that it follows there."""
     theirs = {node.key for node in right}
-    only_left: dict[object, list[Node]] = {}
+    only_left: dict[object, list[DrawnNode]] = {}
     before: object = None
     for node in left:
         if node.key in theirs:

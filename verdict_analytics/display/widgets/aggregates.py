@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import polars as pl
 
 from verdict_analytics.analysis.catalogue import answer_in
-from verdict_analytics.analysis.explore.browse import Scope
+from verdict_analytics.analysis.explore.browse import Filters
 from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import collected
@@ -54,7 +54,7 @@ class Column:
 
 
 class Aggregates:
-    def __init__(self, scope: Scope, whole: "Aggregates | None" = None) -> None:
+    def __init__(self, scope: Filters, whole: "Aggregates | None" = None) -> None:
         """`whole` has no filters, and knows the versions' names."""
         self.scope, self._whole = scope, whole
         self._tables: dict[int, list[CountedTable]] = {}

@@ -10,7 +10,7 @@ import polars as pl
 from markupsafe import Markup
 
 from verdict_analytics.analysis.explore import browse
-from verdict_analytics.analysis.explore.browse import FAILED, PAGE, Pick, Scope
+from verdict_analytics.analysis.explore.browse import FAILED, PAGE, Filters, Pick
 from verdict_analytics.analysis.explore.find import find
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import collected, render
@@ -32,7 +32,7 @@ class Explorer(Frame):
     def __init__(self, source: Source, viewing: Callable[[Source], Any]) -> None:
         super().__init__()
         self._source, self._viewing = source, viewing
-        self._whole = self._totals = Aggregates(Scope(source))
+        self._whole = self._totals = Aggregates(Filters(source))
         self._tab, self._version, self._pick, self._page = _TABS[0], 0, Pick(), 0
         self._drill: list[str | None] = []  # a provider, then one of its models
         self._calls_page, self._opened, self._setting = 0, "", False
@@ -71,7 +71,7 @@ class Explorer(Frame):
     def _offer_choices(self) -> None:
         """Versions and outcomes are those of the chosen model."""
         model, found = self._filters["model"].value, self._whole.versions
-        with Scope(narrowed(self._source, model)).open() as session:
+        with Filters(narrowed(self._source, model)).open() as session:
             outcomes = [(_outcome_label(*each), each) for each in browse.outcome_choices(session)]
         own = [each for each in found if model in (None, each["model_id"])]
         choices = {
@@ -100,12 +100,12 @@ class Explorer(Frame):
             self._filter_notes, self._version, self._pick, self._drill = notes, 0, Pick(), []
             self._draw_all()
 
-    def _scope(self, notes: list[str]) -> Scope:
+    def _scope(self, notes: list[str]) -> Filters:
         model, version, first, last, outcome, search = (control.value for control in self._filters.values())
         if first and last and first > last:
             notes.append(f"From ({first}) is after To ({last}), so nothing matches.")
-            return Scope(narrowed(self._source, trace_ids=[]))
-        scope = Scope(narrowed(self._source, model, version, first, last and last + timedelta(days=1)))
+            return Filters(narrowed(self._source, trace_ids=[]))
+        scope = Filters(narrowed(self._source, model, version, first, last and last + timedelta(days=1)))
         models = frozenset(each["model_id"] for each in self._whole.versions)
         if text := search.strip():
             found = find(scope.source, text)

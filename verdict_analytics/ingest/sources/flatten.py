@@ -12,7 +12,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from verdict_analytics.ingest.sources.wire import Annotations, Node, Trace, has_unusable_values, trace_id
+from verdict_analytics.ingest.sources.wire import Annotations, Trace, WireNode, has_unusable_values, trace_id
 from verdict_analytics.ingest.values import ENCODER, BadRecord, instant, prompt_digest
 from verdict_analytics.store.schemas import BOOL, INT, TABLES, TEXT, TEXTS, TIME
 from verdict_analytics.times import utc_offset
@@ -47,12 +47,12 @@ class Flattened:
 class _Forest:
     """The nodes of a batch of traces, each trace in pre-order."""
 
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[WireNode] = field(default_factory=list)
     parents: list[int] = field(default_factory=list)  # an index into `nodes`, or -1
     depths: list[int] = field(default_factory=list)
     starts: list[int] = field(default_factory=lambda: [0])  # each trace's first node, and the end
 
-    def add(self, node: Node, parent: int, depth: int) -> None:
+    def add(self, node: WireNode, parent: int, depth: int) -> None:
         nodes, parents, depths = self.nodes, self.parents, self.depths
         index = len(nodes)
         nodes.append(node)
@@ -202,7 +202,7 @@ def _reruns(forest: _Forest, suspects: set[int]) -> npt.NDArray[np.bool_]:
     return marked
 
 
-def _is_fallback(node: Node, parent: Node) -> bool:
+def _is_fallback(node: WireNode, parent: WireNode) -> bool:
     """A bridge may add children of its own, but the fallback comes last."""
     if parent.node_kind != "agentDecision" or not parent.children or node is not parent.children[-1]:
         return False

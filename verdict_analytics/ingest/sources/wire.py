@@ -52,7 +52,7 @@ class Annotations(_Wire):
     extra: Object | None = field(default=None, name=EXTRA)
 
 
-class Node(_Wire):
+class WireNode(_Wire):
     decision_id: str
     node_kind: str
     started_at: str
@@ -62,7 +62,7 @@ class Node(_Wire):
     output: Any = None
     error: str | None = None
     annotations: Annotations | None = None
-    children: list["Node"] | None = None
+    children: list["WireNode"] | None = None
     extra: Object | None = field(default=None, name=EXTRA)
 
 
@@ -70,7 +70,7 @@ class Trace(_Wire):
     model_id: Name
     started_at: str
     duration_ns: Count
-    root: Node
+    root: WireNode
     model_hash: str | None = None
     entry: str | None = None
     extra: Object | None = field(default=None, name=EXTRA)
@@ -80,7 +80,7 @@ decode_exact = msgspec.json.Decoder(Trace, float_hook=read_float).decode
 
 _FIELDS: dict[type, Object] = {
     kind: {each.encode_name: each.type for each in msgspec.structs.fields(kind) if each.name != "extra"}
-    for kind in (Trace, Node, Annotations, Tokens)
+    for kind in (Trace, WireNode, Annotations, Tokens)
 }
 # If one of these cannot be read the trace is refused; keeping it would miscount rules or fallbacks.
 _COUNTED = frozenset({"hit_policy", "matched_rules", "defaulted", "cache_hit", "fallback_used"})
@@ -93,7 +93,7 @@ def convert(document: Object) -> Trace:
     while pending:
         if not isinstance(node := pending.pop(), dict):
             continue
-        _gather_unknown(node, Node)
+        _gather_unknown(node, WireNode)
         if isinstance(notes := node.get("annotations"), dict):
             _sort_annotations(notes)
         if isinstance(children := node.get("children"), list):

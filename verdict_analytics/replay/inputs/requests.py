@@ -69,7 +69,7 @@ class Given:
         return found
 
 
-class Request:
+class RebuiltRequests:
     """With `fill`, the user's table also adds fields to inputs that were recorded."""
 
     def __init__(self, route: Route, columns: Columns, fill: bool) -> None:

@@ -9,7 +9,7 @@ from verdict_analytics.feel import syntax
 from verdict_analytics.feel.temporal import Temporal
 from verdict_analytics.model import elements as el
 
-Source = el.InputData | el.Decision
+Supplier = el.InputData | el.Decision
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,14 +19,14 @@ class Step:
     program: Program
     plan: Plan
     decision: el.Decision  # with that logic
-    visible: dict[str, Source]
+    visible: dict[str, Supplier]
 
     @cached_property
     def needs(self) -> Dependencies:
         return dependencies(self.program, self.plan, self.decision)
 
     @cached_property
-    def reads(self) -> dict[str, Source]:
+    def reads(self) -> dict[str, Supplier]:
         return {name: self.visible[name] for name in sorted(self.needs.names) if name in self.visible}
 
     def paths(self, name: str) -> list[tuple[str, ...]]:
@@ -87,7 +87,7 @@ class Steps:
     def __init__(self, program: Program, plan: Plan) -> None:
         self.program, self.plan = program, plan
         functions = {element.name for element in (*plan.bkms, *program.services)}.union(plan.out_of_scope)
-        self.scope: dict[str, Source] = {data.binding: data for data in plan.inputs}
+        self.scope: dict[str, Supplier] = {data.binding: data for data in plan.inputs}
         self.layers: list[list[Step]] = []
         for layer in plan.layers:
             due = [d for d in layer if d.binding not in self.scope and d.binding not in functions]

@@ -11,7 +11,7 @@ from verdict_analytics.engine.columnar.documents import Documents, Path, json_te
 from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
 from verdict_analytics.model import elements as el
 from verdict_analytics.replay.inputs.keyed import Keyed, by_trace
-from verdict_analytics.replay.inputs.requests import Request
+from verdict_analytics.replay.inputs.requests import RebuiltRequests
 from verdict_analytics.replay.inputs.route import route_to
 from verdict_analytics.replay.outcomes import rows_of
 from verdict_analytics.replay.results.state import SCHEMAS, State
@@ -151,7 +151,7 @@ def _read_input(data: el.InputData, path: Path, asked: Job, task: Task) -> list[
     frames = []
     for group in asked.groups(task.parts):
         if route := route_to(asked.candidate, group.cases, group.plan, group.own if group.plan else None):
-            given = Request(route, group.columns, fill=True).input(data)
+            given = RebuiltRequests(route, group.columns, fill=True).input(data)
             texts = where(~rows_of(given.gaps([path]), group.cases.size), given.texts(path).fill_null("null"))
             frames.append(group.cases.traces.select("trace_id", value=texts))
     return frames

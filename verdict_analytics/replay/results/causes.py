@@ -10,7 +10,7 @@ from verdict_analytics.engine.columnar.vectors import Coded, combinations
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.changes import Change, describe
 from verdict_analytics.replay.inputs.steps import Step
-from verdict_analytics.replay.run.before_side import Side
+from verdict_analytics.replay.run.before_side import BeforeSide
 from verdict_analytics.replay.run.rerun import Rerun
 
 TEXTS = pl.List(pl.String)
@@ -28,7 +28,7 @@ Rules = tuple[str, ...] | None
 
 
 def attribute(
-    run: Rerun, before: Side, after: Side, differs: dict[str, Mask], rows: Mask
+    run: Rerun, before: BeforeSide, after: BeforeSide, differs: dict[str, Mask], rows: Mask
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """A frame of `COLUMNS`, and each trace's row in it. Its first row, of nulls, is for those not among `rows`."""
     chain = _chain(run, before, after, differs, rows)
@@ -57,7 +57,7 @@ def attribute(
     return pl.DataFrame(found, COLUMNS, orient="row"), places
 
 
-def _chain(run: Rerun, before: Side, after: Side, differs: dict[str, Mask], rows: Mask) -> dict[str, Mask]:
+def _chain(run: Rerun, before: BeforeSide, after: BeforeSide, differs: dict[str, Mask], rows: Mask) -> dict[str, Mask]:
     """For each decision, in order, the rows where it differs and that difference is passed on to the result."""
     chain: dict[str, Mask] = {}
     for name in reversed(run.route.steps.by_id):
@@ -72,7 +72,7 @@ def _chain(run: Rerun, before: Side, after: Side, differs: dict[str, Mask], rows
     return dict(reversed(chain.items()))
 
 
-def _changes(before: Side, step: Step) -> list[Change]:
+def _changes(before: BeforeSide, step: Step) -> list[Change]:
     """Edits to the decision and its BKMs. An agent's fallback differs only where it stood in, so it counts too."""
     return (
         [change for change in before.versions.changes if change.decision_id in step.owners] if before.versions else []

@@ -14,7 +14,7 @@ from verdict_analytics.model.walk import tables
 from verdict_analytics.replay.inputs.steps import Steps
 from verdict_analytics.replay.inputs.versions import RuleKey, rule_key
 from verdict_analytics.replay.outcomes import rows_of
-from verdict_analytics.replay.run.before_side import Side
+from verdict_analytics.replay.run.before_side import BeforeSide
 from verdict_analytics.replay.run.judge import Judgement
 from verdict_analytics.replay.run.rerun import Rerun
 from verdict_analytics.replay.tally import STATUSES, Tally
@@ -64,7 +64,7 @@ def transitions(judged: Judgement) -> Iterator[pl.DataFrame]:
             yield moves.select(pl.lit(name).alias("decision_id"), pl.all()).cast(TRANSITIONS)  # type: ignore[arg-type]
 
 
-def _hits(side: Side, candidate: Steps, rows: Mask) -> Counter[RuleKey]:
+def _hits(side: BeforeSide, candidate: Steps, rows: Mask) -> Counter[RuleKey]:
     found: Counter[RuleKey] = Counter()
     for name, result in side.results.items():
         step = result.step or (None if side.steps else candidate.by_id.get(name))
@@ -77,7 +77,7 @@ def _hits(side: Side, candidate: Steps, rows: Mask) -> Counter[RuleKey]:
     return found
 
 
-def _count_hits(before: Side, after: Side, steps: Steps, rows: Mask, tally: Tally) -> None:
+def _count_hits(before: BeforeSide, after: BeforeSide, steps: Steps, rows: Mask, tally: Tally) -> None:
     old, new, pairing = _hits(before, steps, rows), _hits(after, steps, rows), before.versions
     moved = pairing.rules if pairing else {}
     kept = Counter({moved[key]: count for key, count in old.items() if key in moved}) if pairing else old

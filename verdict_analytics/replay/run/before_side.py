@@ -27,7 +27,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Side:
+class BeforeSide:
     outputs: pl.Series
     errors: pl.Series
     failed: Mask
@@ -51,7 +51,7 @@ def _renamed(each: str, pairing: Versions | None, candidate: Steps) -> str:
     return f"{each} (removed)" if each in candidate.program.graph.by_id else each
 
 
-def replayed_side(run: Rerun, candidate: Steps) -> Side:
+def replayed_side(run: Rerun, candidate: Steps) -> BeforeSide:
     steps = run.route.steps
     pairing = None if steps is candidate else versions(steps.program, candidate.program)
     returned = {decision.id for decision in steps.plan.returns}
@@ -64,10 +64,10 @@ def replayed_side(run: Rerun, candidate: Steps) -> Side:
         elif decision.id in returned:
             texts = where(run.answered, run.returned[result_key(decision)])
             results[name] = Result(texts, repeated(None, len(texts)), NULL, None, True)
-    return Side(run.outputs(), run.errors, run.failed, results, steps, pairing)
+    return BeforeSide(run.outputs(), run.errors, run.failed, results, steps, pairing)
 
 
-def recorded_side(run: Rerun) -> Side:
+def recorded_side(run: Rerun) -> BeforeSide:
     route, cases = run.route, run.cases
     if route.own:
         names = {d.id: _renamed(d.id, route.versions, route.steps) for d in route.own.plan.decisions}
@@ -96,10 +96,10 @@ def recorded_side(run: Rerun) -> Side:
         )
         step = route.own.by_id.get(each) if route.own else None
         results[name] = Result(shown, recorded.errors, recorded.rules, step, each in keys.values())
-    return Side(outputs, cases.traces["error"], cases.failed, results, route.own, route.versions)
+    return BeforeSide(outputs, cases.traces["error"], cases.failed, results, route.own, route.versions)
 
 
-def same_result(before: Side, after: Side) -> Mask:
+def same_result(before: BeforeSide, after: BeforeSide) -> Mask:
     """The same outputs, or a failure of the same kind in the same decision."""
     same = same_texts(before.outputs, after.outputs)
     if (both := before.failed & after.failed).any():

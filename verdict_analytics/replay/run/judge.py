@@ -15,7 +15,7 @@ from verdict_analytics.replay.inputs.route import route_to
 from verdict_analytics.replay.inputs.supplied import Columns
 from verdict_analytics.replay.outcomes import ENTRY_GONE, NOT_REPRODUCED, Gap, among, rows_of
 from verdict_analytics.replay.run import trials
-from verdict_analytics.replay.run.before_side import Side, recorded_side, replayed_side, same_result
+from verdict_analytics.replay.run.before_side import BeforeSide, recorded_side, replayed_side, same_result
 from verdict_analytics.replay.run.rerun import Options, Rerun
 from verdict_analytics.replay.tally import STATUSES
 
@@ -48,7 +48,7 @@ class Judgement:
         self.own = group.own
         self.run = run = group.run(candidate, options)
         self.baseline = group.run_baseline(baseline, options) if baseline else None
-        self.sides: tuple[Side, Side] | None = None
+        self.sides: tuple[BeforeSide, BeforeSide] | None = None
         self.status: Integers = np.full(cases.size, UNREPLAYABLE, np.int8)
         self.stale = self.depends = cases.none()
         if run is None or (baseline and self.baseline is None):

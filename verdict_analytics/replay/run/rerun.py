@@ -19,13 +19,13 @@ from verdict_analytics.engine.evaluation import Evaluation
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.logic import result_key
 from verdict_analytics.replay.compare import same_texts
-from verdict_analytics.replay.inputs.requests import Request
+from verdict_analytics.replay.inputs.requests import RebuiltRequests
 from verdict_analytics.replay.inputs.route import Route
 from verdict_analytics.replay.inputs.steps import Step
 from verdict_analytics.replay.inputs.supplied import Columns
 from verdict_analytics.replay.outcomes import Gap, Outcome, among, rows_of
 from verdict_analytics.replay.run import agents, by_interpreter
-from verdict_analytics.replay.run.step_values import Scope, holds_functions, is_lossy
+from verdict_analytics.replay.run.step_values import StepValues, holds_functions, is_lossy
 
 Reuse = Literal["always", "where_needed", "never"]
 Agents = Literal["recorded", "fallback"] | Callable[[Any], Any]
@@ -45,13 +45,13 @@ class Options:
 class Rerun:
     def __init__(self, route: Route, columns: Columns, options: Options) -> None:
         self.route, self.cases, self.columns, self.options = route, route.cases, columns, options
-        self.request = Request(route, columns, options.fill)
+        self.request = RebuiltRequests(route, columns, options.fill)
         self.evaluation = Evaluation(route.steps.program)  # one for all rows, since function values refer to it
         self._run(~self.cases.none(), {})
 
     @property
-    def scope(self) -> Scope:
-        return Scope(self)  # not kept: a cycle would hold a batch's memory until the next collection
+    def scope(self) -> StepValues:
+        return StepValues(self)  # not kept: a cycle would hold a batch's memory until the next collection
 
     def fork(self, rows: Mask, options: Options, kept: dict[str, Outcome]) -> "Rerun":
         """The same for some rows, with other options, which cannot affect the outcomes that are kept."""

@@ -58,7 +58,7 @@ def as_written(texts: pl.Series) -> Vector:
     return Json(Documents(texts), as_written=True)
 
 
-class Scope:
+class StepValues:
     def __init__(self, rerun: "Rerun") -> None:
         self._rerun, self._size = rerun, rerun.cases.size
 
