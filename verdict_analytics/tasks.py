@@ -98,20 +98,7 @@ def local_pool() -> Iterator[Executor]:
     pool.shutdown(wait=False)
 
 
-class _NoPandas:
-    def find_spec(self, name: str, *_where: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name, name=name)
-
-
-def do_without_pandas() -> None:
-    """Arrow imports pandas wherever it is installed, which takes half a second. Only for a process of our own."""
-    sys.meta_path.insert(0, _NoPandas())
-
-
 def _start_worker(parent: int) -> None:
-    do_without_pandas()
-
     def watch() -> None:
         # A killed coordinator cannot stop its workers, so each one watches for that.
         while os.getppid() == parent:

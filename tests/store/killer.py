@@ -13,7 +13,6 @@ from pathlib import Path
 import verdict_analytics as va
 import verdict_analytics.ingest.run
 import verdict_analytics.store.upkeep
-from verdict_analytics.tasks import do_without_pandas
 
 
 def die_at(step):
@@ -28,7 +27,6 @@ def die_at(step):
 
 
 def main(original, copies, method, *arguments):
-    do_without_pandas()
     sys.dont_write_bytecode = True
     for step in count():
         copy = Path(copies, str(step))

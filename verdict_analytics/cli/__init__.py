@@ -4,49 +4,21 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
-import typer
-
-from verdict_analytics.cli import analyse, ask, diff, replay, report, verify, write
+from verdict_analytics.cli.commands import app
 from verdict_analytics.display.terminal import plain_text
 from verdict_analytics.errors import VerdictAnalyticsError, VerdictAnalyticsWarning
-from verdict_analytics.tasks import do_without_pandas
 
-app = typer.Typer(
-    name="verdict-analytics",
-    help="Query, replay and explain archives of Verdict decision traces and Treeship statements.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+__all__ = ["app", "main"]
 
-_COMMANDS: tuple[Callable[..., None], ...] = (
-    write.demo,
-    write.ingest,
-    ask.query,
-    ask.sql,
-    ask.cases,
-    ask.find,
-    ask.trace,
-    ask.reconcile,
-    *analyse.COMMANDS,
-    diff.diff,
-    replay.replay,
-    replay.sweep,
-    verify.verify,
-    report.report,
-    write.compact,
-    write.forget,
-)
-for command in _COMMANDS:
-    # SQL may start with a comment, and a value with a minus sign: neither is a flag.
-    app.command(context_settings={"ignore_unknown_options": command in (ask.sql, ask.find)})(command)
+# Importing a module adds its commands. Within a heading of `--help` they stand in this order.
+for _module in ("write", "ask", "analyse", "diff", "replay", "report", "spend", "verify", "audit"):
+    import_module(f"{__name__}.{_module}")
 
 
 def main() -> None:
-    do_without_pandas()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # else a pipe on Windows, or an ASCII locale, fails on users' text
     with warnings.catch_warnings():

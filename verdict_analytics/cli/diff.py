@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
+from verdict_analytics.cli.commands import Task, command
 from verdict_analytics.cli.options import Format, FormatFlag
 from verdict_analytics.cli.output import print_frame
 from verdict_analytics.display.terminal import plain_text
 
 
+@command(Task.CHANGE)
 def diff(
     old: Annotated[Path, typer.Argument(metavar="OLD_MODEL", help="A DMN XML or VDJ file.", show_default=False)],
     new: Annotated[Path, typer.Argument(metavar="NEW_MODEL", help="The same, in either format.", show_default=False)],

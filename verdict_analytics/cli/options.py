@@ -2,12 +2,9 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-
-if TYPE_CHECKING:
-    from verdict_analytics.archive import Archive
 
 
 class Format(StrEnum):
@@ -23,7 +20,7 @@ def switch(name: str, meaning: str) -> Any:
 
 _FILTERS = "Filters"
 
-ArchivePath = Annotated[Path, typer.Argument(metavar="ARCHIVE", help="The archive's folder.", show_default=False)]
+ArchivePath = Annotated[str, typer.Argument(metavar="ARCHIVE", help="The archive's folder.", show_default=False)]
 FormatFlag = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")]
 ModelId = Annotated[str | None, typer.Option("--model-id", help="Only this decision model.", rich_help_panel=_FILTERS)]
 ModelHash = Annotated[
@@ -37,19 +34,8 @@ Scheduler = Annotated[
     str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, not on this machine.")
 ]
 
-
-def open_archive(
-    path: Path,
-    *,
-    prices: Path | None = None,
-    tz: str = "UTC",
-    model_id: str | None = None,
-    model_hash: str | None = None,
-    since: str | None = None,
-    until: str | None = None,
-) -> "Archive":
-    # Imported here, so that --help does not wait for DuckDB.
-    from verdict_analytics.archive import Archive
-
-    archive = Archive(path, prices=prices, tz=tz)
-    return archive.where(model_id=model_id, model_hash=model_hash, since=since, until=until)
+_SIDE = "A month (2026-09), a day, a period (2026-09-01..2026-10-01) or the start of a model hash."
+Before = Annotated[str | None, typer.Option("--before", help=f"One side. {_SIDE}")]
+After = Annotated[str | None, typer.Option("--after", help="The other side, written the same way.")]
+At = Annotated[str | None, typer.Option("--at", metavar="DATE", help="Compare what came before this with the rest.")]
+Decision = Annotated[str | None, typer.Argument(metavar="[DECISION_ID]", help="Only this decision.")]

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from verdict_analytics.cli import options
-from verdict_analytics.cli.options import Format, open_archive, switch
+from verdict_analytics.cli.commands import Task, command
+from verdict_analytics.cli.options import Format, switch
 from verdict_analytics.cli.output import print_frame, print_record
 from verdict_analytics.display.terminal import plain_text
 from verdict_analytics.tasks import dask_executor
 
 if TYPE_CHECKING:
+    from verdict_analytics.archive import Archive
     from verdict_analytics.replay.results.result import Replay
 
 _SHOWN = 15
@@ -47,8 +49,9 @@ def _share(value: float | None) -> float | None:
     return value
 
 
+@command(Task.CHANGE, priced=True)
 def replay(
-    archive: options.ArchivePath,
+    view: "Archive",
     model: Model,
     baseline: Baseline = None,
     inputs: Inputs = None,
@@ -69,18 +72,9 @@ def replay(
         typer.Option(metavar="WHAT", help="Do not count `unreplayable` or `depends_on_agent` against --fail-above."),
     ] = None,
     scheduler: options.Scheduler = None,
-    model_id: options.ModelId = None,
-    model_hash: options.ModelHash = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    prices: options.Prices = None,
-    tz: options.Zone = "UTC",
     format: options.FormatFlag = Format.table,
 ) -> None:
     """Re-evaluate the archived traces on a candidate model, and say which would change and why."""
-    view = open_archive(
-        archive, prices=prices, tz=tz, model_id=model_id, model_hash=model_hash, since=since, until=until
-    )
     with dask_executor(scheduler) as executor:
         result = view.replay(
             model,
@@ -150,8 +144,9 @@ def _print_tables(result: "Replay") -> None:
         print(f"\n{plain_text(remark)}")
 
 
+@command(Task.CHANGE)
 def sweep(
-    archive: options.ArchivePath,
+    view: "Archive",
     model: Model,
     decision: Annotated[str, typer.Argument(metavar="DECISION", help="The decision or BKM to edit: its id or name.")],
     values: Annotated[
@@ -169,15 +164,9 @@ def sweep(
     recompute: Recompute = False,
     allow_unparsable: Unparsable = False,
     scheduler: options.Scheduler = None,
-    model_id: options.ModelId = None,
-    model_hash: options.ModelHash = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    tz: options.Zone = "UTC",
     format: options.FormatFlag = Format.table,
 ) -> None:
     """Replay a list of values for one cell or number, and print the share of each outcome."""
-    view = open_archive(archive, tz=tz, model_id=model_id, model_hash=model_hash, since=since, until=until)
     with dask_executor(scheduler) as executor:
         result = view.sweep(
             model,

@@ -2,21 +2,26 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from verdict_analytics.cli import options
-from verdict_analytics.cli.options import Format, open_archive, switch
+from verdict_analytics.cli.commands import Task, command
+from verdict_analytics.cli.options import Format, switch
 from verdict_analytics.cli.output import print_frame, print_record
 from verdict_analytics.errors import counted, warn
+
+if TYPE_CHECKING:
+    from verdict_analytics.archive import Archive
 
 _SIGNATURES = ("valid", "invalid", "unknown_key", "unsigned")
 _SHOWN = 50
 
 
+@command(Task.AUDIT)
 def verify(
-    archive: options.ArchivePath,
+    archive: "Archive",
     keys: Annotated[
         list[Path] | None,
         typer.Option("--keys", metavar="FILE", help="A Treeship key export or trust_roots.json; repeatable."),
@@ -27,7 +32,7 @@ def verify(
     """Check files against the manifest, and signatures against the keys given. Exit 3 on damage or a bad signature."""
     import polars as pl
 
-    checked = open_archive(archive).verify(keys or ())
+    checked = archive.verify(keys or ())
     counts = Counter(checked.select("kind", "status").rows())
     files = checked.filter(kind="file")
     unread = files.filter(status="damaged")["id"].str.starts_with("parts/artifact_copies/").any()

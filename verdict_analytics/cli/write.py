@@ -2,15 +2,19 @@
 
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from verdict_analytics.cli import options
-from verdict_analytics.cli.options import Format, open_archive, switch
+from verdict_analytics.cli.commands import Task, command, open_archive
+from verdict_analytics.cli.options import Format, switch
 from verdict_analytics.cli.output import print_frame, print_record
 from verdict_analytics.paths import shipped
 from verdict_analytics.tasks import dask_executor
+
+if TYPE_CHECKING:
+    from verdict_analytics.archive import Archive
 
 _HEADLINES = {
     "rule_hits": (
@@ -28,6 +32,7 @@ _HEADLINES = {
 }
 
 
+@command(Task.START)
 def demo(
     folder: Annotated[
         Path | None, typer.Argument(metavar="[DIR]", help="Where to put the archive. A temporary folder by default.")
@@ -36,7 +41,7 @@ def demo(
     tz: options.Zone = "UTC",
 ) -> None:
     """Ingest a synthetic lending archive, print the three headline answers and write DIR/report.html."""
-    archive = open_archive(folder or Path(tempfile.mkdtemp(prefix="verdict-demo-")), prices=prices, tz=tz)
+    archive = open_archive(str(folder or tempfile.mkdtemp(prefix="verdict-demo-")), prices=prices, tz=tz)
     print(
         archive.ingest(shipped("data") / name for name in ("models", "traces", "treeship")), "All of it is synthetic."
     )
@@ -50,8 +55,9 @@ def demo(
     print(f"The archive is in {archive.path}. To list more questions: verdict-analytics query {archive.path}")
 
 
+@command(Task.START)
 def ingest(
-    archive: options.ArchivePath,
+    archive: "Archive",
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs.")],
     strict: Annotated[bool, switch("--strict", "Add nothing if any record is rejected.")] = False,
     scheduler: options.Scheduler = None,
@@ -59,25 +65,21 @@ def ingest(
 ) -> None:
     """Add traces, Treeship data and models to an archive, creating it if need be."""
     with dask_executor(scheduler) as executor:
-        report = open_archive(archive).ingest(paths, strict=strict, executor=executor)
+        report = archive.ingest(paths, strict=strict, executor=executor)
     print_record(dict(report), format)
 
 
-def compact(archive: options.ArchivePath, format: options.FormatFlag = Format.table) -> None:
+@command(Task.UPKEEP)
+def compact(archive: "Archive", format: options.FormatFlag = Format.table) -> None:
     """Merge small parts and delete leftovers. No answer changes."""
-    print_record(open_archive(archive).compact(), format)
+    print_record(archive.compact(), format)
 
 
+@command(Task.UPKEEP)
 def forget(
-    archive: options.ArchivePath,
+    view: "Archive",
     trace_ids: Annotated[list[str] | None, typer.Argument(metavar="[TRACE_ID]...", help="Traces to delete.")] = None,
-    model_id: options.ModelId = None,
-    model_hash: options.ModelHash = None,
-    since: options.Since = None,
-    until: options.Until = None,
-    tz: options.Zone = "UTC",
     format: options.FormatFlag = Format.table,
 ) -> None:
     """Delete traces for good, by id or by filter. A later ingest leaves them out."""
-    view = open_archive(archive, tz=tz, model_id=model_id, model_hash=model_hash, since=since, until=until)
     print_record({"forgotten": view.forget(trace_ids or None)}, format)
