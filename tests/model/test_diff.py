@@ -3,7 +3,7 @@ import re
 import pytest
 
 import verdict_analytics as va
-from tests.model.documents import DMN, VDJ, agent, bkm, context, decision, invocation, load, table
+from tests.model.documents import DMN, VDJ, agent, bkm, context, decision, invocation, load, read, table
 from verdict_analytics.model.read import read_model
 
 LOW, MID, HIGH = ["< 10", '"low"'], ["[10..20)", '"mid"'], [">= 20", '"high"']
@@ -146,3 +146,45 @@ def test_repricing_a_long_table_below_an_inserted_row_edits_only_its_outputs():
     old, new = ([[str(n), str(n * rate)] for n in range(1, 601)] for rate in (10, 7001))
     result = va.diff_models(load(decision("d", table("U", *old))), load(decision("d", table("U", ["0", "0"], *new))))
     assert [(c.change, c.column) for c in result.changes] == [("added", None)] + [("edited", "output_1")] * 600
+
+
+def xml(column="", logic="", top="", type_ref="string"):
+    table = f"""<decisionTable><input {column}><inputExpression typeRef="{type_ref}"><text>x</text></inputExpression>
+        </input><output name="out"/></decisionTable>"""
+    document = f"""<definitions id="m" xmlns="https://www.omg.org/spec/DMN/20191111/MODEL/"
+        xmlns:camunda="http://camunda.org/schema/1.0/dmn" xmlns:biodi="http://bpmn.io/schema/dmn/biodi/2.0">{top}
+        <inputData id="x" name="x"/><decision id="d" name="d">
+        <informationRequirement><requiredInput href="#x"/></informationRequirement>{logic or table}</decision>
+        </definitions>"""
+    return read_model(document.encode(), "m.dmn")
+
+
+@pytest.mark.filterwarnings("ignore:.*has faults")
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (
+            xml('camunda:inputVariable="a"'),
+            xml('camunda:inputVariable="b"'),
+            ("d", "edited", "camunda:inputVariable of x", "a", "b"),
+        ),
+        (xml(), xml(top='<import name="rates"/>'), ("m", "added", "import rates", None, 'name="rates"')),
+        (
+            xml(logic='<conditional id="a"><if>1</if></conditional>'),
+            xml(logic='<conditional id="b"><if>2</if></conditional>'),
+            ("d", "edited", "conditional", "if(1)", "if(2)"),
+        ),
+        (read(decision("d", "1", cache=60)), read(decision("d", "1")), ("d", "removed", "cache", "60", None)),
+    ],
+)
+def test_changed_content_that_verdict_ignores_is_reported(old, new, expected):
+    result = va.diff_models(old, new)
+    assert result.to_frame().select("decision_id", "change", "column", "before", "after").rows() == [expected]
+    assert not result.logic_changed
+    assert "content that Verdict ignores has changed" in str(result)
+    assert "cannot affect a result" not in str(result)
+
+
+def test_a_column_width_is_layout_and_a_declared_type_is_mentioned():
+    assert "cannot affect a result" in str(va.diff_models(xml('biodi:width="1"'), xml('biodi:width="2"')))
+    assert "declared types or allowed values have changed" in str(va.diff_models(xml(), xml(type_ref="number")))

@@ -94,7 +94,7 @@ def test_an_agent_in_extension_elements_yields_to_other_logic():
 def test_a_short_rule_is_padded_and_a_misspelt_field_is_named():
     model = read(decision("d", table("U", ["1"], inputs=("x", "y")) | {"hitPolicy": "FIRST"}))
     assert (model.decisions[0].logic.rules[0].when, model.decisions[0].logic.rules[0].then) == (("1", ""), ("",))
-    assert "decisions[0].logic.hitPolicy is not a VDJ field and is ignored" in model.problems
+    assert "decisions[0].logic.hitPolicy is not a VDJ field and is ignored" in map(str, model.problems)
 
 
 def test_tables_are_listed_with_their_owners():

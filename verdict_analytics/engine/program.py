@@ -49,7 +49,8 @@ class Program:
         self._templates: dict[str, Template | TemplateError | UnsupportedTemplate] = {}
         self._plans: dict[tuple[str, ...], Plan] = {}
         self._requirements: dict[str, tuple[str, ...]] = {}
-        self.problems = (*map(str, self.parsed.unparsable), *model.problems, *self.graph.problems, *self._checks())
+        self.structural_problems = (*model.problems, *self.graph.problems, *self._checks())
+        self.problems = tuple(map(str, (*self.parsed.unparsable, *self.structural_problems)))
 
     def __reduce__(self) -> tuple[type["Program"], tuple[el.Model, Dialect]]:
         return Program, (self.model, self.dialect)
@@ -168,25 +169,29 @@ class Program:
                     splits.setdefault(end, [*splits[start], name])
         return splits.get(len(words), [])
 
-    def _checks(self) -> Iterator[str]:
+    def _checks(self) -> Iterator[el.Problem]:
         for owner in owners(self.model):
             for _, node in walk(owner.logic):
-                yield from (f"{owner.title!r}: {problem}" for problem in self._problems_of(node))
+                yield from (el.Problem(text, owner.id, owner.title, is_error=True) for text in self._errors_of(node))
+                yield from (el.Problem(text, owner.id, owner.title) for text in self._doubts_about(node))
 
-    def _problems_of(self, node: el.Expression) -> Iterator[str]:
+    def _errors_of(self, node: el.Expression) -> Iterator[str]:
         if isinstance(node, el.Invocation) and not self.graph.find(node.called, el.Bkm):
             yield f"it invokes {node.called!r}, which is not a BKM of this model, so it fails when reached"
-        if isinstance(node, el.DecisionTable) and node.hit_policy in RANKED and not any(c.values for c in node.outputs):
-            yield "its hit policy ranks by output values, but no column lists any, so rule order applies"
         if isinstance(node, el.AgentDecision):
             if node.policy.on_failure == "fallback" and not self.fallback(node):
                 yield f"its fallback {node.policy.fallback_decision!r} is not a decision of this model"
-            template = self.template(node)
-            if isinstance(template, TemplateError):
+            if isinstance(template := self.template(node), TemplateError):
                 yield f"its prompt template does not parse ({template}), so the agent always fails"
-            elif isinstance(template, UnsupportedTemplate):
+
+    def _doubts_about(self, node: el.Expression) -> Iterator[str]:
+        if isinstance(node, el.DecisionTable) and node.hit_policy in RANKED and not any(c.values for c in node.outputs):
+            yield "its hit policy ranks by output values, but no column lists any, so rule order applies"
+        if isinstance(node, el.AgentDecision):
+            template = self.template(node)
+            if isinstance(template, UnsupportedTemplate):
                 yield f"its prompt template uses {template}, which is not supported here, so no prompt is recorded"
-            elif template.reaches_inside:
+            elif isinstance(template, Template) and template.reaches_inside:
                 yield (
                     "its prompt template reaches inside a binding. That is rendered here, but Verdict passes lists "
                     "and contexts to templates as JSON text, so there the agent may fail. Bind each field by itself"

@@ -13,6 +13,7 @@ from verdict_analytics.model.elements import (
     InputColumn,
     OutputColumn,
     Place,
+    Problem,
     Relation,
     Rule,
     Unknown,
@@ -76,19 +77,19 @@ def _fit(cells: Sequence[T], width: int, filler: T) -> tuple[T, ...]:
 
 
 class Builder:
-    """Builds the parts of one document, and notes what it had to put up with."""
+    """Builds the parts of one document, and notes the faults that it tolerates."""
 
     def __init__(self, filename: str) -> None:
         self.filename = filename
-        self.problems: list[str] = []
+        self.problems: list[Problem] = []
         self._owner_id = self._owner_title = ""
 
     def enter(self, owner_id: str = "", owner_name: str = "") -> None:
         """What follows belongs to this decision or BKM."""
         self._owner_id, self._owner_title = owner_id, owner_name or owner_id
 
-    def note(self, problem: str) -> None:
-        self.problems.append(f"{self._owner_title!r}: {problem}" if self._owner_title else problem)
+    def note(self, text: str, *, is_error: bool = False) -> None:
+        self.problems.append(Problem(text, self._owner_id, self._owner_title, is_error))
 
     def model_id(self, given: str, name: str) -> str:
         return first(given, name, PurePath(self.filename).stem)
@@ -129,7 +130,8 @@ class Builder:
     ) -> Rule:
         for side, texts, width in zip(("input", "output"), cells, widths, strict=True):
             if len(texts) != width:
-                self.note(f"rule {position} has {len(texts)} {side} cells, but the table has {width} {side} columns")
+                text = f"rule {position} has {len(texts)} {side} cells, but the table has {width} {side} columns"
+                self.note(text, is_error=True)
         when, then = (_fit([t.strip() for t in texts], width, "") for texts, width in zip(cells, widths, strict=True))
         rule_id = first(rule_id, f"{self._owner_id}_rule_{position}")
         return Rule(rule_id, position, description.strip(), when, then, tuple(annotations), at)

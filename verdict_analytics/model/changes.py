@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from verdict_analytics.model import elements as el
 
+IGNORED = "ignored_content"  # the `part` of a change to content that Verdict does not act on
+
 POLICY_NAMES = {
     "U": "UNIQUE",
     "A": "ANY",
@@ -57,7 +59,9 @@ def describe(change: Change) -> str:
         what = f" moved from row {change.old_position}" if change.rule_id else f" reordered: {before} -> {after}"
     else:
         what = f" {change.change}: {before or after}".removesuffix(": ")
-    return " ".join(filter(None, place)) + what + ("" if change.affects_logic else " (no effect on results)")
+    if not change.affects_logic:
+        what += " (no effect in Verdict)" if change.part == IGNORED else " (no effect on results)"
+    return " ".join(filter(None, place)) + what
 
 
 def _one_line(before: str | None, after: str | None, context: int = 40) -> tuple[str, str]:

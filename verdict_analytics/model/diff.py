@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from typing import Any, TypeAlias
 
 from verdict_analytics.model import elements as el
-from verdict_analytics.model.changes import POLICY_NAMES, Change, answer_type_text, expression_text, rule_text
+from verdict_analytics.model.changes import IGNORED, POLICY_NAMES, Change, answer_type_text, expression_text, rule_text
 from verdict_analytics.model.logic import RANKED, Logic, result_key
 from verdict_analytics.model.matching import TableMatch, pair_by, pair_elements
 from verdict_analytics.model.walk import children
@@ -25,10 +25,11 @@ _SERVICE_PARTS = ("output_decisions", "encapsulated_decisions", "input_data", "i
 
 def diff(old: Logic, new: Logic) -> list[Change]:
     changes = []
+    site = _Site(old, new, "model", new.model.id, new.model.name or new.model.id)
     if old.model.simple_feel != new.model.simple_feel:
         levels = ["S-FEEL" if side.model.simple_feel else "FEEL" for side in (old, new)]
-        site = _Site(old, new, "model", new.model.id, new.model.name or new.model.id)
         changes += list(site.edited("conformance_level", *levels))
+    changes += list(_ignored(site, "", ""))
     for label, kind in _ELEMENTS.items():
         for before, after in pair_elements(old, new, kind):
             element = after or before
@@ -97,6 +98,26 @@ def _element(site: _Site, before: el.Element, after: el.Element) -> Changes:
     if isinstance(before, el.Owner) and isinstance(after, el.Owner):
         yield from site.references("requirements", before.references, after.references)
         yield from _expression(site, before.logic, after.logic)
+    yield from _ignored(site, before.id, after.id)
+
+
+def _ignored(site: _Site, old_id: str, new_id: str) -> Changes:
+    """Changes to what Verdict ignores in one element, or with empty ids in the document outside all elements."""
+    was, now = _ignored_texts(site.old.model, old_id), _ignored_texts(site.new.model, new_id)
+    for name in now | was:
+        if was.get(name) != now.get(name):
+            change = "added" if name not in was else "removed" if name not in now else "edited"
+            before, after = was.get(name) or None, now.get(name) or None
+            yield site.change(change, IGNORED, column=name, before=before, after=after, affects_logic=False)
+
+
+def _ignored_texts(model: el.Model, owner_id: str) -> dict[str, str]:
+    texts: dict[str, list[str]] = {}
+    for content in model.ignored:
+        if content.owner_id == owner_id:
+            name = f"{content.name} of {content.column}" if content.column else content.name
+            texts.setdefault(name, []).append(content.text)
+    return {name: "; ".join(found) for name, found in texts.items()}
 
 
 def _feel_names(element: el.Element) -> str:

@@ -9,6 +9,7 @@ from lxml import etree
 from verdict_analytics.model import build
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.build import BOM, MAX_NESTING, Builder, ModelError, first
+from verdict_analytics.model.ignored import ignored_content
 
 # Children that describe their parent. Any other child in an expression's slot is that expression.
 _DESCRIPTIVE = {
@@ -27,7 +28,7 @@ class _Node:
     """An element with its place in the document. A missing element reads as an empty one."""
 
     def __init__(self, element: etree._Element | None, at: el.Place = ()) -> None:
-        self._element, self.at = element, at
+        self.element, self.at = element, at
         self.tag = "" if element is None else _local(element.tag)
         self._attributes = {} if element is None else {_local(key): str(value) for key, value in element.items()}
         if element is not None:  # a plain attribute outranks a vendor's of the same name
@@ -35,7 +36,7 @@ class _Node:
         self.children = [] if element is None else [_Node(child, (*at, n)) for n, child in enumerate(element)]
 
     def __bool__(self) -> bool:
-        return self._element is not None
+        return self.element is not None
 
     def __getitem__(self, attribute: str) -> str:
         return self._attributes.get(attribute, "")
@@ -54,9 +55,9 @@ class _Node:
 
     @property
     def text(self) -> str:
-        if self._element is None:
+        if self.element is None:
             return ""
-        return "".join([self._element.text or "", *(child.tail or "" for child in self._element)]).strip()
+        return "".join([self.element.text or "", *(child.tail or "" for child in self.element)]).strip()
 
     @property
     def cell(self) -> str:
@@ -73,7 +74,8 @@ _MISSING = _Node(None)
 
 
 def read_dmn(data: bytes, filename: str) -> el.Model:
-    root = _Node(_parse(data, filename))
+    document = _parse(data, filename)
+    root = _Node(document)
     builder = Builder(filename)
     reader = _Reader(builder)
     builder.check_language(root["expressionLanguage"])
@@ -95,6 +97,7 @@ def read_dmn(data: bytes, filename: str) -> el.Model:
         filename=filename,
         source=data,
         problems=tuple(builder.problems),
+        ignored=tuple(ignored_content(document, reader.unknown_logic)),
     )
 
 
@@ -176,6 +179,7 @@ def _answer_type(node: _Node) -> el.AnswerType:
 class _Reader:
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
+        self.unknown_logic: set[etree._Element] = set()
 
     def decision(self, node: _Node) -> el.Decision:
         common = _common(node)
@@ -231,6 +235,8 @@ class _Reader:
                 return self.function(node)
             case "agentDecision":
                 return self.agent(node)
+        if node.element is not None:
+            self.unknown_logic.add(node.element)
         return self.builder.unknown(node["id"], node.tag)
 
     def function(self, node: _Node) -> el.FunctionDefinition:

@@ -259,6 +259,30 @@ class Service(Element):
         return self.output_decisions + self.encapsulated_decisions + self.input_decisions + self.input_data
 
 
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A fault that does not stop a model from loading."""
+
+    text: str
+    owner_id: str = ""  # the element that has the fault, or "" for the document
+    owner_title: str = ""
+    is_error: bool = False  # the logic cannot do what its author wrote
+
+    def __str__(self) -> str:
+        return f"{self.owner_title!r}: {self.text}" if self.owner_title else self.text
+
+
+@dataclass(frozen=True, slots=True)
+class IgnoredContent:
+    """Part of a document that Verdict does not act on, though another engine may."""
+
+    kind: Literal["import", "extension", "logic", "field"]
+    owner_id: str  # the element that holds it, or "" for the document
+    column: str  # the expression or name of the table column that holds it, or ""
+    name: str  # such as camunda:inputVariable
+    text: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Model:
     id: str
@@ -277,4 +301,5 @@ class Model:
     format: Format
     filename: str = field(compare=False)
     source: bytes = field(repr=False)
-    problems: tuple[str, ...] = field(repr=False)  # what the reader put up with, as Verdict's does
+    problems: tuple[Problem, ...] = field(repr=False)  # faults that the reader tolerates, as Verdict's does
+    ignored: tuple[IgnoredContent, ...] = field(repr=False)

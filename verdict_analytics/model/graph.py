@@ -13,7 +13,7 @@ E = TypeVar("E", bound=el.Element)
 
 class Graph:
     def __init__(self, model: el.Model) -> None:
-        self.problems: list[str] = []
+        self.problems: list[el.Problem] = []
         self.by_id: dict[str, el.Element] = {}
         self._by_name: dict[str, el.Element] = {}
         for element in (*model.decisions, *model.inputs, *model.bkms, *model.knowledge_sources, *model.services):
@@ -59,11 +59,14 @@ class Graph:
         """The length of the longest chain of requirements below an element. Equal depths run as one layer."""
         return self._depth[element.id]
 
+    def _note(self, element: el.Element, text: str) -> None:
+        self.problems.append(el.Problem(text, element.id, element.title))
+
     def _register(self, element: el.Element) -> None:
         if not element.id:
-            self.problems.append("an element has neither an id nor a name, and is ignored")
+            self.problems.append(el.Problem("an element has neither an id nor a name, and is ignored"))
         elif element.id in self.by_id:
-            self.problems.append(f"{element.title!r}: its id {element.id!r} is already taken, so it is ignored")
+            self._note(element, f"its id {element.id!r} is already taken, so it is ignored")
         else:
             self.by_id[element.id] = element
             if element.name:
@@ -72,7 +75,7 @@ class Graph:
     def _requirements(self, element: el.Element) -> tuple[str, ...]:
         for reference in element.references:
             if self.resolve(reference) is None:
-                self.problems.append(f"{element.title!r}: it requires {reference!r}, which is not in the model")
+                self._note(element, f"it requires {reference!r}, which is not in the model")
         return tuple(other.id for other in self.find_all(element.references, el.Element) if other is not element)
 
     def _depths(self) -> dict[str, int]:

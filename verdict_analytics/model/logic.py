@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.graph import Graph
+from verdict_analytics.model.walk import tables
 
 RANKED = ("P", "O")
 
@@ -29,6 +30,18 @@ class Logic:
     def owner_key(self, owner: el.Owner) -> Hashable:
         signature = (owner.parameters, owner.language) if isinstance(owner, el.Bkm) else None
         return signature, self.key(owner.logic)
+
+    def declarations(self) -> frozenset[Hashable]:
+        """The model's declared types and allowed values, which Verdict does not enforce."""
+        found: set[Hashable] = {*self.model.item_definitions}
+        found |= {(element.binding, element.type_ref) for element in self.graph.by_id.values() if element.type_ref}
+        for owned in tables(self.model):
+            place = owned.owner.binding, owned.path
+            found |= {
+                (place, self.expression(c.expression), c.type_ref, self.test(c.values)) for c in owned.table.inputs
+            }
+            found |= {(place, c.name, c.type_ref, self.test(c.values)) for c in owned.table.outputs}
+        return frozenset(found)
 
     def key(self, node: el.Expression | None) -> Hashable:
         """Equal for two expressions that differ in nothing but ids, comments and layout."""

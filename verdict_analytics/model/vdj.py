@@ -68,8 +68,10 @@ class Fields:
         at = self._place(name)
         return {key: Fields(value, (*at, key), self._opened) for key, value in self.get(name, dict).items()}
 
-    def unknown(self) -> Iterator[el.Place]:
-        return ((*self.at, key) for name, key in self._spelling.items() if name not in self._read | _UNUSED)
+    def unknown(self) -> dict[str, Any]:
+        """The fields that nothing has read, and that the format does not have."""
+        known = self._read | _UNUSED
+        return {key: self._values[key] for name, key in self._spelling.items() if name not in known}
 
     def _each(self, items: object, at: el.Place) -> list["Fields"]:
         return [Fields(item, (*at, n), self._opened) for n, item in enumerate(_checked(items, list, at))]
@@ -150,9 +152,27 @@ def _model(document: object, data: bytes, filename: str) -> el.Model:
         # Last, because a field is unknown only once everything has been read.
         problems=(
             *builder.problems,
-            *(f"{_spell(at)} is not a VDJ field and is ignored" for node in opened for at in node.unknown()),
+            *(
+                el.Problem(f"{_spell((*node.at, key))} is not a VDJ field and is ignored")
+                for node in opened
+                for key in node.unknown()
+            ),
         ),
+        ignored=tuple(_ignored_fields(opened)),
     )
+
+
+def _ignored_fields(opened: list[Fields]) -> Iterator[el.IgnoredContent]:
+    # A graph element is an item of one of the document's arrays, so its place has two steps.
+    owner_ids = {node.at: first(node["id"], node["name"]) for node in opened if _is_graph_element(node.at)}
+    for node in opened:
+        for key, value in node.unknown().items():
+            text = json.dumps(value, ensure_ascii=False, sort_keys=True)
+            yield el.IgnoredContent("field", owner_ids.get(node.at[:2], ""), "", key, text)
+
+
+def _is_graph_element(at: el.Place) -> bool:
+    return len(at) == 2 and str(at[0]).lower() != "item_definitions"
 
 
 def _common(node: Fields) -> dict[str, str]:
