@@ -11,7 +11,8 @@ from verdict_analytics.feel.names import Names
 from verdict_analytics.feel.parser import parse, parse_cell, parse_type
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.logic import alias
-from verdict_analytics.model.walk import owners, walk
+from verdict_analytics.model.position import Position, Role
+from verdict_analytics.model.walk import Slots, owners, walk
 
 N = TypeVar("N", bound=syntax.Tree)
 
@@ -23,46 +24,62 @@ class FeelText:
     """A FEEL text, and where it stands in its own boxed expression."""
 
     text: str
-    effect: str  # what Verdict does when the text does not parse
-    is_test: bool = False
+    role: Role
+    column: str = ""  # the key of a table's column, or the name of an agent's binding
+    index: int = 0  # of the column, among the inputs or among the outputs
     rule: el.Rule | None = None
-    column: str = ""
+
+    @property
+    def is_test(self) -> bool:
+        return self.role in ("when", "output_values")
+
+    def place(self, owner: el.Owner, path: Slots) -> Position:
+        return Position(owner, path, self.rule, self.role, self.column, self.index)
+
+
+_EFFECTS_OF_A_SYNTAX_ERROR = {
+    "text": "an evaluation that reaches it fails",
+    "binding": "the agent fails",
+    "validator": "every answer passes",
+    "input": "the input is null",
+    "default_value": "it is no default",
+    "output_values": "it ranks nothing",
+    "when": "the cell MATCHES EVERYTHING",
+    "then": "the output is null",
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Unparsable:
     owner: el.Owner
-    path: tuple[str, ...]
+    path: Slots
     source: FeelText
     error: FeelSyntaxError
 
+    @property
+    def explanation(self) -> str:
+        return f"{str(self.error).rstrip('.')}. As in Verdict, {_EFFECTS_OF_A_SYNTAX_ERROR[self.source.role]}"
+
     def __str__(self) -> str:
-        rule = self.source.rule
-        place = [f"{'BKM' if isinstance(self.owner, el.Bkm) else 'decision'} {self.owner.title!r}"]
-        place += [f"entry {'/'.join(self.path)!r}"] * bool(self.path)
-        place += [f"rule {rule.position} ({rule.id})"] if rule else []
-        place += [self.source.column] * bool(self.source.column)
-        return f"{', '.join(place)}: {str(self.error).rstrip('.')}. As in Verdict, {self.source.effect}"
+        return f"{self.source.place(self.owner, self.path)}: {self.explanation}"
 
 
 def sources(node: el.Expression) -> Iterator[FeelText]:
     """The texts directly in a boxed expression, not those of the boxed expressions inside it."""
     if isinstance(node, el.LiteralExpression):
-        yield FeelText(node.text, "an evaluation that reaches it fails")
+        yield FeelText(node.text, "text")
     elif isinstance(node, el.AgentDecision):
-        yield from (FeelText(b.feel, "the agent fails", column=f"binding {b.name!r}") for b in node.bindings)
-        yield FeelText(node.validator, "every answer passes", column="validator")
+        yield from (FeelText(binding.feel, "binding", binding.name) for binding in node.bindings)
+        yield FeelText(node.validator, "validator")
     elif isinstance(node, el.DecisionTable):
-        yield from (FeelText(c.expression, "the input is null", column=f"column {c.key!r}") for c in node.inputs)
-        for output in node.outputs:
-            yield FeelText(output.default, "it is no default", column=f"default of column {output.key!r}")
+        yield from (FeelText(column.expression, "input", column.key, n) for n, column in enumerate(node.inputs))
+        for n, output in enumerate(node.outputs):
+            yield FeelText(output.default, "default_value", output.key, n)
             if node.hit_policy in ("P", "O"):
-                yield FeelText(output.values, "it ranks nothing", True, column=f"values of column {output.key!r}")
+                yield FeelText(output.values, "output_values", output.key, n)
         for rule in node.rules:
-            for column, text in zip(node.inputs, rule.when, strict=True):
-                yield FeelText(text, "the cell MATCHES EVERYTHING", True, rule, f"column {column.key!r}")
-            for output, text in zip(node.outputs, rule.then, strict=True):
-                yield FeelText(text, "the output is null", False, rule, f"column {output.key!r}")
+            yield from (FeelText(rule.when[n], "when", column.key, n, rule) for n, column in enumerate(node.inputs))
+            yield from (FeelText(rule.then[n], "then", output.key, n, rule) for n, output in enumerate(node.outputs))
 
 
 class Parsed:
