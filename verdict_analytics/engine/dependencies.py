@@ -91,7 +91,7 @@ class _Survey:
             return
         for source in sources(node):
             if tree := self.program.parsed.tree(source):
-                self._text(tree, place.binding("value") if source.column == "validator" else place)
+                self._text(tree, place.binding("value") if source.role == "validator" else place)
         if isinstance(node, el.Context):
             for entry in node.entries:
                 self._expression(entry.value, place)
