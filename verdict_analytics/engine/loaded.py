@@ -102,6 +102,16 @@ class DecisionModel(Shown):
         return f"<DecisionModel {model.id}{version} ({model.hash[:12]}): {decisions}>"
 
 
+def program_of(model: DecisionModel) -> Program:
+    """The parsed program behind a loaded model. It is a function so that users are not offered it as an attribute."""
+    return model._program
+
+
+def model_of(run: Run) -> el.Model | None:
+    """The document of the model that made a run."""
+    return run._model
+
+
 ModelSource: TypeAlias = str | os.PathLike[str] | DecisionModel | el.Model
 
 

@@ -257,3 +257,8 @@ class Replay:
         counts = self._tally.statuses()
         listed = ", ".join(f"{counts[name]:,} {name}" for name in (*STATUSES, *FLAGS))
         return f"<Replay of {counts['traces']:,} traces on {self.model.id} ({self.model.hash[:12]}): {listed}>"
+
+
+def source_of(result: Replay) -> Source:
+    """The archive and filters that a replay ran on. It is a function so that users are not offered it."""
+    return result._source
