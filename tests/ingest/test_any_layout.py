@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.builders import record, statement, table_node, trace
 from verdict_analytics.ingest.files.split import Broken, Malformed, Splitter
-from verdict_analytics.ingest.sources.containers import recognise
+from verdict_analytics.ingest.sources.formats import recognise
 
 TEXT = st.text('{}[]",\\\n é', max_size=6)
 SCALARS = st.none() | st.booleans() | st.integers() | TEXT

@@ -1,1 +1,1 @@
-"""From files to Parquet parts: containers, then records, then Arrow batches."""
+"""From files to Parquet parts: `files` finds and splits them, `sources` reads records, `staging` writes rows."""

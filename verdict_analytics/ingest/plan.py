@@ -7,6 +7,7 @@ from pathlib import Path
 from verdict_analytics.ingest.files import streams
 from verdict_analytics.ingest.read_positions import FileState
 from verdict_analytics.ingest.reading import Piece, Task
+from verdict_analytics.ingest.sources.file_kinds import kind_of
 
 WORTH_A_POOL = 48 * 2**20  # below this, starting workers takes longer than they save
 _LARGEST_TASK = 64 * 2**20
@@ -49,9 +50,9 @@ def _cut(path: str, state: FileState, count: int) -> list[Piece]:
 def _can_be_cut(path: str) -> bool:
     """Whether records start at the beginning of lines, as in JSON Lines and in appended documents."""
     try:
-        with Path(path).open("rb") as file:
+        with streams.open_file(path) as file:
             head = file.read(2**20)
     except OSError:
         return False
     opens_record = head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{")
-    return opens_record and b"\n{" in head and streams.kind_of(path, head) == "json"
+    return opens_record and b"\n{" in head and kind_of(path, head) == "json"

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from verdict_analytics.ingest.files.discover import File
+from verdict_analytics.ingest.files.streams import open_file
 from verdict_analytics.ingest.reading import PieceResult, printable
 from verdict_analytics.store.parts import read_parts
 from verdict_analytics.store.schemas import TABLES, TEXT
@@ -129,7 +130,7 @@ def _kept_prefix(path: str, state: FileState) -> int | None:
     """If every byte that was read is still there: the checksum of those before the place to resume."""
     prefix = 0
     try:
-        with Path(path).open("rb") as file:
+        with open_file(path) as file:
             for end, expected in zip(state.segment_ends, state.segment_checksums, strict=True):
                 checksum = 0
                 while (at := file.tell()) < end and (chunk := file.read(min(end - at, 2**22))):

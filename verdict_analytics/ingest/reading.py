@@ -4,36 +4,25 @@ A task touches nothing but new files in the staging folder, so it can run anywhe
 """
 
 import gc
-import re
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BufferedReader
 from pathlib import Path
 
-import msgspec
-import pyarrow as pa
-
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.ingest.files import streams
 from verdict_analytics.ingest.files.split import MAX_NESTING, Broken, Splitter
-from verdict_analytics.ingest.sources.containers import MARKERS, recognise
-from verdict_analytics.ingest.sources.flatten import Sighting, flatten
-from verdict_analytics.ingest.sources.treeship import Row
-from verdict_analytics.ingest.sources.wire import Object
-from verdict_analytics.ingest.values import BadRecord, content_id, decode
+from verdict_analytics.ingest.sources import file_kinds
+from verdict_analytics.ingest.sources.formats import MARKERS, recognise
+from verdict_analytics.ingest.sources.record import Row, Sighting
+from verdict_analytics.ingest.staging import Stage
+from verdict_analytics.ingest.traces.flatten import PlacedTrace
+from verdict_analytics.ingest.values import BadRecord, content_id
 from verdict_analytics.store.manifest import Part
-from verdict_analytics.store.parts import write_family
-from verdict_analytics.store.schemas import DEPENDENTS, TABLES
 
-# Traces are flattened a batch at a time, and written when there are enough for a part.
-_BATCH_BYTES = 4 * 2**20
-_PART_BYTES = 96 * 2**20
-_PART_ROWS = 100_000
 _OBJECTS_PER_COLLECTION = 500_000
-_MODEL_KEYS = re.compile(rb'"(?:vdj|decisions|business_knowledge_models|decision_services|input_data)"\s*:')
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,12 +75,13 @@ def read_pieces(task: Task) -> TaskResult:
             "at the same paths."
         )
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 2 * MAX_NESTING + 1000))
-    stage = _Stage(task.staging)
+    stage, result = Stage(task.staging), TaskResult()
     with _collecting_seldom():
         for number, piece in enumerate(task.pieces, task.first_piece):
-            stage.result.pieces.append(_PieceReader(stage, piece, number << LINE_BITS).read())
+            result.pieces.append(_PieceReader(stage, result, piece, number << LINE_BITS).read())
         stage.write()
-    return stage.result
+    result.parts, result.flagged = stage.parts, stage.flagged
+    return result
 
 
 @contextmanager
@@ -106,78 +96,16 @@ def _collecting_seldom() -> Iterator[None]:
             gc.set_threshold(*usual)
 
 
-class _Stage:
-    """Rows on their way to parts."""
-
-    def __init__(self, folder: Path) -> None:
-        self.result = TaskResult()
-        self._folder = folder
-        self._sightings: list[Sighting] = []
-        self._rows: defaultdict[str, list[Object]] = defaultdict(list)
-        self._batches: defaultdict[str, list[pa.Table]] = defaultdict(list)
-        self._batch_bytes = self._part_bytes = self._part_rows = 0
-
-    def add(self, item: Sighting | Row) -> None:
-        if isinstance(item, Sighting):
-            self._sightings.append(item)
-        else:
-            self._rows[item.table].append(item.values)
-            self.result.flagged += bool(item.values.get("flags"))
-
-    def reject(self, file: str, line: int, offset: int, reason: str, *, unfinished: bool = False) -> None:
-        reason = f"{reason.rstrip('.')}."
-        self._rows["rejects"].append(
-            {"file": file, "line": line, "reason": reason, "unfinished": unfinished, "offset": offset}
-        )
-
-    def passed(self, size: int) -> None:
-        """Note that a record of this size has been added, whole."""
-        self._batch_bytes += size
-        if self._batch_bytes >= _BATCH_BYTES:
-            self._close_batch()
-            if self._part_bytes >= _PART_BYTES or self._part_rows >= _PART_ROWS:
-                self.write()
-
-    def write(self) -> None:
-        self._close_batch()
-        tables = {table: pa.concat_tables(batches) for table, batches in self._batches.items()}
-        self.result.parts += write_family(self._folder, tables)
-        self._batches.clear()
-        self._part_bytes = self._part_rows = 0
-
-    def write_alone(self, rows: list[Row]) -> None:
-        """Give a model parts of its own, so that a second copy of it can be dropped whole."""
-        values = {
-            table: [row.values for row in rows if row.table == table] for table in ("models", *DEPENDENTS["models"])
-        }
-        tables = {table: pa.Table.from_pylist(each, TABLES[table].schema) for table, each in values.items()}
-        self.result.parts += write_family(self._folder, tables)
-
-    def _close_batch(self) -> None:
-        flattened = flatten(self._sightings) if self._sightings else None
-        tables = flattened.tables if flattened else {}
-        if flattened:
-            self.result.flagged += flattened.flagged
-            for sighting, reason in flattened.refused:
-                self.reject(sighting.file, sighting.line, sighting.offset, f"not a valid trace: {reason}")
-        tables |= {table: pa.Table.from_pylist(rows, TABLES[table].schema) for table, rows in self._rows.items()}
-        for table, arrow in tables.items():
-            self._batches[table].append(arrow)
-            self._part_bytes += arrow.get_total_buffer_size()
-        self._part_rows += len(self._sightings)
-        self._sightings, self._batch_bytes = [], 0
-        self._rows.clear()
-
-
 class _PieceReader:
-    def __init__(self, stage: _Stage, piece: Piece, first_line: int) -> None:
+    def __init__(self, stage: Stage, task_result: TaskResult, piece: Piece, first_line: int) -> None:
         self._stage, self._piece, self._first_line = stage, piece, first_line
+        self._task_result = task_result
         self._file = printable(piece.path)
         self._result = PieceResult()
 
     def read(self) -> PieceResult:
         try:
-            file = open(self._piece.path, "rb")  # noqa: PTH123, SIM115 - only its opening may fail quietly
+            file = streams.open_file(self._piece.path)
         except OSError as error:
             self._refuse(0, f"the file cannot be opened: {error.strerror}. Check it, and ingest it again")
             self._result.failed = True
@@ -190,13 +118,13 @@ class _PieceReader:
         return self._result
 
     def _read_from_start(self, file: BufferedReader) -> None:
-        head = streams.read_up_to(streams.reader(file), streams.HEAD_BYTES)
+        head = streams.read_up_to(streams.reader(file), file_kinds.HEAD_BYTES)
         file.seek(0)
-        kind = streams.kind_of(self._piece.path, head)
+        kind = file_kinds.kind_of(self._piece.path, head)
         if kind == "not utf-8":
             self._refuse(0, "the file is not UTF-8 (PowerShell's > writes UTF-16). Save it as UTF-8")
         elif kind == "other" and not (streams.is_compressed(file) and not head):
-            self._stage.result.skipped += 1
+            self._task_result.skipped += 1
         elif not self._read_model(file, head, is_xml=kind == "xml"):
             file.seek(0)
             self._read_records(file)
@@ -205,14 +133,14 @@ class _PieceReader:
         """Read the file as a model, if it is one."""
         name = streams.plain_name(self._file)
         certain = is_xml or name.lower().endswith(".vdj")
-        if not certain and not _MODEL_KEYS.search(head):
+        if not certain and not file_kinds.MODEL_KEYS.search(head):
             return False
         # Imported late: most tasks meet no model.
         from verdict_analytics.ingest.sources.models import model_rows
         from verdict_analytics.model.read import MAX_BYTES, ModelError, read_model
 
         data = streams.read_up_to(streams.reader(file), MAX_BYTES + 1)
-        if not certain and not _is_vdj(data):
+        if not certain and not file_kinds.is_vdj(data):
             return False
         self._result.recognised = True
         try:
@@ -221,7 +149,7 @@ class _PieceReader:
             self._refuse((error.line or 1) - 1, f"not a valid model: {error.reason}")
         else:
             self._stage.write_alone(list(model_rows(model, self._file)))
-            self._stage.result.notes += [f"{self._file}: {problem}" for problem in model.problems]
+            self._task_result.notes += [f"{self._file}: {problem}" for problem in model.problems]
         return True
 
     def _read_records(self, file: BufferedReader) -> None:
@@ -246,10 +174,10 @@ class _PieceReader:
                 for item in found:
                     self._keep(item, line, offset)
             else:
-                stage.result.skipped += 1
+                self._task_result.skipped += 1
                 continue
             stage.passed(splitter.offset - offset)
-        stage.result.skipped += empty and not piece.start
+        self._task_result.skipped += empty and not piece.start
         result.end, result.lines = splitter.offset, splitter.line - self._first_line
         if resumable:
             result.checksum = splitter.checksum
@@ -258,7 +186,7 @@ class _PieceReader:
 
     def _keep(self, item: Sighting | Row | BadRecord, line: int, offset: int) -> None:
         if isinstance(item, Sighting):
-            self._stage.add(Sighting(item.trace, item.container, item.request_id, self._file, line, offset))
+            self._stage.add(PlacedTrace(*item, self._file, line, offset))
         elif isinstance(item, BadRecord):
             self._stage.reject(self._file, line, offset, str(item))
         else:
@@ -276,19 +204,6 @@ class _PieceReader:
 def printable(path: str) -> str:
     """A file's name need not be UTF-8, but a Parquet string must be."""
     return path.encode(errors="backslashreplace").decode()
-
-
-def _is_vdj(data: bytes) -> bool:
-    """VDJ requires no key, so a `.json` file must declare itself, or hold decisions that have logic."""
-    try:
-        document = decode(data.removeprefix(b"\xef\xbb\xbf"))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return bool(re.match(rb'\W*"vdj"', data))
-    if not isinstance(document, dict):
-        return False
-    decisions = document.get("decisions")
-    has_logic = isinstance(decisions, list) and any(isinstance(each, dict) and "logic" in each for each in decisions)
-    return has_logic or "vdj" in document
 
 
 def _next_record(file: BufferedReader, cut: int) -> int:

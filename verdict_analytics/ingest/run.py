@@ -20,7 +20,7 @@ from verdict_analytics.ingest.dedupe import AddedCounts, add_new_records
 from verdict_analytics.ingest.files.discover import PathLike, discover
 from verdict_analytics.ingest.read_positions import FileState, Triage, remember, triage
 from verdict_analytics.ingest.reading import PieceResult, TaskResult, printable, read_pieces
-from verdict_analytics.ingest.sources.wire import require_stable_encoding
+from verdict_analytics.ingest.traces.wire import require_stable_encoding
 from verdict_analytics.showing import Shown
 from verdict_analytics.store.parts import read_parts
 from verdict_analytics.store.schemas import TABLES, TEXT

@@ -11,6 +11,8 @@ from verdict_analytics.times import EARLIEST, LATEST, parse_instant
 
 MAX_TOKENS = 10**10  # in one call: far beyond any context window, and safe to sum in 64 bits
 
+JsonObject = dict[str, Any]
+
 
 class BadRecord(Exception):
     """A record of ours that cannot be kept. The message must not quote it: it may hold secrets or personal data."""

@@ -1,1 +1,1 @@
-"""A module for each format that ingest reads."""
+"""The formats that ingest reads, a module each. `formats.FORMATS` lists those of JSON records."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from verdict_analytics.ingest.sources.treeship import Row
+from verdict_analytics.ingest.sources.record import Row
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.walk import OwnedTable, owners, tables, walk
 

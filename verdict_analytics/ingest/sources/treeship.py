@@ -2,14 +2,25 @@
 
 import base64
 import hashlib
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
-from verdict_analytics.ingest.sources.wire import Object
-from verdict_analytics.ingest.values import BadRecord, content_id, decode, instant, is_token_count, json_text
+from verdict_analytics.ingest.sources.record import Found, Record, Row
+from verdict_analytics.ingest.values import (
+    BadRecord,
+    JsonObject,
+    content_id,
+    decode,
+    instant,
+    is_token_count,
+    json_text,
+)
+
+MARKERS: tuple[str, ...] = ("artifact_id", "payloadType", "event_id")
 
 DECISION = "treeship/decision/v1"
+_RECEIPT = "treeship/session-receipt/"  # it only sums events, so adding it would count them twice
 _WIRE_NAMES = {
     "type_": "type",
     "parent_id": "parentId",
@@ -20,11 +31,6 @@ _WIRE_NAMES = {
 }
 _ACTOR_KEYS = ("actor", "approver", "from", "endorser", "system")
 _URL_SAFE = str.maketrans("-_", "+/")
-
-
-class Row(NamedTuple):
-    table: str
-    values: Object
 
 
 class _Signature(msgspec.Struct):
@@ -38,7 +44,24 @@ class _Envelope(msgspec.Struct):
     signatures: list[_Signature] = []
 
 
-def store_record(record: Object) -> list[Row]:
+def read(record: Record) -> Found | None:
+    keys, kind = record.keys.keys(), record.value("type", "type_")
+    if isinstance(kind, str) and kind.startswith("treeship/"):
+        return () if kind.startswith(_RECEIPT) else bare_statement(record.parsed())
+    if kind == "agent.decision" and "payload" not in keys:
+        return [event(record.parsed())]
+    if "envelope" in keys and keys & {"artifact_id", "digest", "payload_type"}:
+        return store_record(record.parsed())
+    if "payload" in keys and "treeship" in str(record.value("payloadType", "payload_type")):
+        return envelope(record.parsed())
+    if "artifacts" in keys and str(record.value("version")).startswith("treeship-export/"):
+        return bundle(record.parsed())
+    if not keys & {"type", "type_"} and {"actor", "timestamp"} <= keys and keys & {"tokensIn", "tokens_in", "model"}:
+        return bare_statement(record.parsed())
+    return None
+
+
+def store_record(record: JsonObject) -> list[Row]:
     rows = envelope(record.get("envelope"), _text(record, "parent_id"))
     artifact = rows[0].values
     digest = _digest(artifact["payload_type"], artifact["statement"].encode())
@@ -51,7 +74,7 @@ def store_record(record: Object) -> list[Row]:
     return rows
 
 
-def bundle(document: Object) -> list[Row | BadRecord]:
+def bundle(document: JsonObject) -> list[Row | BadRecord]:
     """A bundle's members. One that its bundle statement does not list was altered or added after export."""
     found: list[Row | BadRecord] = []
     listed = None
@@ -105,8 +128,8 @@ def envelope(document: object, record_parent: str | None = None) -> list[Row]:
     return rows
 
 
-def bare_statement(document: Object) -> list[Row]:
-    statement: Object = {}
+def bare_statement(document: JsonObject) -> list[Row]:
+    statement: JsonObject = {}
     for key, value in document.items():
         name = _WIRE_NAMES.get(key, key)
         if value is not None and statement.setdefault(name, value) != value:
@@ -116,9 +139,9 @@ def bare_statement(document: Object) -> list[Row]:
     return _rows(statement, None)
 
 
-def event(document: Object) -> Row:
+def event(document: JsonObject) -> Row:
     """An `agent.decision` event of a session log."""
-    values: Object = {
+    values: JsonObject = {
         "event_id": _text(document, "event_id", required=True),
         "timestamp": instant(document.get("timestamp"), "timestamp"),
         "actor": _text(document, "agent_id"),
@@ -134,7 +157,7 @@ def _digest(payload_type: str, payload: bytes) -> str:
     return hashlib.sha256(b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)).hexdigest()
 
 
-def _rows(statement: Object, signed_id: str | None) -> list[Row]:
+def _rows(statement: JsonObject, signed_id: str | None) -> list[Row]:
     is_decision = statement.get("type") == DECISION
     # Types that we do not know need not have a time.
     dated = is_decision or "timestamp" in statement
@@ -145,7 +168,7 @@ def _rows(statement: Object, signed_id: str | None) -> list[Row]:
     content = content_id(fields | {"timestamp": timestamp})
     identity = signed_id or f"bare_{content}"
     parent = statement.get("parentId")
-    artifact: Object = {
+    artifact: JsonObject = {
         "copy_id": identity,
         "artifact_id": identity,
         "type": _text(statement, "type"),
@@ -177,7 +200,7 @@ def _rows(statement: Object, signed_id: str | None) -> list[Row]:
     return [Row("artifact_copies", artifact), Row("statement_copies", decision)]
 
 
-def _measures(document: Object, tokens_in: str, tokens_out: str) -> Object:
+def _measures(document: JsonObject, tokens_in: str, tokens_out: str) -> JsonObject:
     """Treeship signs any number. An impossible one becomes null, and is named in `flags`."""
     given = {
         "tokens_in": document.get(tokens_in),
@@ -197,7 +220,7 @@ def _measures(document: Object, tokens_in: str, tokens_out: str) -> Object:
     return values | {"flags": "; ".join(flags) or None}
 
 
-def _text(document: Object, key: str, *, required: bool = False) -> str | None:
+def _text(document: JsonObject, key: str, *, required: bool = False) -> str | None:
     value: Any = document.get(key)
     if isinstance(value, str) or (value is None and not required):
         return value

@@ -11,12 +11,11 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from verdict_analytics.errors import VerdictAnalyticsError
-from verdict_analytics.ingest.values import ENCODER, MAX_TOKENS, BadRecord, read_float
+from verdict_analytics.ingest.values import ENCODER, MAX_TOKENS, BadRecord, JsonObject, read_float
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 TokenCount = Annotated[int, Meta(ge=0, le=MAX_TOKENS)]
 Name = Annotated[str, Meta(min_length=1)]
-Object = dict[str, Any]
 
 EXTRA = "$unknown"  # where the keys that we do not know are gathered
 
@@ -36,7 +35,7 @@ class Annotations(_Wire):
     hit_policy: str | None = None
     rule_count: Count | None = None
     matched_rules: list[str] | None = None
-    input_values: Object | None = None
+    input_values: JsonObject | None = None
     aggregation: str | None = None
     defaulted: bool = False
     invoked_bkm: str | None = None
@@ -49,7 +48,7 @@ class Annotations(_Wire):
     fallback_from: str | None = None
     error: str | None = None
     nexus_session: str | None = None
-    extra: Object | None = field(default=None, name=EXTRA)
+    extra: JsonObject | None = field(default=None, name=EXTRA)
 
 
 class WireNode(_Wire):
@@ -58,12 +57,12 @@ class WireNode(_Wire):
     started_at: str
     duration_ns: Count
     decision_name: str | None = None
-    inputs: Object | None = None
+    inputs: JsonObject | None = None
     output: Any = None
     error: str | None = None
     annotations: Annotations | None = None
     children: list["WireNode"] | None = None
-    extra: Object | None = field(default=None, name=EXTRA)
+    extra: JsonObject | None = field(default=None, name=EXTRA)
 
 
 class Trace(_Wire):
@@ -73,12 +72,12 @@ class Trace(_Wire):
     root: WireNode
     model_hash: str | None = None
     entry: str | None = None
-    extra: Object | None = field(default=None, name=EXTRA)
+    extra: JsonObject | None = field(default=None, name=EXTRA)
 
 
 decode_exact = msgspec.json.Decoder(Trace, float_hook=read_float).decode
 
-_FIELDS: dict[type, Object] = {
+_FIELDS: dict[type, JsonObject] = {
     kind: {each.encode_name: each.type for each in msgspec.structs.fields(kind) if each.name != "extra"}
     for kind in (Trace, WireNode, Annotations, Tokens)
 }
@@ -86,7 +85,7 @@ _FIELDS: dict[type, Object] = {
 _COUNTED = frozenset({"hit_policy", "matched_rules", "defaulted", "cache_hit", "fallback_used"})
 
 
-def convert(document: Object) -> Trace:
+def convert(document: JsonObject) -> Trace:
     """The same as `decode_exact`, for parsed JSON that may hold keys or annotations that we do not know."""
     _gather_unknown(document, Trace)
     pending = [document.get("root")]
@@ -104,12 +103,12 @@ def convert(document: Object) -> Trace:
         raise BadRecord(f"not a valid trace: {error}. Export it from Verdict again") from None
 
 
-def _gather_unknown(document: Object, kind: type) -> None:
+def _gather_unknown(document: JsonObject, kind: type) -> None:
     if unknown := document.keys() - _FIELDS[kind].keys():
         document[EXTRA] = {key: document.pop(key) for key in unknown}
 
 
-def _sort_annotations(notes: Object) -> None:
+def _sort_annotations(notes: JsonObject) -> None:
     """Set aside what is unknown, and what has a known name but not its documented type."""
     _gather_unknown(notes, Annotations)
     if isinstance(tokens := notes.get("agent_tokens"), dict):

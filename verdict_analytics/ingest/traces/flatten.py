@@ -12,7 +12,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from verdict_analytics.ingest.sources.wire import Annotations, Trace, WireNode, has_unusable_values, trace_id
+from verdict_analytics.ingest.traces.wire import Annotations, Trace, WireNode, has_unusable_values, trace_id
 from verdict_analytics.ingest.values import ENCODER, BadRecord, instant, prompt_digest
 from verdict_analytics.store.schemas import BOOL, INT, TABLES, TEXT, TEXTS, TIME
 from verdict_analytics.times import utc_offset
@@ -25,21 +25,21 @@ T = TypeVar("T")
 Integers = npt.NDArray[np.int64]
 
 
-class Sighting(NamedTuple):
+class PlacedTrace(NamedTuple):
     """A trace, and where it was seen."""
 
     trace: Trace
     container: str
     request_id: str | None
-    file: str = ""
-    line: int = 0
-    offset: int = 0
+    file: str
+    line: int
+    offset: int
 
 
 @dataclass
 class Flattened:
     tables: dict[str, pa.Table] = field(default_factory=dict)
-    refused: list[tuple[Sighting, str]] = field(default_factory=list)
+    refused: list[tuple[PlacedTrace, str]] = field(default_factory=list)
     flagged: int = 0  # nodes with an annotation that could not be used
 
 
@@ -67,7 +67,7 @@ class _Forest:
                 depths.append(depth + 1)
 
 
-def flatten(sightings: Sequence[Sighting]) -> Flattened:
+def flatten(sightings: Sequence[PlacedTrace]) -> Flattened:
     traces = [sighting.trace for sighting in sightings]
     forest = _Forest()
     for trace in traces:

@@ -1,0 +1,82 @@
+"""Gathering the rows that a task finds, and writing them as Parquet parts in the staging folder."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import pyarrow as pa
+
+from verdict_analytics.ingest.sources.record import Row
+from verdict_analytics.ingest.traces.flatten import PlacedTrace, flatten
+from verdict_analytics.ingest.values import JsonObject
+from verdict_analytics.store.manifest import Part
+from verdict_analytics.store.parts import write_family
+from verdict_analytics.store.schemas import DEPENDENTS, TABLES
+
+# Traces are flattened a batch at a time, and written when there are enough for a part.
+_BATCH_BYTES = 4 * 2**20
+_PART_BYTES = 96 * 2**20
+_PART_ROWS = 100_000
+
+
+class Stage:
+    """Rows on their way to parts."""
+
+    def __init__(self, folder: Path) -> None:
+        self.parts: list[Part] = []
+        self.flagged = 0  # records kept with a value that could not be used
+        self._folder = folder
+        self._sightings: list[PlacedTrace] = []
+        self._rows: defaultdict[str, list[JsonObject]] = defaultdict(list)
+        self._batches: defaultdict[str, list[pa.Table]] = defaultdict(list)
+        self._batch_bytes = self._part_bytes = self._part_rows = 0
+
+    def add(self, item: PlacedTrace | Row) -> None:
+        if isinstance(item, PlacedTrace):
+            self._sightings.append(item)
+        else:
+            self._rows[item.table].append(item.values)
+            self.flagged += bool(item.values.get("flags"))
+
+    def reject(self, file: str, line: int, offset: int, reason: str, *, unfinished: bool = False) -> None:
+        reason = f"{reason.rstrip('.')}."
+        self._rows["rejects"].append(
+            {"file": file, "line": line, "reason": reason, "unfinished": unfinished, "offset": offset}
+        )
+
+    def passed(self, size: int) -> None:
+        """Note that a record of this size has been added, whole."""
+        self._batch_bytes += size
+        if self._batch_bytes >= _BATCH_BYTES:
+            self._close_batch()
+            if self._part_bytes >= _PART_BYTES or self._part_rows >= _PART_ROWS:
+                self.write()
+
+    def write(self) -> None:
+        self._close_batch()
+        tables = {table: pa.concat_tables(batches) for table, batches in self._batches.items()}
+        self.parts += write_family(self._folder, tables)
+        self._batches.clear()
+        self._part_bytes = self._part_rows = 0
+
+    def write_alone(self, rows: list[Row]) -> None:
+        """Give a model parts of its own, so that a second copy of it can be dropped whole."""
+        values = {
+            table: [row.values for row in rows if row.table == table] for table in ("models", *DEPENDENTS["models"])
+        }
+        tables = {table: pa.Table.from_pylist(each, TABLES[table].schema) for table, each in values.items()}
+        self.parts += write_family(self._folder, tables)
+
+    def _close_batch(self) -> None:
+        flattened = flatten(self._sightings) if self._sightings else None
+        tables = flattened.tables if flattened else {}
+        if flattened:
+            self.flagged += flattened.flagged
+            for sighting, reason in flattened.refused:
+                self.reject(sighting.file, sighting.line, sighting.offset, f"not a valid trace: {reason}")
+        tables |= {table: pa.Table.from_pylist(rows, TABLES[table].schema) for table, rows in self._rows.items()}
+        for table, arrow in tables.items():
+            self._batches[table].append(arrow)
+            self._part_bytes += arrow.get_total_buffer_size()
+        self._part_rows += len(self._sightings)
+        self._sightings, self._batch_bytes = [], 0
+        self._rows.clear()
