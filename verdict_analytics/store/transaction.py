@@ -3,9 +3,10 @@
 import shutil
 import sys
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 from filelock import FileLock, Timeout
@@ -15,6 +16,8 @@ from verdict_analytics.store import leases
 from verdict_analytics.store.manifest import EMPTY, MANIFEST, Manifest, Part, read_manifest, sync_folder, write_manifest
 from verdict_analytics.store.parts import require_sound, write_part
 from verdict_analytics.store.schemas import FORMAT_VERSION
+
+Result = TypeVar("Result")
 
 _LOCK = "writer.lock"
 # What a folder may hold and still become an archive: our own leftovers, and a file system's.
@@ -67,6 +70,12 @@ class Transaction:
         for path in spare:
             (self.root / path).unlink()
         return len(spare), len(held - listed)
+
+
+def transact(root: Path, work: Callable[[Transaction], Result], *, create: bool = False) -> Result:
+    """Run `work`, which commits its change. It runs again from the start if another writer commits first."""
+    with transaction(root, create=create) as change:
+        return work(change)
 
 
 @contextmanager
