@@ -8,31 +8,16 @@ from typing import Any
 
 from markupsafe import Markup
 
+from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import collected, render
-from verdict_analytics.display.models import about_version, others_note, stored_model, versions
+from verdict_analytics.display.models import about_version, others_note, versions
 from verdict_analytics.display.trace.nodes import KINDS
 from verdict_analytics.errors import counted
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.graph import Graph
-from verdict_analytics.records.caveats import warn_of_gaps
-from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 
-TRAFFIC = """-- Each decision's and BKM's runs. A fallback's re-run is not one.
-select
-  model_hash,
-  decision_id,
-  count(*) as runs,
-  count(error) as failed,
-  count(*) filter (fallback_used) as fallbacks,
-  count(*) filter (len(matched_rules) = 0 and defaulted) as defaulted,
-  count(*) filter (len(matched_rules) = 0 and not defaulted) as unmatched
-from nodes
-where depth > 0 and not is_rerun and (duration_ns > 0 or output is not null or error is not null)
-group by all
-order by all
-"""
 _FLAGS = {
     "failed": "failed",
     "fallbacks": "fell back",
@@ -65,7 +50,7 @@ class Box:
 
 
 def graph(model: el.Model, traffic: Mapping[str, Mapping[str, int]] | None = None) -> Markup:
-    """`traffic` has the rows of TRAFFIC by decision id."""
+    """`traffic` has the rows of the "traffic" query by decision id."""
     resolved = Graph(model)
     elements = [each for each in resolved.by_id.values() if isinstance(each, el.Owner | el.InputData)]
     if not elements or len(elements) > _MAX_ELEMENTS:
@@ -134,20 +119,20 @@ def _path(route: list[Box]) -> str:
     return "".join(steps)
 
 
-def traffic_graph(session: Session, version: dict[str, Any]) -> Markup:
-    model = stored_model(session, version["model_hash"])
+def traffic_graph(snapshot: Snapshot, version: dict[str, Any]) -> Markup:
+    model = snapshot.model(version["model_hash"])
     if model is None:
         return render("parts", "empty", "This version is not in the archive, so it has no graph. Ingest its file.")
-    rows = session.frame(TRAFFIC).filter(model_hash=model.hash)
+    rows = snapshot.query("traffic").filter(model_hash=model.hash)
     return graph(model, {row["decision_id"]: row for row in rows.iter_rows(named=True)})
 
 
 def graph_view(source: Source) -> Markup:
-    with collected() as notes, Session.open(source) as session:
-        found = versions(session)
+    with collected() as notes, Snapshot.open(source) as snapshot:
+        found = versions(snapshot)
         if not found:
             return render("parts", "empty", "There are no traces here, and so no traffic to show.")
-        warn_of_gaps(session)
-        drawn = traffic_graph(session, found[0])
+        snapshot.warn_of_gaps()
+        drawn = traffic_graph(snapshot, found[0])
     notes += others_note(found, found[0])
     return render("parts", "card", "Requirements and traffic", about_version(found[0]), [drawn], notes)

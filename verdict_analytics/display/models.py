@@ -6,38 +6,23 @@ from typing import Any
 import polars as pl
 from markupsafe import Markup
 
-from verdict_analytics.analysis.catalogue import answer_in, lookup
-from verdict_analytics.costs.session import PricedSession
+from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.tables import Sheet, hits_sheet
 from verdict_analytics.errors import counted, unknown
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.walk import tables
-from verdict_analytics.records.stored_models import programs
-from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 
 Object = dict[str, Any]
 
 _MAX_RULES = 200  # of one table
-_MODELS_KEPT = 16
-_parsed: dict[str | None, el.Model] = {}  # a hash names its bytes, so no entry goes stale
 
 
-def stored_model(session: Session, model_hash: str | None) -> el.Model | None:
-    if not session.rows("select 1 from _all_models where model_hash = $hash", {"hash": model_hash}):
-        return None
-    if model_hash not in _parsed:
-        if len(_parsed) >= _MODELS_KEPT:
-            _parsed.clear()
-        _parsed[model_hash] = programs(session, [model_hash])[model_hash].model
-    return _parsed[model_hash]
-
-
-def versions(session: Session) -> list[Object]:
+def versions(snapshot: Snapshot) -> list[Object]:
     """The rows of `model_versions` that have traces, the latest in use first, each with a `label`."""
-    rows = session.frame(lookup("model_versions").sql()).filter(pl.col("traces") > 0)
+    rows = snapshot.versions.filter(pl.col("traces") > 0)
     several = rows["model_id"].n_unique() > 1
     found = rows.sort("last_seen", "traces", "model_hash", descending=True).to_dicts()
     for row in found:
@@ -110,8 +95,8 @@ def _counted(
 
 def tables_view(source: Source, decision: str | None) -> Markup:
     """Decision tables with a hit bar on each rule, for the latest version in the view that has them."""
-    with collected() as notes, PricedSession.open(source) as session:
-        found, hits, misses = versions(session), answer_in(session, "rule_hits"), answer_in(session, "default_rates")
+    with collected() as notes, Snapshot.open(source) as snapshot:
+        found, hits, misses = versions(snapshot), snapshot.query("rule_hits"), snapshot.query("default_rates")
         if not found:
             return render("parts", "empty", "There are no traces here, and so no hits to show.")
         if decision is not None:
@@ -120,7 +105,7 @@ def tables_view(source: Source, decision: str | None) -> Markup:
             hits, misses = hits.filter(decision_id=wanted), misses.filter(decision_id=wanted)
             found = [each for each in found if of_version(hits, each).height or of_version(misses, each).height]
         shown = found[0]
-        model = stored_model(session, shown["model_hash"])
+        model = snapshot.model(shown["model_hash"])
     entries = counted_tables(model, of_version(hits, shown), of_version(misses, shown))
     blocks = [
         render("table", "counted_table", each) for each in entries if decision is None or each.decision_id == wanted

@@ -1,8 +1,9 @@
 """Replays and sweeps as users hold them. The `replay` command imports this, so notebook libraries load on first use."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from verdict_analytics.display.trace.stored_trace import Trace
+from verdict_analytics.engine.loaded import program_of
 from verdict_analytics.replay.results.result import Replay
 from verdict_analytics.replay.sweep import Sweep
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 class ReplayResult(Replay):
     """What a candidate model would have decided, trace by trace."""
 
-    def explore(self) -> "ReplayExplorer":
+    def explore(self) -> "ReplayExplorer[Self]":
         """A widget with the model's changes, the transition matrix and its traces. Its tables can be edited."""
         from verdict_analytics.display.widgets.replay_explorer import ReplayExplorer
 
@@ -29,7 +30,7 @@ class ReplayResult(Replay):
 
     def trace(self, trace_id: str) -> Trace:
         """One trace as the candidate would have written it."""
-        return Trace(self.replayed(trace_id), model=self.model._program.model)
+        return Trace(self.replayed(trace_id), model=program_of(self.model).model)
 
     def compare(self, trace_id: str) -> "View":
         """One trace before and after, side by side."""

@@ -12,8 +12,9 @@ from verdict_analytics.display.privacy import Screen
 from verdict_analytics.display.reprs import diff_table
 from verdict_analytics.display.trace.nodes import Record
 from verdict_analytics.display.trace.tree import comparison, read_record
+from verdict_analytics.engine.loaded import program_of
 from verdict_analytics.errors import counted
-from verdict_analytics.replay.results.result import Replay
+from verdict_analytics.replay.results.result import Replay, source_of
 
 Object = dict[str, Any]
 
@@ -30,7 +31,7 @@ STATUSES = {
 
 
 def about(result: Replay) -> str:
-    model, summary = result.model._program.model, result.summary()
+    model, summary = program_of(result.model).model, result.summary()
     before = f"version {summary['baseline_hash'][:8]} replayed" if summary["baseline_hash"] else "what was recorded"
     candidate = formats.version(model.hash, model.version)
     return f"{model.name or model.id} {candidate} on {counted(summary['traces'], 'trace')}, against {before}"
@@ -137,11 +138,11 @@ def card(result: Replay) -> Markup:
 
 
 def before_and_after(result: Replay, trace_id: str, screen: Screen | None = None) -> Markup:
-    recorded = read_record(result._source, trace_id)
+    recorded = read_record(source_of(result), trace_id)
     recorded.screen = screen
 
     def replayed(*, baseline: bool) -> Record:
-        model = (result.baseline if baseline and result.baseline else result.model)._program.model
+        model = program_of(result.baseline if baseline and result.baseline else result.model).model
         wire = result.replayed(recorded.trace_id or trace_id, baseline=baseline)
         return replace(recorded, wire=wire, model=model, calls={}, notes=[])
 

@@ -5,22 +5,20 @@ from typing import Any
 import polars as pl
 from markupsafe import Markup
 
-from verdict_analytics.analysis.catalogue import lookup
+from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
 from verdict_analytics.display.graph import graph
 from verdict_analytics.display.html import collected, grid, render, themed
 from verdict_analytics.display.tables import sheet_of
 from verdict_analytics.display.trace.nodes import Record
 from verdict_analytics.display.trace.tree import tree
-from verdict_analytics.engine.loaded import DecisionModel, Run
+from verdict_analytics.engine.loaded import DecisionModel, Run, model_of, program_of
 from verdict_analytics.engine.model_diff import ModelDiff
 from verdict_analytics.errors import VerdictAnalyticsError, counted
 from verdict_analytics.ingest.run import IngestReport
-from verdict_analytics.model.changes import Change, _one_line
+from verdict_analytics.model.changes import Change, shortened_pair
 from verdict_analytics.model.walk import tables
-from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.store.manifest import MANIFEST
-from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 
 _MAX_CHANGES, _MAX_RULES, _MAX_TABLES = 200, 200, 50
@@ -31,7 +29,7 @@ def as_html(shown: object) -> str:
         case DecisionModel():
             return themed(_model(shown))
         case Run():
-            return themed(tree(Record(shown.trace, model=shown._model, notes=shown.diagnostics[:10])))
+            return themed(tree(Record(shown.trace, model=model_of(shown), notes=shown.diagnostics[:10])))
         case ModelDiff():
             about = f"From version {shown.old_hash[:12]} to {shown.new_hash[:12]}: {counted(len(shown), 'change')}"
             return themed(render("parts", "card", "Model changes", about, [diff_table(shown)]))
@@ -41,7 +39,7 @@ def as_html(shown: object) -> str:
 
 
 def _model(loaded: DecisionModel) -> Markup:
-    model, blocks = loaded._program.model, []
+    model, blocks = program_of(loaded).model, []
     owned = tables(model)
     for each in owned[:_MAX_TABLES]:
         sheet = sheet_of(each.table)
@@ -51,7 +49,7 @@ def _model(loaded: DecisionModel) -> Markup:
         title += f", of which the first {_MAX_RULES} are shown" * (len(sheet.rows) > _MAX_RULES)
         sheet.rows = sheet.rows[:_MAX_RULES]
         blocks.append(render("parts", "folded", title, render("table", "table", sheet)))
-    notes = [*loaded._program.problems[:10]]
+    notes = [*program_of(loaded).problems[:10]]
     notes += [f"Showing {_MAX_TABLES} of {len(owned):,} tables."] * (len(owned) > _MAX_TABLES)
     about = f"{model.id}, version {formats.version(model.hash, model.version)}"
     return render("parts", "card", model.name or model.id, about, [graph(model), *blocks], notes)
@@ -71,7 +69,7 @@ def _place(change: Change) -> str:
 def _texts(change: Change) -> tuple[str, str]:
     if change.change == "reordered" and change.rule_id:
         return f"row {change.old_position}", f"row {change.position}"
-    before, after = (formats.cut(text, 600) for text in _one_line(change.before, change.after, 80))
+    before, after = (formats.cut(text, 600) for text in shortened_pair(change.before, change.after, 80))
     return (before or "(none)", after or "(none)") if change.change == "edited" else (before, after)
 
 
@@ -90,23 +88,23 @@ def archive_card(source: Source) -> Markup:
     filters = formats.filters(source)
     about = f"Viewing {filters}" if filters else ""
     try:
-        with collected() as notes, Session.open(source) as session:
-            blocks = _overview(session)
+        with collected() as notes, Snapshot.open(source) as snapshot:
+            blocks = _overview(snapshot)
     except VerdictAnalyticsError as error:
         broken = (source.root / MANIFEST).exists()
         blocks, notes = [render("parts", "empty", error if broken else "Nothing ingested yet. Call ingest(paths).")], []
     return render("parts", "card", f"Archive {source.root.name}", about, blocks, notes)
 
 
-def _overview(session: Session) -> list[Markup]:
-    warn_of_gaps(session)
-    found, tz = session.frame(lookup("model_versions").sql()), session.source.tz
+def _overview(snapshot: Snapshot) -> list[Markup]:
+    snapshot.warn_of_gaps()
+    found, tz = snapshot.versions, snapshot.source.tz
     traces, failed = int(found["traces"].sum()), int(found["failed_traces"].sum())
     items: list[tuple[Any, ...]] = [(formats.count(traces), "traces", "")]
     items.append((formats.count(failed), "failed", "bad" if failed else ""))
     items.append((formats.count(found.filter(pl.col("traces") > 0).height), "model versions in use", ""))
-    if not session.selection.by_trace:
-        items.append((formats.count(session.rows("select count(*) from statements")[0][0]), "statements", ""))
+    if not snapshot.source.selection.by_trace:
+        items.append((formats.count(snapshot.statement_count()), "statements", ""))
     blocks = [render("parts", "figures", items)]
     if not traces:
         blocks.append(render("parts", "empty", "There are no traces here."))

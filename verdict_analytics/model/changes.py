@@ -52,7 +52,7 @@ def describe(change: Change) -> str:
     if change.part not in ("rule", "cell"):
         place.append(change.part.replace("_", " "))
     place.append(repr(change.column) if change.column else "")
-    before, after = _one_line(change.before, change.after)
+    before, after = shortened_pair(change.before, change.after)
     if change.change == "edited":
         what = f": {before or '(none)'} -> {after or '(none)'}"
     elif change.change == "reordered":
@@ -64,7 +64,7 @@ def describe(change: Change) -> str:
     return " ".join(filter(None, place)) + what
 
 
-def _one_line(before: str | None, after: str | None, context: int = 40) -> tuple[str, str]:
+def shortened_pair(before: str | None, after: str | None, context: int = 40) -> tuple[str, str]:
     """Both texts on one line each. Long ones are cut to the stretch where they differ."""
     old, new = ((text or "").replace("\n", "\\n") for text in (before, after))
     if not (old and new) or max(len(old), len(new)) <= 2 * context:

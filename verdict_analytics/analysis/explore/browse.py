@@ -5,8 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import polars as pl
 import pyarrow as pa
 
+from verdict_analytics.analysis.catalogue import answer_in
+from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.store.database import instant, literal
 from verdict_analytics.store.lookup import narrowed
@@ -34,6 +37,18 @@ _RESULTS = """
 depth > 0 and node_kind <> 'decisionService' and invoked_bkm is null and not is_rerun
 and (duration_ns > 0 or output is not null or error is not null)
 and model_id = $model_id and decision_id = $decision_id"""
+# Pairing and pricing would be most of each click in the Cost tab, so up to this many calls are kept, at 150 bytes each.
+_CALLS_KEPT = 1_000_000
+_CALL_COLUMNS = """
+"timestamp", source, trace_id, node_id, trace_started_at, decision_id, statement_id, event_id, actor, provider, model,
+tokens_in, tokens_out, cost_usd, unpriced_reason, attempts, provider_inferred, possible_duplicate"""
+# Totals only: the periods are merged.
+_RUNS = """
+select min(period_start) as period_start, * exclude (period_start, runs), sum(runs) as runs
+from table_runs group by all"""
+_DAYS = """
+select started_at::date as start, model_id, model_hash, count(*) as traces, count(error) as failed
+from traces group by all"""
 
 
 class _Narrowed(PricedSession):
@@ -73,6 +88,11 @@ class Filters:
                 yield session
             finally:
                 self._sessions.clear()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Snapshot]:
+        with self.open() as session:
+            yield Snapshot(session)
 
     def keeping(self, ids: pa.Table, model_ids: frozenset[str]) -> "Filters":
         """Naming the models too leaves out the LLM calls that belong to no trace."""
@@ -132,9 +152,10 @@ def calls_where(path: list[str | None]) -> tuple[str, Object]:
     return "from llm_calls where " + " and ".join(f"{name} is not distinct from ${name}" for name in values), values
 
 
-def outcome_choices(session: PricedSession) -> list[tuple[str, str]]:
+def outcome_choices(scope: Filters) -> list[tuple[str, str]]:
     """Each value of each field of the traces' results: its JSON path and its JSON text."""
-    return session.rows(_OUTCOMES)
+    with scope.open() as session:
+        return session.rows(_OUTCOMES)
 
 
 def with_outcome(session: PricedSession, outcome: tuple[str, str]) -> pa.Table:
@@ -171,3 +192,49 @@ def as_source(scope: Filters, pick: Pick) -> Source:
         found = session.rows(f"select trace_id, epoch_ns(started_at) from ({pick.sql}) order by 2", pick.values)
     ids, times = frozenset(row[0] for row in found), tuple(row[1] for row in found)
     return replace(scope.source, selection=replace(scope.source.selection, trace_ids=ids, trace_times=times))
+
+
+def days(scope: Filters) -> pl.DataFrame:
+    with scope.open() as session:
+        return session.frame(_DAYS)
+
+
+def hits(scope: Filters) -> list[pl.DataFrame]:
+    with scope.open() as session:
+        if session.picks_traces:  # the runs are then counted from the nodes, which both queries would read
+            session.register("_runs", session.arrow(_RUNS))
+            session.connection.execute("create or replace temp view table_runs as from _runs")
+        return [answer_in(session, name) for name in ("rule_hits", "default_rates")]
+
+
+def results(scope: Filters) -> pl.DataFrame:
+    with scope.open() as session:
+        names = session.frame("select model_id, decision_id, max(decision_name) as name from decisions group by all")
+        frame = answer_in(session, "outcomes", [])
+    return frame.join(names, on=["model_id", "decision_id"], how="left", maintain_order="left")
+
+
+def cost(scope: Filters, traces: int) -> tuple[pl.DataFrame, Filters]:
+    with scope.open() as session:
+        if traces + session.count("statement_copies") <= _CALLS_KEPT:
+            scope = replace(scope, calls=session.arrow(f"select {_CALL_COLUMNS} from llm_calls"))
+            session.register("_calls", scope.calls)
+            session.connection.execute("create or replace temp view llm_calls as from _calls")
+        return answer_in(session, "token_cost", ["provider", "model"]), scope
+
+
+def period_pick(start: str, end: str) -> tuple[str, Object]:
+    sql = "select trace_id, started_at from traces where started_at::date >= $start and started_at::date < $end"
+    return sql, {"start": start, "end": end}
+
+
+def calls_pick(path: list[str | None]) -> tuple[str, Object]:
+    calls, values = calls_where(path)
+    return f"select distinct trace_id, trace_started_at as started_at {calls} and trace_id is not null", values
+
+
+def calls_page(scope: Filters, path: list[str | None], page: int, size: int) -> list[Object]:
+    source, values = calls_where(path)
+    order = 'order by cost_usd desc nulls last, "timestamp" desc, trace_id, node_id, statement_id, event_id'
+    with scope.open() as session:
+        return session.frame(f"{source} {order} limit {size} offset {page * size}", values).to_dicts()

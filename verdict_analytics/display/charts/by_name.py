@@ -8,10 +8,9 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from verdict_analytics.analysis.catalogue import answer_in
-from verdict_analytics.costs.session import PricedSession
+from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
-from verdict_analytics.display.charts import changes, over_time
+from verdict_analytics.display.charts import changes, cost, over_time
 from verdict_analytics.display.charts.chart import (
     BLUE,
     INK,
@@ -21,6 +20,7 @@ from verdict_analytics.display.charts.chart import (
     Chart,
     base,
     colours,
+    first_bars,
     labels,
     rows_axis,
     tips,
@@ -30,8 +30,6 @@ from verdict_analytics.display.models import about_version, decision_id_of, of_v
 from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
 from verdict_analytics.store.source import Source
 
-_MAX_BARS = 40
-
 
 def chart(source: Source, name: str, **given: object) -> Chart:
     if name not in CHARTS:
@@ -40,21 +38,15 @@ def chart(source: Source, name: str, **given: object) -> Chart:
     taken = list(signature(CHARTS[name]).parameters)[1:]
     for key in options.keys() - taken:
         raise VerdictAnalyticsError(f"The {name} chart takes no `{key}`. It takes: {', '.join(taken) or 'no options'}.")
-    with collected() as notes, PricedSession.open(source) as session:
-        drawn = CHARTS[name](session, **options)
+    with collected() as notes, Snapshot.open(source) as snapshot:
+        drawn = CHARTS[name](snapshot, **options)
     drawn._notes += notes
     return drawn
 
 
-def _first(frame: pl.DataFrame, what: str) -> pl.DataFrame:
-    if frame.height > _MAX_BARS:
-        warn(f"Showing the first {_MAX_BARS} of {frame.height:,} {what}. The chart's `data` has them all.")
-    return frame.head(_MAX_BARS)
-
-
-def rule_hits(session: PricedSession, *, by: str | None = None, decision: str | None = None) -> Chart:
-    found = versions(session)
-    data = answer_in(session, "rule_hits", by and over_time.period(by, found))
+def rule_hits(snapshot: Snapshot, *, by: str | None = None, decision: str | None = None) -> Chart:
+    found = versions(snapshot)
+    data = snapshot.query("rule_hits", by and over_time.period(by, found))
     if decision is not None and data.height:
         data = data.filter(decision_id=decision_id_of(data, decision, "decision table"))
     found = [each for each in found if of_version(data, each).height]
@@ -65,7 +57,7 @@ def rule_hits(session: PricedSession, *, by: str | None = None, decision: str | 
     rule = pl.coalesce(pl.format(" {}: {}", "position", "conditions"), pl.format(": {}", "rule_id"))
     keys = data.select(pl.format("{}\0{}\0{}", name + rule, "decision_id", "rule_id")).to_series()
     unique = keys.unique(maintain_order=True)
-    shown = _first(unique.to_frame("key"), "rules")["key"]
+    shown = first_bars(unique.to_frame("key"), "rules")["key"]
     frame = data.with_columns(key=keys).filter(pl.col("key").is_in(shown.implode()))
     texts = {key: formats.cut(key.partition("\0")[0], 64) + "\u200b" * index for index, key in enumerate(shown)}
     rows = [{"label": formats.label(texts[row["key"]], 200), **row} for row in frame.iter_rows(named=True)]
@@ -76,7 +68,7 @@ def rule_hits(session: PricedSession, *, by: str | None = None, decision: str | 
     frame = pl.DataFrame(rows, infer_schema_length=None)
     if by and data["lower_bound"].any():
         warn("Some tables are nested, cached or called from FEEL text, so their hits are lower bounds.")
-    drawn = _hits_over_time(frame, by, session.source.tz) if by else _hit_bars(frame)
+    drawn = _hits_over_time(frame, by, snapshot.source.tz) if by else _hit_bars(frame)
     return Chart("Rule hits", about_version(found[0]), data, drawn, others_note(found, found[0]))
 
 
@@ -108,11 +100,11 @@ def _hits_over_time(frame: pl.DataFrame, by: str, tz: str) -> Any:
     )
 
 
-def latency(session: PricedSession) -> Chart:
-    data = answer_in(session, "latency")
+def latency(snapshot: Snapshot) -> Chart:
+    data = snapshot.query("latency")
     if not data.height:
         return Chart("Latency", "No decision ran here.", data)
-    frame = _first(data.sort("p99_ms", "decision_id", descending=[True, False]), "decisions")
+    frame = first_bars(data.sort("p99_ms", "decision_id", descending=[True, False]), "decisions")
     several = data["model_id"].n_unique() > 1
     rows: list[dict[str, Any]] = []
     for index, row in enumerate(frame.iter_rows(named=True)):
@@ -141,44 +133,12 @@ def latency(session: PricedSession) -> Chart:
     return Chart("Latency", about, data, drawn.properties(width=WIDTH - 140, height=alt.Step(24)))
 
 
-def cost(session: PricedSession, *, by: str = "model") -> Chart:
-    timed = by in over_time.PERIODS
-    data = answer_in(session, "token_cost", [by, "model"] if timed else ["provider", by] if by == "model" else [by])
-    title = f"LLM cost by {'provider and model' if by == 'model' else by.replace('_', ' ')}"
-    if not data.height:
-        return Chart(title, "There are no LLM calls here.", data)
-    calls, priced = int(data["calls"].sum()), data["cost_usd"].count()
-    total = f"An estimated {formats.money(float(data['cost_usd'].sum()))}" if priced else "No known cost"
-    about = f"{total} for {counted(calls, 'call')}."
-    drawn = _cost_bars(data, by) if not timed else over_time.cost_over_time(session, data, by) if priced else None
-    return Chart(title, about, data, drawn, formats.cost_notes(data))
-
-
-def _cost_bars(data: pl.DataFrame, by: str) -> Any:
-    frame = _first(data.sort("cost_usd", "calls", by, descending=[True, True, False], nulls_last=True), "groups")
-    rows = []
-    for index, row in enumerate(frame.iter_rows(named=True)):
-        unpriced = row["unpriced_calls"] if row["cost_usd"] is not None else 0
-        text = f"{formats.money(row['cost_usd'])} · {counted(row['calls'], 'call')}"
-        text += f", {unpriced:,} unpriced" if unpriced else ""
-        name = formats.label(row[by] if row[by] is not None else "(none)", 40) + "\u200b" * (index + 1)
-        name = f"{formats.label(row['provider'], 20)} / {name}" if by == "model" else name
-        tip = f"{text}; {row['tokens_in']:,} tokens in, {row['tokens_out']:,} out"
-        rows.append({"label": name, "amount": row["cost_usd"] or 0.0, "text": text, "tip": tip})
-    providers = labels(frame["provider"].to_list()) if by == "model" else [""] * len(rows)
-    colour = colours("provider", list(dict.fromkeys(providers))).legend(None) if by == "model" else alt.ColorValue(BLUE)
-    amount = alt.X("amount:Q", title="Estimated cost", axis=alt.Axis(format="$,f", tickCount=5))
-    bands = base(pl.DataFrame(rows).with_columns(provider=pl.Series(providers))).encode(amount, rows_axis())
-    drawn = bands.mark_bar().encode(colour, **tips()) + bands.mark_text(align="left", dx=5).encode(text="text:N")
-    return drawn.properties(width=WIDTH - 220, height=alt.Step(26))
-
-
 CHARTS: dict[str, Callable[..., Chart]] = {
     "rule_hits": rule_hits,
     "table_defaults": over_time.table_defaults,
     "outcomes": over_time.outcomes,
     "latency": latency,
-    "cost": cost,
-    "cost_change": changes.bill,
+    "cost": cost.cost,
+    "cost_change": cost.bill,
     "drift": changes.drift,
 }

@@ -8,12 +8,11 @@ import polars as pl
 
 from verdict_analytics.analysis.compare import drift as analysis
 from verdict_analytics.analysis.compare.sides import SideSpec, two_sides
-from verdict_analytics.analysis.spend.cost_change import cost_change
+from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
 from verdict_analytics.display.charts.chart import (
     AMBER,
     BLUE,
-    GREEN,
     GREY,
     RED,
     SOFT,
@@ -24,48 +23,26 @@ from verdict_analytics.display.charts.chart import (
     tips,
 )
 from verdict_analytics.errors import unknown, warn
-from verdict_analytics.store.session import Session
 
 _MAX_FIELDS = 12
 _SHIFTS = {"major": RED, "moderate": AMBER, "slight": BLUE, "within noise": GREY}
-_EFFECTS = {"volume": "Volume", "model_mix": "Model mix", "tokens_per_call": "Tokens per call", "price": "Price"}
 
 
-def _compared(session: Session, before: SideSpec | None, after: SideSpec | None, at: str | date | None) -> str:
-    sides = [formats.filters(side) or "everything" for side in two_sides(session.source, before, after, at)]
+def compared(snapshot: Snapshot, before: SideSpec | None, after: SideSpec | None, at: str | date | None) -> str:
+    sides = [formats.filters(side) or "everything" for side in two_sides(snapshot.source, before, after, at)]
     return f"Before: {sides[0]}. After: {sides[1]}."
 
 
-def bill(
-    session: Session, *, before: SideSpec | None = None, after: SideSpec | None = None, at: str | date | None = None
-) -> Chart:
-    data = cost_change(session.source, before, after, at, False)
-    steps = [("Before", 0.0, data["from_usd"][0], "total", formats.money(data["from_usd"][0]))]
-    for row in data.iter_rows(named=True):
-        text = " · ".join(filter(None, (formats.signed_money(row["change_usd"]), row["explanation"])))
-        kind = "rise" if row["change_usd"] > 0 else "fall"
-        steps.append((_EFFECTS[row["effect"]], row["from_usd"], row["to_usd"], kind, formats.label(text, 90)))
-    steps.append(("After", 0.0, data["to_usd"][-1], "total", formats.money(data["to_usd"][-1])))
-    frame = pl.DataFrame(steps, ["label", "start", "end", "kind", "tip"], orient="row")
-    bands = base(frame).encode(rows_axis())
-    colour = alt.Color("kind:N", legend=None).scale(domain=["total", "rise", "fall"], range=[BLUE, AMBER, GREEN])
-    amount = alt.X("start:Q", title="Estimated cost", axis=alt.Axis(format="$,f", tickCount=5))
-    bars = bands.mark_bar().encode(amount, colour, x2="end:Q", **tips())
-    drawn = bars + bands.mark_text(align="left", dx=10).encode(x=alt.value("width"), text="tip:N")
-    about = _compared(session, before, after, at)
-    return Chart("Why the bill changed", about, data, drawn.properties(width=340, height=alt.Step(28)))
-
-
 def drift(
-    session: Session,
+    snapshot: Snapshot,
     *,
     before: SideSpec | None = None,
     after: SideSpec | None = None,
     at: str | date | None = None,
     field: str | None = None,
 ) -> Chart:
-    data = analysis.drift(session.source, before, after, at, field is not None)
-    about = _compared(session, before, after, at)
+    data = analysis.drift(snapshot.source, before, after, at, field is not None)
+    about = compared(snapshot, before, after, at)
     if field is None:
         return shifts_chart(data, about)
     if field not in data["name"]:

@@ -13,13 +13,14 @@ from markupsafe import Markup
 
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import render, themed
-from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.errors import VerdictAnalyticsError, warn
 
 # theme.css replaces the first three in the dark theme. The rest read on both backgrounds.
 INK, SOFT, LINE = "#1c2430", "#5b6677", "#dde2ea"
 BLUE, AMBER, GREEN, RED, GREY = "#4d7fd9", "#e0a030", "#3aa889", "#e0605a", "#98a1b0"
 PALETTE = (BLUE, AMBER, GREEN, "#9a72d9", "#d9749f", "#4fb0cf", "#a0a83c", "#b07b5a")
 WIDTH = 660
+_MAX_BARS = 40
 
 _RESERVED = {"(other)": GREY, "(failed)": RED, "(unreplayable)": "#c4cad4"}
 _TEXT = {"labelColor": SOFT, "titleColor": SOFT, "labelFontSize": 11, "titleFontSize": 11, "titleFontWeight": "normal"}
@@ -74,6 +75,12 @@ def rows_axis(field: str = "label") -> alt.Y:
     return alt.Y(f"{field}:N", sort=None, title=None)
 
 
+def first_bars(frame: pl.DataFrame, what: str) -> pl.DataFrame:
+    if frame.height > _MAX_BARS:
+        warn(f"Showing the first {_MAX_BARS} of {frame.height:,} {what}. The chart's `data` has them all.")
+    return frame.head(_MAX_BARS)
+
+
 class Chart:
     """A chart. `data` has its numbers, and `altair` is the chart as Altair holds it, to restyle or combine."""
 
@@ -108,16 +115,18 @@ class Chart:
         except OSError as error:
             raise VerdictAnalyticsError(f"{target} cannot be written: {error.strerror}.") from None
 
-    def _figure(self) -> Markup:
-        if self._drawn is None:
-            return render("parts", "figure", self._title, "", render("parts", "empty", self._about), self._notes)
-        spec = self._drawn.properties(config=_CONFIG, background="transparent").to_dict(validate=False)
-        # Vega escapes the text of the SVG that it writes.
-        svg = _DESCRIBED.sub(r"<\1\3><title>\2</title></\1>", vl_convert.vegalite_to_svg(spec))
-        return render("parts", "figure", self._title, self._about, Markup(svg), self._notes)
-
     def _repr_html_(self) -> str:
-        return themed(Markup('<div class="card">{}</div>').format(self._figure()))
+        return themed(Markup('<div class="card">{}</div>').format(figure(self)))
 
     def __repr__(self) -> str:
         return f"<Chart {self._title}: {self._about}>"
+
+
+def figure(chart: Chart) -> Markup:
+    """The chart as inline SVG, with its title and notes."""
+    if chart._drawn is None:
+        return render("parts", "figure", chart._title, "", render("parts", "empty", chart._about), chart._notes)
+    spec = chart._drawn.properties(config=_CONFIG, background="transparent").to_dict(validate=False)
+    # Vega escapes the text of the SVG that it writes.
+    svg = _DESCRIBED.sub(r"<\1\3><title>\2</title></\1>", vl_convert.vegalite_to_svg(spec))
+    return render("parts", "figure", chart._title, chart._about, Markup(svg), chart._notes)

@@ -7,8 +7,7 @@ from zoneinfo import ZoneInfo
 import altair as alt
 import polars as pl
 
-from verdict_analytics.analysis.catalogue import answer_in
-from verdict_analytics.costs.session import PricedSession
+from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
 from verdict_analytics.display.charts.chart import PALETTE, SOFT, WIDTH, Chart, base, colours, labels, tips
 from verdict_analytics.display.models import decision_id_of, versions
@@ -20,11 +19,6 @@ Screening = Callable[[pl.DataFrame], pl.DataFrame]
 
 PERIODS = {"day": "1d", "week": "1w", "month": "1mo"}
 _MAX_MARKS = 12
-# The result of the latest trace that succeeded. Text makes a better outcome than a number, and later than earlier.
-_MAIN_DECISION = """
-with latest as (from traces where error is null and model_id = $model order by started_at desc, trace_id limit 1)
-select decision_id from nodes as n join latest using (trace_id) where depth = 1 and node_kind <> 'decisionService'
-order by contains(latest.output, ':' || n.output) desc nulls last, n.output ^@ '"' desc, node_id desc limit 1"""
 
 
 def period(by: str | None, found: list[Object]) -> str:
@@ -58,7 +52,7 @@ def time_axis(field: str, frame: pl.DataFrame, by: str, tz: str) -> alt.X:
     return alt.X(f"{field}:T", scale=alt.Scale(type="utc", domain=domain), axis=axis, title=title)
 
 
-def _with_versions(drawn: Any, found: list[Object], tz: str) -> alt.LayerChart:
+def with_versions(drawn: Any, found: list[Object], tz: str) -> alt.LayerChart:
     """Marks each version that follows another of its model."""
     first = {each["model_id"]: each for each in sorted(found, key=lambda each: each["first_seen"], reverse=True)}
     later = sorted((each for each in found if first[each["model_id"]] is not each), key=lambda e: e["first_seen"])
@@ -74,7 +68,7 @@ def _with_versions(drawn: Any, found: list[Object], tz: str) -> alt.LayerChart:
     return alt.LayerChart(layer=layers).properties(width=WIDTH, height=220)
 
 
-def _stacked(frame: pl.DataFrame, by: str, axis: alt.Axis, tz: str, order: pl.Expr) -> Any:
+def stacked(frame: pl.DataFrame, by: str, axis: alt.Axis, tz: str, order: pl.Expr) -> Any:
     """Bars of `amount` per period and `series`."""
     names = frame.group_by("series").agg(order.alias("rank")).sort("rank", "series")["series"].to_list()
     frame = spans(frame, by).sort(by, pl.col("series").cast(pl.Enum(names)))
@@ -89,22 +83,22 @@ def _stacked(frame: pl.DataFrame, by: str, axis: alt.Axis, tz: str, order: pl.Ex
     )
 
 
-def _pooled(frame: pl.DataFrame, name: str, amount: str) -> pl.DataFrame:
+def pooled(frame: pl.DataFrame, name: str, amount: str) -> pl.DataFrame:
     """Adds `series`: the name, or (other) where there are more names than colours."""
     totals = frame.group_by(name).agg(pl.col(amount).sum()).sort(amount, name, descending=[True, False])
     kept = [*totals[name].head(len(PALETTE)), "(failed)"]
     return frame.with_columns(series=pl.Series(labels([each if each in kept else "(other)" for each in frame[name]])))
 
 
-def _tipped(frame: pl.DataFrame, by: str, describe: Callable[[Object], str]) -> pl.DataFrame:
+def tipped(frame: pl.DataFrame, by: str, describe: Callable[[Object], str]) -> pl.DataFrame:
     texts = [f"{by} of {row[by]}, {row['series']}: {describe(row)}" for row in frame.iter_rows(named=True)]
     return frame.with_columns(tip=pl.Series(texts, dtype=pl.String))
 
 
-def table_defaults(session: PricedSession, *, by: str | None = None, decision: str | None = None) -> Chart:
-    title, found = "Evaluations that matched no rule", versions(session)
+def table_defaults(snapshot: Snapshot, *, by: str | None = None, decision: str | None = None) -> Chart:
+    title, found = "Evaluations that matched no rule", versions(snapshot)
     by = period(by, found)
-    data = answer_in(session, "default_rates", by)
+    data = snapshot.query("default_rates", by)
     if decision is not None and data.height:
         data = data.filter(decision_id=decision_id_of(data, decision, "decision table"))
     if not (data["defaulted"] + data["unmatched"]).sum():
@@ -129,64 +123,52 @@ def table_defaults(session: PricedSession, *, by: str | None = None, decision: s
         warn(f"Some runs of {', '.join(unsure)} leave no record, so their counts are lower bounds.")
     frame = spans(frame, by).with_columns(series=pl.Series(names), share=pl.col("misses") / pl.col("evaluations"))
     frame = frame.filter(pl.col("series").is_in(series[: len(PALETTE)]))
-    frame = _tipped(frame, by, lambda row: f"{row['misses']:,} of {row['evaluations']:,}")
+    frame = tipped(frame, by, lambda row: f"{row['misses']:,} of {row['evaluations']:,}")
     middle = pl.col("start").cast(pl.Datetime) + (pl.col("end") - pl.col("start")) / 2
     frame = frame.with_columns(middle=middle.dt.strftime("%FT%TZ"))
     lines = base(frame.select("middle", "share", "series", "tip")).encode(
-        time_axis("middle", frame, by, session.source.tz),
+        time_axis("middle", frame, by, snapshot.source.tz),
         alt.Y("share:Q", title="Share of the table's evaluations", axis=alt.Axis(format="~%", tickCount=5)),
         colours("series", series[: len(PALETTE)]).legend(columns=3),
     )
     drawn = lines.mark_line(aria=False) + lines.mark_circle(size=28, opacity=1).encode(**tips())
     about = f"By {by}. Either the table default was used, or there is none and the result was empty."
-    return Chart(title, about, data, _with_versions(drawn, found, session.source.tz))
+    return Chart(title, about, data, with_versions(drawn, found, snapshot.source.tz))
 
 
-def outcomes(session: PricedSession, *, by: str | None = None, decision: str | None = None) -> Chart:
-    return outcomes_of(session, by, decision, None)
+def outcomes(snapshot: Snapshot, *, by: str | None = None, decision: str | None = None) -> Chart:
+    return outcomes_of(snapshot, by, decision, None)
 
 
-def outcomes_of(session: PricedSession, by: str | None, decision: str | None, screen: Screening | None) -> Chart:
+def outcomes_of(snapshot: Snapshot, by: str | None, decision: str | None, screen: Screening | None) -> Chart:
     """`screen` may replace outcomes that are not to be shown."""
-    found = versions(session)
+    found = versions(snapshot)
     by = period(by, found)
-    data = answer_in(session, "outcomes", by)
+    data = snapshot.query("outcomes", by)
     if not data.height:
         return Chart("Outcomes", "No decision ran here.", data)
-    names = session.frame("select distinct decision_id, decision_name from nodes where depth > 0")
+    names = snapshot.decision_names()
     if decision is not None:
         data = data.filter(decision_id=decision_id_of(names.join(data, on="decision_id", how="semi"), decision))
     model = data.group_by("model_id").agg(pl.sum("evaluations")).sort("evaluations", "model_id")["model_id"][-1]
     if others := data["model_id"].n_unique() - 1:
         warn(f"This is {model}. Not shown: {counted(others, 'other model')}. Choose one with where(model_id=...).")
     data = data.filter(model_id=model)
-    main = [row[0] for row in session.rows(_MAIN_DECISION, {"model": model})] if decision is None else []
-    data = data.filter(decision_id=next((each for each in main if each in data["decision_id"]), data["decision_id"][0]))
+    main = snapshot.main_decision(model) if decision is None else None
+    data = data.filter(decision_id=main if main in data["decision_id"] else data["decision_id"][0])
     name = names.filter(decision_id=data["decision_id"][0])["decision_name"].max() or data["decision_id"][0]
     own = [each for each in found if each["model_id"] == model]
-    return _outcome_bars(screen(data) if screen else data, formats.label(name), by, own, session.source.tz)
+    return _outcome_bars(screen(data) if screen else data, formats.label(name), by, own, snapshot.source.tz)
 
 
 def _outcome_bars(data: pl.DataFrame, name: str, by: str, found: list[Object], tz: str) -> Chart:
     frame = (
-        _pooled(data, "outcome", "evaluations")
-        .group_by(by, "series")
-        .agg(pl.sum("evaluations"), amount=pl.sum("share"))
+        pooled(data, "outcome", "evaluations").group_by(by, "series").agg(pl.sum("evaluations"), amount=pl.sum("share"))
     )
-    frame = _tipped(frame, by, lambda row: f"{row['evaluations']:,} ({formats.percent(row['amount'])})")
+    frame = tipped(frame, by, lambda row: f"{row['evaluations']:,} ({formats.percent(row['amount'])})")
     numbers = pl.col("series").first().cast(pl.Float64, strict=False)
     order = pl.when(pl.col("series").first().str.starts_with("(")).then(float("inf")).otherwise(numbers)
-    drawn = _stacked(frame, by, alt.Axis(format="%", tickCount=5, title="Share of evaluations"), tz, order)
+    drawn = stacked(frame, by, alt.Axis(format="%", tickCount=5, title="Share of evaluations"), tz, order)
     drawn.encoding.y.scale = alt.Scale(domain=[0, 1])
     about = f"{counted(int(data['evaluations'].sum()), 'evaluation')}, by {by}."
-    return Chart(f"Results of {name}", about, data, _with_versions(drawn, found, tz))
-
-
-def cost_over_time(session: PricedSession, data: pl.DataFrame, by: str) -> Any:
-    """Of `token_cost` by a period and by model."""
-    priced = data.filter(pl.col("cost_usd").is_not_null()).with_columns(pl.col("model").fill_null("(no name)"))
-    frame = _pooled(priced, "model", "cost_usd").group_by(by, "series").agg(pl.sum("calls"), amount=pl.sum("cost_usd"))
-    frame = _tipped(frame, by, lambda row: f"{formats.money(row['amount'])}, {counted(row['calls'], 'call')}")
-    axis = alt.Axis(format="$,f", tickCount=5, title=f"Estimated cost per {by}")
-    drawn = _stacked(frame, by, axis, session.source.tz, -pl.sum("amount"))
-    return _with_versions(drawn, versions(session), session.source.tz)
+    return Chart(f"Results of {name}", about, data, with_versions(drawn, found, tz))

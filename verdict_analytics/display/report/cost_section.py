@@ -7,22 +7,12 @@ from importlib.metadata import version
 import polars as pl
 
 from verdict_analytics.display import formats
-from verdict_analytics.display.charts import by_name, changes, over_time
-from verdict_analytics.display.charts.chart import Chart
+from verdict_analytics.display.charts import cost
+from verdict_analytics.display.charts.chart import Chart, figure
 from verdict_analytics.display.html import grid
 from verdict_analytics.display.report.draft import Draft
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 
-_PRICES = """-- The prices that were applied, in US dollars per million tokens, and the calls that had none.
-select
-  provider, model, price_source, unpriced_reason,
-  if(cost_usd is null, null, round(input_per_mtok, 6)) as input_price,
-  if(cost_usd is null, null, round(output_per_mtok, 6)) as output_price,
-  count(*) as calls, min("timestamp")::date as first_day, max("timestamp")::date as last_day
-from llm_calls
-group by all
-order by all
-"""
 _ROWS = 200
 
 
@@ -31,14 +21,14 @@ def cost_section(draft: Draft) -> tuple[str, str, str]:
     draft.section("LLM cost")
     with draft.block() as block:
         draft.cite("token_cost", ["provider", "model"])
-        by_model = by_name.cost(draft.session)
-        block.html, data = by_model._figure(), by_model.data
+        by_model = cost.cost(draft.snapshot)
+        block.html, data = figure(by_model), by_model.data
     if not data.height:
         return "0", "LLM calls", ""
     calls, unpriced = int(data["calls"].sum()), int(data["unpriced_calls"].sum())
     total = formats.money(float(data["cost_usd"].sum()) if unpriced < calls else None)
     with draft.block():
-        prices = draft.ask("prices", sql=_PRICES)
+        prices = draft.ask("prices")
         _price_basis(draft, prices)
     if unpriced < calls:
         top = data.sort("cost_usd", descending=True, nulls_last=True).row(0, named=True)
@@ -78,20 +68,18 @@ def _over_time(draft: Draft, prices: pl.DataFrame) -> None:
     by = "day" if days <= 120 else "week" if days <= 800 else "month"
     with draft.block() as block:
         data = draft.ask("token_cost", [by, "model"])
-        chart = Chart(
-            f"LLM cost by {by}", "Priced calls only.", data, over_time.cost_over_time(draft.session, data, by)
-        )
-        block.html = chart._figure()
+        chart = Chart(f"LLM cost by {by}", "Priced calls only.", data, cost.cost_over_time(draft.snapshot, data, by))
+        block.html = figure(chart)
     # Two stretches of equal length, so that volume is compared fairly: the last 30 days, where there are twice that.
     length, end = timedelta(days=min(days // 2, 30)), last + timedelta(days=1)
     before, after = f"{end - 2 * length}..{end - length}", f"{end - length}..{end}"
     with draft.block(f"archive.cost_change('{before}', '{after}')", topic="Why the bill changed") as block:
         try:
-            chart = changes.bill(draft.session, before=before, after=after)
+            chart = cost.bill(draft.snapshot, before=before, after=after)
         except VerdictAnalyticsError as error:
             warn(f"The change in the bill is not shown. {error}")
             return
-        block.html, steps = chart._figure(), chart.data
+        block.html, steps = figure(chart), chart.data
     largest = steps.sort(pl.col("change_usd").abs()).row(-1, named=True)
     old, new = steps["from_usd"][0], steps["to_usd"][-1]
     if abs(new - old) > 0.1 * old:

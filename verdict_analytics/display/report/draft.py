@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import polars as pl
 from markupsafe import Markup
 
-from verdict_analytics.analysis.catalogue import By, answer_in, lookup
-from verdict_analytics.costs.session import PricedSession
+from verdict_analytics.analysis.catalogue import By
+from verdict_analytics.analysis.snapshot import Snapshot, query_sql
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.privacy import Screen
 
@@ -28,9 +28,9 @@ class Section:
 
 
 class Draft:
-    def __init__(self, session: PricedSession, screen: Screen | None) -> None:
+    def __init__(self, snapshot: Snapshot, screen: Screen | None) -> None:
         """With no `screen`, input values and prompts are shown."""
-        self.session, self.source, self.screen = session, session.source, screen
+        self.snapshot, self.source, self.screen = snapshot, snapshot.source, screen
         self.sections: list[Section] = []
         self.findings: list[tuple[str, str, str]] = []  # topic, tone and text
         self.caveats: list[str] = []  # of the whole report
@@ -59,11 +59,11 @@ class Draft:
     def add(self, title: str, html: Markup, about: str = "") -> None:
         self._block.html += render("parts", "titled", title, html, about)
 
-    def cite(self, name: str, by: By = None, *, sql: str | None = None) -> None:
+    def cite(self, name: str, by: By = None) -> None:
         """Name a query as a source of the current figure."""
         key = name + (f" by {by if isinstance(by, str) else ' and '.join(by)}" if by else "")
-        self._block.queries[key] = sql or lookup(name).sql(by)
+        self._block.queries[key] = query_sql(name, by)
 
-    def ask(self, name: str, by: By = None, *, sql: str | None = None) -> pl.DataFrame:
-        self.cite(name, by, sql=sql)
-        return self.session.frame(sql) if sql else answer_in(self.session, name, by)
+    def ask(self, name: str, by: By = None) -> pl.DataFrame:
+        self.cite(name, by)
+        return self.snapshot.query(name, by)

@@ -10,13 +10,14 @@ import polars as pl
 
 from verdict_analytics.analysis.compare.drift import drift
 from verdict_analytics.analysis.rules.health import rule_health
-from verdict_analytics.costs.session import PricedSession
+from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
 from verdict_analytics.display.charts import over_time
 from verdict_analytics.display.charts.changes import shifts_chart
-from verdict_analytics.display.graph import TRAFFIC, traffic_graph
+from verdict_analytics.display.charts.chart import figure
+from verdict_analytics.display.graph import traffic_graph
 from verdict_analytics.display.html import grid, render
-from verdict_analytics.display.models import about_version, counted_tables, of_version, stored_model
+from verdict_analytics.display.models import about_version, counted_tables, of_version
 from verdict_analytics.display.privacy import LEFT_OUT, Screen
 from verdict_analytics.display.report.draft import Draft
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
@@ -32,18 +33,18 @@ def model_section(draft: Draft, found: list[Object]) -> None:
     """`found` has one model's versions, the latest first."""
     latest = found[0]
     draft.section(formats.label(latest["name"] or latest["model_id"]))
-    with PricedSession.open(narrowed(draft.source, latest["model_id"])) as session:
+    with Snapshot.open(narrowed(draft.source, latest["model_id"])) as snapshot:
         by = over_time.period(None, found)
         with draft.block():
-            draft.cite("traffic", sql=TRAFFIC)
-            draft.add("Requirements and traffic", traffic_graph(session, latest), about_version(latest))
+            draft.cite("traffic")
+            draft.add("Requirements and traffic", traffic_graph(snapshot, latest), about_version(latest))
         with draft.block() as block:
             draft.cite("outcomes", by)
             screening = partial(_screened, screen=draft.screen) if draft.screen else None
-            block.html = over_time.outcomes_of(session, by, None, screening)._figure()
+            block.html = figure(over_time.outcomes_of(snapshot, by, None, screening))
         with draft.block() as block:
             draft.cite("default_rates", by)
-            block.html = over_time.table_defaults(session, by=by)._figure()
+            block.html = figure(over_time.table_defaults(snapshot, by=by))
     _tables(draft, found)
     _health(draft, found)
     _drift(draft, latest)
@@ -61,7 +62,7 @@ def _tables(draft: Draft, found: list[Object]) -> None:
     with draft.block() as block:
         hits, misses = draft.ask("rule_hits"), draft.ask("default_rates")
         for version in found[:_MAX_VERSIONS]:
-            model = stored_model(draft.session, version["model_hash"])
+            model = draft.snapshot.model(version["model_hash"])
             entries = counted_tables(model, of_version(hits, version), of_version(misses, version))
             tables = render("report", "tables", entries)
             if entries and version is found[0]:
@@ -121,7 +122,7 @@ def _drift(draft: Draft, version: Object) -> None:
         if draft.screen:
             shifts = shifts.with_columns(value=pl.lit(None, pl.String))
         about = f"Version {version['label']}, split at the middle of its period: before {middle}, and from then on."
-        block.html = shifts_chart(shifts, about)._figure()
+        block.html = figure(shifts_chart(shifts, about))
     for row in shifts.filter(pl.col("shift").is_in(["major", "moderate"])).head(2).iter_rows(named=True):
         text = f"A {row['shift']} shift in the {row['kind']} `{formats.label(row['name'])}`"
         index = f"population stability index {row['psi']:.2f}"

@@ -12,7 +12,7 @@ from verdict_analytics.display.privacy import Screen, error_code
 from verdict_analytics.display.replay_views import Matrix
 from verdict_analytics.display.report.draft import Draft
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
-from verdict_analytics.replay.results.result import Replay
+from verdict_analytics.replay.results.result import Replay, source_of
 
 _EXAMPLES, _MATRICES = 3, 6
 
@@ -21,7 +21,7 @@ def replay_section(draft: Draft, result: Replay) -> None:
     summary, screen = result.summary(), draft.screen
     draft.section("The proposed change")
     with draft.block("result.summary()") as block:
-        filters = formats.filters(result._source)
+        filters = formats.filters(source_of(result))
         about = replay_views.about(result) + (f", with the filters: {filters}." if filters else ".")
         draft.add("Replay", render("parts", "figures", replay_views.statuses(summary)), about)
         hashes = [("Candidate", summary["model_hash"]), ("Baseline", summary["baseline_hash"])]

@@ -11,9 +11,10 @@ import polars as pl
 from markupsafe import Markup
 
 from verdict_analytics.analysis.audit.leaks import redaction_leaks
-from verdict_analytics.costs.session import PricedSession
+from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
 from verdict_analytics.display.charts import by_name
+from verdict_analytics.display.charts.chart import figure
 from verdict_analytics.display.html import grid, render, static
 from verdict_analytics.display.models import versions
 from verdict_analytics.display.privacy import Screen, error_code
@@ -21,8 +22,8 @@ from verdict_analytics.display.report.cost_section import cost_section
 from verdict_analytics.display.report.draft import Draft
 from verdict_analytics.display.report.model_section import model_section
 from verdict_analytics.display.reprs import versions_grid
+from verdict_analytics.engine.loaded import program_of
 from verdict_analytics.errors import VerdictAnalyticsError, counted
-from verdict_analytics.records.stored_models import programs
 from verdict_analytics.store.source import Source
 from verdict_analytics.times import format_instant
 
@@ -30,13 +31,6 @@ if TYPE_CHECKING:
     from verdict_analytics.replay.results.result import Replay
 
 _MAX_MODELS, _ROWS = 10, 200
-# With no model to read, a result is taken for a table's constant when its rules gave nothing else, many times over.
-_CONSTANTS = """
-select any_value(output) from nodes anti join models using (model_hash)
-where node_kind = 'decisionTable' and output is not null and input_values is not null
-group by model_id, model_hash, decision_id, matched_rules
-having count(distinct output) = 1 and count(distinct inputs) >= 5 and not bool_or(contains(inputs, output))"""
-_MODES = "-- Traces by how much they record.\nselect mode, count(*) as traces from traces group by all order by all\n"
 _GAPS = {
     "no_data": "Day with no data",
     "no_trace": "No trace",
@@ -52,8 +46,8 @@ def write_report(source: Source, path: Path, replay: "Replay | None", values: bo
         raise VerdictAnalyticsError(f"{path} {problem}. Name the report's file, such as report.html.")
     if replay is not None and not hasattr(replay, "transitions"):
         raise VerdictAnalyticsError("`replay` takes the result of a replay. Pass archive.replay(model).")
-    with PricedSession.open(source) as session:
-        page = _page(Draft(session, None if values else _screen(session, replay)), replay)
+    with Snapshot.open(source) as snapshot:
+        page = _page(Draft(snapshot, None if values else _screen(snapshot, replay)), replay)
     try:
         path.write_text(page.lstrip(), encoding="utf-8", errors="replace")
     except OSError as error:
@@ -61,17 +55,16 @@ def write_report(source: Source, path: Path, replay: "Replay | None", values: bo
     return path
 
 
-def _screen(session: PricedSession, replay: "Replay | None") -> Screen:
-    held = [row[0] for row in session.rows("select model_hash from _all_models")]
-    models = [program.model for program in programs(session, held).values()]
+def _screen(snapshot: Snapshot, replay: "Replay | None") -> Screen:
+    models = snapshot.all_models()
     if replay is not None:
-        models += [each._program.model for each in (replay.model, replay.baseline) if each]
-    results = (formats.leaves(json.loads(text), lists=True) for (text,) in session.rows(_CONSTANTS))
+        models += [program_of(each).model for each in (replay.model, replay.baseline) if each]
+    results = (formats.leaves(json.loads(text), lists=True) for text in snapshot.constant_results())
     return Screen(models, (item for result in results for _, item in result if not isinstance(item, dict)))
 
 
 def _page(draft: Draft, replay: "Replay | None") -> Markup:
-    source, found = draft.source, versions(draft.session)
+    source, found = draft.source, versions(draft.snapshot)
     if replay is not None:
         from verdict_analytics.display.report.replay_section import replay_section
 
@@ -137,7 +130,7 @@ def _overview(draft: Draft) -> list[tuple[str, str, str]]:
     if traces:
         with draft.block() as block:
             draft.cite("latency")
-            block.html = by_name.latency(draft.session)._figure()
+            block.html = figure(by_name.latency(draft.snapshot))
     return [
         (formats.count(traces), "traces", ""),
         (formats.count(failed), "failed", "bad" if failed else ""),
@@ -156,7 +149,7 @@ def _left_out(draft: Draft) -> None:
     if rejected := int(gaps.filter(gap=_GAPS["rejected"])["count"].sum()):
         draft.findings.append(("Data", "bad", f"{counted(rejected, 'record')} rejected at ingest: in no figure here."))
     with draft.block("archive.redaction_leaks()"):
-        modes = dict(draft.session.rows(_MODES))
+        modes = dict(draft.snapshot.query("modes").rows())
         for mode, text in (("summary", "in summary mode, with no inputs or prompts"), ("redacted", "with redactions")):
             draft.caveats += [f"{counted(modes.get(mode, 0), 'trace')} {text}."] * (mode in modes)
         if "redacted" in modes and (leaks := redaction_leaks(draft.source)).height:
@@ -167,5 +160,5 @@ def _left_out(draft: Draft) -> None:
             draft.findings.append(("Privacy", "bad", f"Redacted data still shows elsewhere in the traces: {names}."))
     with draft.block():
         if draft.caveats:
-            draft.cite("modes", sql=_MODES)
+            draft.cite("modes")
             draft.add("Every caveat in this report", render("parts", "notes", list(dict.fromkeys(draft.caveats))))

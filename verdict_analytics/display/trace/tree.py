@@ -6,16 +6,14 @@ from typing import Any
 
 from markupsafe import Markup
 
-from verdict_analytics.costs.session import PricedSession
+from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display.formats import leaves
 from verdict_analytics.display.html import collected, render
-from verdict_analytics.display.models import stored_model
 from verdict_analytics.display.trace.nodes import DrawnNode, Record, nodes_of, with_ancestors
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.model.changes import rule_text
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.source import Source
-from verdict_analytics.store.trees import read_trees
 from verdict_analytics.times import format_instant, parse_instant
 
 MAX_NODES, MAX_DEPTH = 300, 20
@@ -25,16 +23,16 @@ _WHOLE_TABLES = 30  # in one tree; later ones show their matched rows only
 def read_record(source: Source, trace_id: str) -> Record:
     """A stored trace with its model, its request id and its priced calls, whatever the view's filters."""
     one = narrowed(Source(source.root, tz=source.tz, prices=source.prices), trace_ids=trace_id)
-    with collected() as notes, PricedSession.open(one) as session:
-        trees = read_trees(session)
+    with collected() as notes, Snapshot.open(one) as snapshot:
+        trees = snapshot.trees()
         if not trees:
             raise VerdictAnalyticsError(f"Trace {trace_id} is no longer in the archive.")
         whole_id, wire = trees.popitem()
-        record = Record(wire, whole_id, stored_model(session, wire.get("model_hash")), tz=source.tz, notes=notes)
-        [(record.request_id,)] = session.rows("select min(request_id) from trace_refs")
+        record = Record(wire, whole_id, snapshot.model(wire.get("model_hash")), tz=source.tz, notes=notes)
+        record.request_id = snapshot.first_request_id()
         if any(node.kind == "agent" for node in nodes_of(record)):
             try:
-                record.calls = {row["node_id"]: row for row in session.frame("from llm_calls").iter_rows(named=True)}
+                record.calls = {row["node_id"]: row for row in snapshot.llm_calls().iter_rows(named=True)}
             except VerdictAnalyticsError as error:  # such as a bad price file, which need not hide the tree
                 notes.append(f"No cost is shown. {error}")
     return record

@@ -1,37 +1,25 @@
 """The numbers that the explorer's tabs and timeline draw, read once per choice of filters."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from typing import Any, TypeVar
 
 import polars as pl
 
-from verdict_analytics.analysis.catalogue import answer_in
+from verdict_analytics.analysis.explore import browse
 from verdict_analytics.analysis.explore.browse import Filters
-from verdict_analytics.costs.session import PricedSession
+from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import collected
-from verdict_analytics.display.models import CountedTable, counted_tables, of_version, stored_model, versions
+from verdict_analytics.display.models import CountedTable, counted_tables, of_version, versions
 from verdict_analytics.errors import counted
 
 Object = dict[str, Any]
 T = TypeVar("T")
 
 _MAX_COLUMNS, _MAX_RESULTS = 190, 10
-# Pairing and pricing would be most of each click in the Cost tab, so up to this many calls are kept, at 150 bytes each.
-_CALLS_KEPT = 1_000_000
-_CALL_COLUMNS = """
-"timestamp", source, trace_id, node_id, trace_started_at, decision_id, statement_id, event_id, actor, provider, model,
-tokens_in, tokens_out, cost_usd, unpriced_reason, attempts, provider_inferred, possible_duplicate"""
-# Totals only: the periods are merged.
-_RUNS = """
-select min(period_start) as period_start, * exclude (period_start, runs), sum(runs) as runs
-from table_runs group by all"""
-_DAYS = """
-select started_at::date as start, model_id, model_hash, count(*) as traces, count(error) as failed
-from traces group by all"""
 
 
 @dataclass
@@ -59,9 +47,9 @@ class Aggregates:
         self.scope, self._whole = scope, whole
         self._tables: dict[int, list[CountedTable]] = {}
 
-    def _asked(self, question: Callable[[PricedSession], T]) -> tuple[T, list[str]]:
-        with collected() as notes, self.scope.open() as session:
-            answer = question(session)
+    def _asked(self, question: Callable[[Snapshot], T]) -> tuple[T, list[str]]:
+        with collected() as notes, self.scope.snapshot() as snapshot:
+            answer = question(snapshot)
         return answer, notes
 
     @cached_property
@@ -73,7 +61,7 @@ class Aggregates:
 
     @cached_property
     def _days(self) -> pl.DataFrame:
-        return self._asked(lambda session: session.frame(_DAYS))[0]
+        return browse.days(self.scope)
 
     @cached_property
     def timeline(self) -> tuple[str, list[Column]]:
@@ -92,28 +80,20 @@ class Aggregates:
 
     @cached_property
     def hits(self) -> tuple[list[pl.DataFrame], list[str]]:
-        def question(session: PricedSession) -> list[pl.DataFrame]:
-            if session.picks_traces:  # the runs are then counted from the nodes, which both queries would read
-                session.register("_runs", session.arrow(_RUNS))
-                session.connection.execute("create or replace temp view table_runs as from _runs")
-            return [answer_in(session, name) for name in ("rule_hits", "default_rates")]
-
-        return self._asked(question)
+        return self._asked(lambda _: browse.hits(self.scope))
 
     def tables(self, index: int) -> list[CountedTable]:
         """Those of one of `versions`."""
         if index not in self._tables:
             version = self.versions[index]
-            model = self._asked(lambda session: stored_model(session, version["model_hash"]))[0]
+            model = self._asked(lambda snapshot: snapshot.model(version["model_hash"]))[0]
             self._tables[index] = counted_tables(model, *(of_version(frame, version) for frame in self.hits[0]))
         return self._tables[index]
 
     @cached_property
     def results(self) -> tuple[list[tuple[str, int, list[Bar]]], list[str]]:
         """Each decision's name, evaluations and bars. Those with the fewest results come first."""
-        names = "select model_id, decision_id, max(decision_name) as name from decisions group by all"
-        (frame, named), notes = self._asked(lambda session: (answer_in(session, "outcomes", []), session.frame(names)))
-        frame, found = frame.join(named, on=["model_id", "decision_id"], how="left", maintain_order="left"), []
+        (frame, notes), found = self._asked(lambda _: browse.results(self.scope)), []
         for (model_id, decision_id), rows in frame.group_by("model_id", "decision_id", maintain_order=True):
             name = formats.label(rows["name"][0] or decision_id)
             title = f"{formats.label(model_id)} / {name}" if frame["model_id"].n_unique() > 1 else name
@@ -122,14 +102,9 @@ class Aggregates:
 
     @cached_property
     def cost(self) -> tuple[pl.DataFrame, list[str]]:
-        def question(session: PricedSession) -> pl.DataFrame:
-            if sum(each["traces"] for each in self.versions) + session.count("statement_copies") <= _CALLS_KEPT:
-                self.scope = replace(self.scope, calls=session.arrow(f"select {_CALL_COLUMNS} from llm_calls"))
-                session.register("_calls", self.scope.calls)
-                session.connection.execute("create or replace temp view llm_calls as from _calls")
-            return answer_in(session, "token_cost", ["provider", "model"])
-
-        return self._asked(question)
+        traces = sum(each["traces"] for each in self.versions)
+        (rows, self.scope), notes = self._asked(lambda _: browse.cost(self.scope, traces))
+        return rows, notes
 
 
 def _result_bars(model_id: object, decision_id: object, name: str, rows: pl.DataFrame) -> list[Bar]:

@@ -71,8 +71,8 @@ class Explorer(Frame):
     def _offer_choices(self) -> None:
         """Versions and outcomes are those of the chosen model."""
         model, found = self._filters["model"].value, self._whole.versions
-        with Filters(narrowed(self._source, model)).open() as session:
-            outcomes = [(_outcome_label(*each), each) for each in browse.outcome_choices(session)]
+        offered = browse.outcome_choices(Filters(narrowed(self._source, model)))
+        outcomes = [(_outcome_label(*each), each) for each in offered]
         own = [each for each in found if model in (None, each["model_id"])]
         choices = {
             "model": [(formats.label(each), each) for each in sorted({each["model_id"] for each in found})],
@@ -142,16 +142,14 @@ class Explorer(Frame):
         self._choose(Pick(("result", model_id, decision_id, outputs, among, label), label, sql, values, decision_id))
 
     def _on_period(self, start: str, end: str, label: str) -> None:
-        sql = "select trace_id, started_at from traces where started_at::date >= $start and started_at::date < $end"
-        self._choose(Pick(("period", start, end, label), label, sql, {"start": start, "end": end}))
+        self._choose(Pick(("period", start, end, label), label, *browse.period_pick(start, end)))
 
     def _on_cost(self, path: list[str | None]) -> None:
         self._drill, self._calls_page = path, 0
         if not path:
             self._choose(Pick())
             return
-        calls, values = browse.calls_where(path)
-        sql = f"select distinct trace_id, trace_started_at as started_at {calls} and trace_id is not null"
+        sql, values = browse.calls_pick(path)
         label = f"Calls to {formats.label(path[-1] or '(no name)')}"
         self._choose(Pick(("cost", path), label, sql, values, "agent"), toggle=False)
 
@@ -243,11 +241,8 @@ class Explorer(Frame):
         bars, calls = cost_bars(rows, self._drill), []
         if len(self._drill) == 2:
             rows = rows.filter(pl.col("model").eq_missing(self._drill[1]))
-            source, values = browse.calls_where(self._drill)
-            order = 'order by cost_usd desc nulls last, "timestamp" desc, trace_id, node_id, statement_id, event_id'
-            with collected(), self._totals.scope.open() as session:
-                page = f"limit {_CALLS_PAGE} offset {self._calls_page * _CALLS_PAGE}"
-                calls = session.frame(f"{source} {order} {page}", values).to_dicts()
+            with collected():
+                calls = browse.calls_page(self._totals.scope, self._drill, self._calls_page, _CALLS_PAGE)
         total = float(rows["cost_usd"].sum()) if rows["cost_usd"].count() else None
         paging = (self._calls_page, _CALLS_PAGE, int(rows["calls"].sum()))
         notes = notes + formats.cost_notes(rows)

@@ -1,7 +1,7 @@
 """`result.explore()`: edit the candidate on the left, and see on the right what that does."""
 
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, TypeVar
 
 import ipywidgets
 import polars as pl
@@ -13,32 +13,32 @@ from verdict_analytics.display.replay_views import STATUSES, Matrix
 from verdict_analytics.display.tables import sheet_of
 from verdict_analytics.display.trace.tree import read_record, tree
 from verdict_analytics.display.widgets.panel import Frame, row
+from verdict_analytics.engine.loaded import program_of
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.edit import cells, find_cell
 from verdict_analytics.model.walk import owners, walk
+from verdict_analytics.replay.results.result import Replay, source_of
 
-if TYPE_CHECKING:
-    from verdict_analytics.display.replay_result import ReplayResult
-
+Result = TypeVar("Result", bound=Replay)
 Address = tuple[str, str, int | str | None, int | None]  # decision, entry, rule, column
 
 _PAGE, _MAX_RULES = 5, 200
 _UNDONE = 10  # edits that can be undone one by one: each holds a whole replay
 
 
-class ReplayExplorer(Frame):
+class ReplayExplorer(Frame, Generic[Result]):
     """A replay's changes, transitions and traces, with a candidate that can be edited and saved."""
 
-    def __init__(self, result: "ReplayResult") -> None:
+    def __init__(self, result: Result) -> None:
         super().__init__()
-        self._history: list[tuple[ReplayResult, dict[Address, str]]] = [(result, {})]  # with the texts replaced so far
+        self._history: list[tuple[Result, dict[Address, str]]] = [(result, {})]  # with the texts replaced so far
         self._status: str | None = None
         self._pair: tuple[Any, Any] | None = None  # the chosen cell's before and after
         self._tab, self._page, self._opened, self._saved = "Changes", 0, "", set[Path]()
         self._listed, self._label = pl.DataFrame(), ""
         self._matrix: Matrix | None = None
-        model, found = result.model._program.model, replay_views.decisions(result)
+        model, found = program_of(result.model).model, replay_views.decisions(result)
         editable = [(formats.label(owner.title), owner.id) for owner in owners(model) if cells(owner)]
         results = [(formats.label(each["decision_name"] or each["decision_id"]), each["decision_id"]) for each in found]
         self._decision = ipywidgets.Dropdown(description="Transitions of", options=results)
@@ -68,7 +68,7 @@ class ReplayExplorer(Frame):
         self._act("status", None)
 
     @property
-    def result(self) -> "ReplayResult":
+    def result(self) -> Result:
         """The replay with the edits made so far."""
         return self._history[-1][0]
 
@@ -103,7 +103,7 @@ class ReplayExplorer(Frame):
         self._panels["pair"].show("")  # should the next line fail, no other trace's trees may stand in
         found = self._listed.filter(trace_id=trace_id).row(0, named=True)
         if found["status"] == "unreplayable":
-            record = read_record(self.result._source, trace_id)
+            record = read_record(source_of(self.result), trace_id)
             record.notes.insert(
                 0, f"Not replayed, so this is the recording alone: {found['detail'] or found['reason']}"
             )
@@ -113,7 +113,7 @@ class ReplayExplorer(Frame):
 
     def _on_edit(self, decision: str, entry: str, rule: int | str | None, column: int | None, text: str) -> None:
         result, originals = self._history[-1]
-        was = find_cell(result.model._program.model, decision, rule, column, entry).text
+        was = find_cell(program_of(result.model).model, decision, rule, column, entry).text
         if text == was:
             return
         try:
@@ -176,7 +176,7 @@ class ReplayExplorer(Frame):
 
     def _draw_list(self) -> None:
         rows = self._listed.slice(self._page * _PAGE, _PAGE).to_dicts()
-        paging, tz = (self._listed.height, self._page, _PAGE), self.result._source.tz
+        paging, tz = (self._listed.height, self._page, _PAGE), source_of(self.result).tz
         self._panels["traces"].show(render("replay", "flips", rows, *paging, self._label, self._opened, tz))
 
     def _draw_model(self) -> None:
@@ -184,11 +184,11 @@ class ReplayExplorer(Frame):
         tabs = render("explorer", "tabs", list(bodies), self._tab, bodies[self._tab](self.result))
         self._panels["model"].show(tabs, f"{self._tab} {self._owner.value}")
 
-    def _causes(self, result: "ReplayResult") -> Markup:
+    def _causes(self, result: Result) -> Markup:
         return replay_views.causes(result) + replay_views.deltas(result) or render("parts", "empty", "Nothing changed.")
 
-    def _editor(self, result: "ReplayResult") -> Markup:
-        logic = next((o.logic for o in owners(result.model._program.model) if o.id == self._owner.value), None)
+    def _editor(self, result: Result) -> Markup:
+        logic = next((o.logic for o in owners(program_of(result.model).model) if o.id == self._owner.value), None)
         parts: list[tuple[str, object, str]] = []
         for path, node in walk(logic):
             if isinstance(node, el.DecisionTable):

@@ -1,0 +1,127 @@
+"""One consistent reading of an archive, with the questions that views, charts and the report ask of it.
+
+The display layer holds a `Snapshot` and never a session, so it can draw frames but cannot run SQL.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, Self
+
+import polars as pl
+
+from verdict_analytics.analysis import catalogue
+from verdict_analytics.analysis.catalogue import By
+from verdict_analytics.analysis.spend.price_basis import PRICE_BASIS
+from verdict_analytics.costs.session import PricedSession
+from verdict_analytics.model import elements as el
+from verdict_analytics.records import caveats
+from verdict_analytics.records.stored_models import programs
+from verdict_analytics.store.source import Source
+from verdict_analytics.store.trees import read_trees
+
+Row = dict[str, Any]
+
+_TRAFFIC = """-- Each decision's and BKM's runs. A fallback's re-run is not one.
+select
+  model_hash,
+  decision_id,
+  count(*) as runs,
+  count(error) as failed,
+  count(*) filter (fallback_used) as fallbacks,
+  count(*) filter (len(matched_rules) = 0 and defaulted) as defaulted,
+  count(*) filter (len(matched_rules) = 0 and not defaulted) as unmatched
+from nodes
+where depth > 0 and not is_rerun and (duration_ns > 0 or output is not null or error is not null)
+group by all
+order by all
+"""
+_MODES = "-- Traces by how much they record.\nselect mode, count(*) as traces from traces group by all order by all\n"
+# The report prints these beside the named queries of the catalogue, so they read only public tables.
+_UNLISTED_QUERIES = {"traffic": _TRAFFIC, "modes": _MODES, "prices": PRICE_BASIS}
+
+# The result of the latest trace that succeeded. Text makes a better outcome than a number, and later than earlier.
+_MAIN_DECISION = """
+with latest as (from traces where error is null and model_id = $model order by started_at desc, trace_id limit 1)
+select decision_id from nodes as n join latest using (trace_id) where depth = 1 and node_kind <> 'decisionService'
+order by contains(latest.output, ':' || n.output) desc nulls last, n.output ^@ '"' desc, node_id desc limit 1"""
+# With no model to read, a result is taken for a table's constant when its rules gave nothing else, many times over.
+_CONSTANT_RESULTS = """
+select any_value(output) from nodes anti join models using (model_hash)
+where node_kind = 'decisionTable' and output is not null and input_values is not null
+group by model_id, model_hash, decision_id, matched_rules
+having count(distinct output) = 1 and count(distinct inputs) >= 5 and not bool_or(contains(inputs, output))"""
+
+_MODELS_KEPT = 16
+_parsed: dict[str | None, el.Model] = {}  # a hash names the model's bytes, so no entry goes stale
+
+
+def query_sql(name: str, by: By = None) -> str:
+    """The SQL that `Snapshot.query` runs for this name."""
+    return _UNLISTED_QUERIES.get(name) or catalogue.lookup(name).sql(by)
+
+
+class Snapshot:
+    def __init__(self, session: PricedSession) -> None:
+        self._session, self.source = session, session.source
+
+    @classmethod
+    @contextmanager
+    def open(cls, source: Source) -> Iterator[Self]:
+        with PricedSession.open(source) as session:
+            yield cls(session)
+
+    def query(self, name: str, by: By = None) -> pl.DataFrame:
+        """A named query of the catalogue, with its warnings, or one of "traffic", "modes" and "prices"."""
+        if name in _UNLISTED_QUERIES:
+            return self._session.frame(_UNLISTED_QUERIES[name])
+        return catalogue.answer_in(self._session, name, by)
+
+    def warn_of_gaps(self) -> None:
+        caveats.warn_of_gaps(self._session)
+
+    @cached_property
+    def versions(self) -> pl.DataFrame:
+        """The `model_versions` query, without its warnings."""
+        return self._session.frame(query_sql("model_versions"))
+
+    def statement_count(self) -> int:
+        return int(self._session.rows("select count(*) from statements")[0][0])
+
+    def model(self, model_hash: str | None) -> el.Model | None:
+        """A version's document, or None where the archive does not hold it."""
+        if not self._session.rows("select 1 from _all_models where model_hash = $hash", {"hash": model_hash}):
+            return None
+        if model_hash not in _parsed:
+            if len(_parsed) >= _MODELS_KEPT:
+                _parsed.clear()
+            _parsed[model_hash] = programs(self._session, [model_hash])[model_hash].model
+        return _parsed[model_hash]
+
+    def all_models(self) -> list[el.Model]:
+        """Every model that the archive holds, whatever the filters."""
+        hashes = [row[0] for row in self._session.rows("select model_hash from _all_models")]
+        return [program.model for program in programs(self._session, hashes).values()]
+
+    def decision_names(self) -> pl.DataFrame:
+        """Each `decision_id` that the traces record, with each `decision_name` that it has had."""
+        return self._session.frame("select distinct decision_id, decision_name from nodes where depth > 0")
+
+    def main_decision(self, model_id: str) -> str | None:
+        """The id of the decision that best stands for a model's result."""
+        return next((row[0] for row in self._session.rows(_MAIN_DECISION, {"model": model_id})), None)
+
+    def constant_results(self) -> list[str]:
+        """Results, as JSON, that seem to be constants of tables whose model the archive does not hold."""
+        return [row[0] for row in self._session.rows(_CONSTANT_RESULTS)]
+
+    def trees(self) -> dict[str, Row]:
+        """The selected traces in Verdict's own format, by id."""
+        return read_trees(self._session)
+
+    def first_request_id(self) -> str | None:
+        request_id: str | None = self._session.rows("select min(request_id) from trace_refs")[0][0]
+        return request_id
+
+    def llm_calls(self) -> pl.DataFrame:
+        return self._session.frame("from llm_calls")
