@@ -52,7 +52,7 @@ def test_json_lines_of_requests(bare, tmp_path):
     assert (
         outputs(bare[0].replay(bare[1], inputs=builders.write_lines(tmp_path / "in.jsonl", ["", *requests]))) == WANTED
     )
-    with pytest.raises(va.VerdictAnalyticsError, match="record 2: it is not an object"):
+    with pytest.raises(va.VerdictAnalyticsError, match="line 2: it is not an object"):
         bare[0].replay(bare[1], inputs=builders.write_lines(tmp_path / "in.jsonl", [requests[0], "7"]))
 
 

@@ -35,13 +35,13 @@ def contrast(
     ] = None,
     sql: Annotated[str | None, typer.Option("--sql", metavar="SQL", help="A query that gives trace_id.")] = None,
     traces: Annotated[
-        Path | None, typer.Option("--traces", metavar="FILE", help="CSV or Parquet with trace_id or request_id.")
+        Path | None, typer.Option("--traces", metavar="FILE", help="A table with trace_id or request_id.")
     ] = None,
     outputs: Annotated[bool, switch("--outputs", "Also rank the decisions' outputs.")] = False,
 ) -> "pl.DataFrame":
     """Rank the inputs and value ranges that set some traces apart from the rest."""
     from verdict_analytics.store.database import literal
-    from verdict_analytics.user_files import read_table
+    from verdict_analytics.user_files.read import read_table
 
     if [no_match, sql, traces].count(None) != 2:
         raise typer.BadParameter("choose the traces with exactly one of --no-match, --sql and --traces.")

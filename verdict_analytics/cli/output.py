@@ -13,11 +13,11 @@ import msgspec
 from verdict_analytics.cli.options import Format
 from verdict_analytics.display.terminal import plain_text
 from verdict_analytics.times import format_instant
+from verdict_analytics.user_files.formulas import guarded
 
 if TYPE_CHECKING:
     import polars as pl
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 _NARROWEST = 24  # a column of text is cut to fit the terminal, but no further than this
 
@@ -76,9 +76,8 @@ def _print_csv(columns: Sequence[str], rows: Iterator[tuple[Any, ...]]) -> None:
 
 
 def _csv_cell(value: object) -> str:
-    """A leading apostrophe stops a spreadsheet from running text as a formula."""
-    if isinstance(value, str) and (value.startswith(_FORMULA_STARTS) or value.lstrip().startswith("=")):
-        return f"'{value}"
+    if isinstance(value, str):
+        return guarded(value)
     return "" if value is None else _text(value)
 
 

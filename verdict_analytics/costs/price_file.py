@@ -1,24 +1,18 @@
 """The user's own prices."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
 
-from verdict_analytics.times import EARLIEST, LATEST, nanoseconds, parse_instant
-from verdict_analytics.user_files import UserTable, read_table
+from verdict_analytics.times import EARLIEST, LATEST
+from verdict_analytics.user_files.read import read_table
+from verdict_analytics.user_files.spellings import instants
+from verdict_analytics.user_files.table import UserTable
 
 _AMOUNTS = ("input_per_mtok", "output_per_mtok")
 _AMOUNT = re.compile(r"(?:US\$|\$|USD)?\s*\+?((?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?)\s*(?:\$|USD)?", re.IGNORECASE)
-_CLEAR_DAYS = (
-    "%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y",
-    "%d-%b-%y",
-)  # fmt: skip
-_DAY_FIRST, _MONTH_FIRST = ("%d/%m/%Y", "%d-%m-%Y"), ("%m/%d/%Y", "%m-%d-%Y")
 
 
 @dataclass(frozen=True)
@@ -40,7 +34,9 @@ def read_prices(path: Path) -> list[OwnPrice]:
         if alike and name not in table.frame.columns and table.lines:
             raise table.fault(0, f"the file has a column {alike[0]!r} but no {name}. Rename it, or remove it.")
     rows = table.frame.select(pl.selectors.by_name(ours, require_all=False).cast(pl.String)).to_dicts()
-    starts = list(_starts(table, [row.get("valid_from") for row in rows]))
+    # A date starts at midnight UTC, as list prices do, so that no total depends on the time zone.
+    given = instants(table, "valid_from", [row.get("valid_from") for row in rows])
+    starts = [EARLIEST if start is None else max(EARLIEST, min(LATEST, start)) for start in given]
     prices: dict[tuple[str | None, str, int], tuple[int, OwnPrice]] = {}
     for index, (row, start) in enumerate(zip(rows, starts, strict=True)):
         if not row["model"]:
@@ -52,7 +48,8 @@ def read_prices(path: Path) -> list[OwnPrice]:
         first, earlier = prices.setdefault(key, (index, price))
         if earlier != price:
             raise table.fault(
-                index, f"line {table.lines[first]} gives {row['model']} another price from the same date. Keep one."
+                index,
+                f"{table.unit} {table.lines[first]} gives {row['model']} another price from the same date. Keep one.",
             )
     return [price for _, price in prices.values()]
 
@@ -65,26 +62,3 @@ def _amount(table: UserTable, row: int, name: str, text: str | None) -> float:
     if table.separator != ";" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", found[1]):
         raise table.fault(row, f"`{name}` {text!r} could hold decimals or thousands. Use a point for decimals.")
     return float(found[1].replace(",", "."))
-
-
-def _starts(table: UserTable, texts: list[str | None]) -> Iterator[int]:
-    """A date starts at midnight UTC, as list prices do, so that no total depends on the time zone."""
-    readings = [[_read(text, (*_CLEAR_DAYS, *order)) for text in texts] for order in (_DAY_FIRST, _MONTH_FIRST)]
-    possible = [reading for reading in readings if None not in reading] or readings
-    for row, instants in enumerate(zip(*possible, strict=True)):
-        if len(set(instants)) > 1 or instants[0] is None:
-            problem = "could have the day or the month first" if len(set(instants)) > 1 else "is not a date"
-            raise table.fault(row, f"`valid_from` {texts[row]!r} {problem}. Write it like 2026-03-01.")
-        yield max(EARLIEST, min(LATEST, instants[0]))
-
-
-def _read(text: str | None, formats: tuple[str, ...]) -> int | None:
-    if not text:
-        return EARLIEST
-    with suppress(ValueError):
-        return parse_instant(text, UTC)
-    day = re.sub(r"\s+0?0:00(:00)?$|\s+12:00(:00)? ?AM$|,", "", text)
-    for each in formats:
-        with suppress(ValueError):
-            return nanoseconds(datetime.strptime(day, each).replace(tzinfo=UTC))
-    return None

@@ -1,13 +1,11 @@
 """The user's own table of inputs, as JSON text by trace id."""
 
 import json
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path as FilePath
-from typing import Any
 
 import polars as pl
 
@@ -23,20 +21,19 @@ from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.temporal import parse_temporal
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.walk import owners, walk
-from verdict_analytics.replay.inputs.keyed import KEYS, by_trace
+from verdict_analytics.replay.inputs.keyed import by_trace
 from verdict_analytics.store.session import Session
-from verdict_analytics.user_files import UserTable
+from verdict_analytics.user_files import spellings
+from verdict_analytics.user_files.keys import ID_COLUMNS, first_row
+from verdict_analytics.user_files.table import UserTable
 
 Columns = dict[Path, pl.Series]  # by an element's name and then fields; null in the rows that the table lacks
 
-_NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
-_WRITTEN_NUMBER = re.compile(r"[$€£+-]*\d+(?:[,. '\u00a0]\d+)*(?: ?[%$€£])?", re.ASCII)
+_NUMBER = re.compile(spellings.PLAIN_NUMBER)
+_WRITTEN_NUMBER = re.compile(spellings.WRITTEN_NUMBER)
 _GROUPED_NUMBER = re.compile(r"-?\d+,\d+|-?\d{1,3}(?:[,. '\u00a0\u202f]\d{3})+(?:[,.]\d+)|-?\d{1,3}(?:,\d{3})+")
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_WRITTEN_DATE = re.compile(
-    rf"\d\d?[/.-]\d\d?[/.-]\d{{4}}|\d{{4}}[/.]\d\d?[/.]\d\d?|(?:\d\d?[ -]{_MONTH}|{_MONTH} \d\d?,?)[ -]\d{{2,4}}", re.I
-)
-_JSON_FILES = (".json", ".jsonl", ".ndjson")
+_WRITTEN_DATE = re.compile(spellings.WRITTEN_DATE)
+_ON_THE_CLOCK = ("date", "time", "date and time")
 # What `cases` and a request to Nexus have beside the inputs.
 _TRACE_COLUMNS = ("started_at", "model_id", "model_hash", "version", "entry", "decision", "service", "mode", "error")
 
@@ -58,26 +55,20 @@ class Supplement:
 def read_supplement(session: Session, inputs: object, programs: Sequence[Program]) -> Supplement:
     """`programs` are all that may read it, the candidate first."""
     models, mentioned = [program.model for program in programs], _fields_read(programs)
-    is_json = isinstance(inputs, str | os.PathLike) and FilePath(inputs).suffix.lower() in _JSON_FILES
-    table = by_trace(session, _json_table(FilePath(str(inputs)).expanduser()) if is_json else inputs, "inputs")
+    table = by_trace(session, inputs, "inputs")
     if isinstance(table.frame.schema.get("inputs"), pl.Struct) and not _place(
         "inputs", [(m, d) for m in models for d in m.inputs]
     ):
         table = replace(table, frame=table.frame.unnest("inputs"))
     elements = [(model, element) for model in models for element in (*model.inputs, *model.decisions)]
     texts, unused = {}, []
-    for column in table.frame.drop(KEYS, strict=False):
+    for column in table.frame.drop(ID_COLUMNS, strict=False):
         if found := _place(column.name, elements, mentioned):
             model, element, fields = found
             if (element.binding, *fields) in texts:
                 raise VerdictAnalyticsError(f"`inputs` has two columns for {column.name}. Remove one.")
             declared = base_type(el.AnswerType(_declared(model, element, fields).type_ref))
-            read = (
-                column.fill_null("null")
-                if is_json
-                else _texts(column, declared, typed=not table.is_text, fault=table.fault)
-            )
-            texts[element.binding, *fields] = read
+            texts[element.binding, *fields] = _texts(table, column, declared)
         elif column.name not in _TRACE_COLUMNS:
             unused.append(column.name)
     names = [data.binding for data in models[0].inputs]
@@ -92,31 +83,6 @@ def read_supplement(session: Session, inputs: object, programs: Sequence[Program
     # A row with nothing in it does not say that every input was null.
     frame = frame.filter(pl.any_horizontal(pl.exclude("trace_id") != "null"))
     return Supplement(frame, tuple(texts))
-
-
-def _json_table(file: FilePath) -> UserTable:
-    """An array of objects, or one on each line. As in a request to Nexus, the inputs may stand under `inputs`."""
-    rows, lines, line = [], [], 1
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-        whole = text.lstrip().startswith("[")
-        for line, record in enumerate(json.loads(text) if whole else text.split("\n"), 1):
-            if whole or record.strip():
-                fields: Any = record if whole else json.loads(record)
-                fields = fields | fields.pop("inputs") if isinstance(fields.get("inputs"), dict) else fields
-                rows.append(
-                    {k: str(v) if k in KEYS else value_text(from_python(v)) for k, v in fields.items() if k != "inputs"}
-                )
-                lines.append(line)
-    except OSError as error:
-        raise VerdictAnalyticsError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
-    except (ValueError, AttributeError, RecursionError, FeelError) as error:
-        cause = "it is not an object" if isinstance(error, AttributeError) else error
-        raise VerdictAnalyticsError(
-            f"{file}, record {line}: {cause}. Give UTF-8 JSON, an object for each request."
-        ) from None
-    columns = dict.fromkeys((key for row in rows for key in row), pl.String)
-    return UserTable(file, pl.DataFrame(rows, columns), lines, None)
 
 
 def _fields_read(programs: Sequence[Program]) -> list[str]:
@@ -166,47 +132,61 @@ def declared_fields(model: el.Model, element: el.Element, fields: Path) -> list[
     return [component.name for component in _declared(model, element, fields).components]
 
 
-def _texts(column: pl.Series, declared: str | None, *, typed: bool, fault: Any) -> pl.Series:
+def _texts(table: UserTable, column: pl.Series, declared: str | None) -> pl.Series:
+    """Each cell as JSON text."""
+    if column.dtype.is_numeric() and declared in _ON_THE_CLOCK and (row := first_row(column.is_not_null())) is not None:
+        raise table.fault(row, f"{column.name}: {_not_of_type(str(column[row]), declared)}")
     if column.dtype.is_integer() or column.dtype == pl.Boolean:
         return column.cast(pl.String).fill_null("null")
-    texts, made = [], dict[str, str]()
+    texts, known = [], dict[str, str]()
     for row, value in enumerate(column.to_list()):
         try:
             if isinstance(value, str):
-                texts.append(made.get(value) or made.setdefault(value, _from_text(value, declared, typed)))
+                texts.append(known.get(value) or known.setdefault(value, _read(table, column.name, value, declared)))
             else:
                 texts.append(value_text(from_python(value)))
         except (ValueError, FeelError, RecursionError) as error:
-            raise fault(row, f"{column.name}: {error}") from None
-    words = [value for value, text in made.items() if text[0] == '"']
-    if not typed and words and any(_NUMBER.fullmatch(text) for text in made.values()):
-        for value in filter(_WRITTEN_NUMBER.fullmatch, words):
-            raise fault(column.index_of(value), f"{column.name}: {_not_a_number(value)}")
+            raise table.fault(row, f"{column.name}: {error}") from None
+    words = [value for value, text in known.items() if text[0] == '"']
+    if column.name in table.untyped_columns and words and any(_NUMBER.fullmatch(text) for text in known.values()):
+        if dressed := next(filter(_WRITTEN_NUMBER.fullmatch, words), None):
+            raise table.fault(column.index_of(dressed) or 0, f"{column.name}: {_not_of_type(dressed, 'number')}")
         warn(f"The column {column.name} of `inputs` has numbers, and text such as {words[0]!r}, which stays text.")
     return pl.Series(texts, dtype=pl.String)
 
 
-def _from_text(text: str, declared: str | None, typed: bool) -> str:
-    """A CSV has no types, so its cells are read as the model declares them, or else as they look."""
+def _read(table: UserTable, name: str, text: str, declared: str | None) -> str:
+    """A cell of text as JSON text. Only a JSON file tells text from an object or a list that is spelt out in it."""
+    if table.json_columns is not None:
+        return value_text(from_python(json.loads(text) if name in table.json_columns else text))
     if declared != "string" and text.startswith(("{", "[")) and text != "[redacted]":
         try:
             return value_text(from_python(json.loads(text)))
         except json.JSONDecodeError as error:
             if text[:2] in ('{"', "{'", '["', "[{"):
                 raise ValueError(f"it is not valid JSON ({error}). Correct it, or give each field a column.") from None
-    if not typed and declared != "string":
-        if text.casefold() in ("true", "false", "null"):
-            return text.casefold()
-        if _NUMBER.fullmatch(text) or (declared == "number" and text.isascii() and text.isdigit()):
-            return value_text(from_python(Decimal(text)))
-        if declared == "number" or (declared is None and _GROUPED_NUMBER.fullmatch(text)):
-            raise ValueError(_not_a_number(text))
-        if declared == "boolean":
-            raise ValueError(f"{text!r} is not a boolean. Write true or false.")
-        if (declared or _WRITTEN_DATE.fullmatch(text)) and parse_temporal(text) is None:
-            raise ValueError(f"{text!r} is not a {declared or 'date'} as FEEL writes one, such as 2026-03-05 or P1D.")
+    if table.separator and declared != "string" and (declared or name in table.untyped_columns):
+        return _read_untyped(text, declared)
     return json_text(text).decode()
 
 
-def _not_a_number(text: str) -> str:
-    return f"{text!r} is not a plain number. Write it like 1234.5, with no unit or grouping; or, for text, use Parquet."
+def _read_untyped(text: str, declared: str | None) -> str:
+    """A CSV has no types, so its cells are read as the model declares them, or else as they look."""
+    if text.casefold() == "null" or (declared in (None, "boolean") and text.casefold() in ("true", "false")):
+        return text.casefold()
+    if declared in (None, "number") and (_NUMBER.fullmatch(text) or (declared and text.isascii() and text.isdigit())):
+        return value_text(from_python(Decimal(text)))
+    if declared is None and _GROUPED_NUMBER.fullmatch(text):
+        raise ValueError(_not_of_type(text, "number"))
+    is_temporal = declared not in ("number", "boolean") and parse_temporal(text) is not None
+    if (declared or _WRITTEN_DATE.fullmatch(text)) and not is_temporal:
+        raise ValueError(_not_of_type(text, declared or "date"))
+    return json_text(text).decode()
+
+
+def _not_of_type(text: str, wanted: str) -> str:
+    if wanted == "number":
+        return f"{text!r} is not a plain number. {spellings.HOW_TO_WRITE_NUMBERS}"
+    if wanted == "boolean":
+        return f"{text!r} is not a boolean. Write true or false."
+    return f"{text!r} is not a {wanted} as FEEL writes one, such as 2026-03-05 or P1D."

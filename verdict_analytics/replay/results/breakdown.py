@@ -10,7 +10,7 @@ import polars as pl
 from verdict_analytics.engine.columnar.documents import Documents, Path, json_text, mask, where
 from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
 from verdict_analytics.model import elements as el
-from verdict_analytics.replay.inputs.keyed import Keyed, by_trace
+from verdict_analytics.replay.inputs.keyed import by_trace
 from verdict_analytics.replay.inputs.requests import RebuiltRequests
 from verdict_analytics.replay.inputs.route import route_to
 from verdict_analytics.replay.outcomes import rows_of
@@ -18,6 +18,7 @@ from verdict_analytics.replay.results.state import SCHEMAS, State
 from verdict_analytics.replay.run import job
 from verdict_analytics.replay.run.job import Job, Task
 from verdict_analytics.store.session import Session
+from verdict_analytics.user_files.table import UserTable
 
 _OF_TRACES = [name for name in SCHEMAS["traces"] if name not in ("trace_id", "before", "after")]
 _PERIODS = {"day": "1d", "week": "1w", "month": "1mo"}
@@ -100,12 +101,14 @@ def _with_values(
     return rows
 
 
-def _values(state: State, rows: pl.LazyFrame, name: str, labelled: Keyed | None, *, is_weight: bool) -> pl.DataFrame:
+def _values(
+    state: State, rows: pl.LazyFrame, name: str, labelled: UserTable | None, *, is_weight: bool
+) -> pl.DataFrame:
     """`trace_id` and that name's value."""
     traces, program = state.scan("traces"), state.job.candidate
     if labelled and name in labelled.frame.columns:
         frame = labelled.frame.select("trace_id", name)
-        if labelled.is_text and is_weight:
+        if labelled.separator and is_weight:
             numbers = frame[name].cast(pl.Float64, strict=False)
             for row in (numbers.is_null() & frame[name].is_not_null()).arg_true().head(1):
                 raise labelled.fault(row, f"{name}: {frame[name][row]!r} is not a plain number. Write it like 1234.5.")
