@@ -1,0 +1,37 @@
+"""The examples in docstrings print what they say."""
+
+import doctest
+import importlib
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import verdict_analytics as va
+
+PACKAGE = Path(va.__file__).parent
+WITH_EXAMPLES = [
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted(PACKAGE.rglob("*.py"))
+    if ">>> " in path.read_text(encoding="utf-8")
+]
+
+pytestmark = pytest.mark.filterwarnings("ignore::verdict_analytics.VerdictAnalyticsWarning")
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    demo, archive = va.demo_data(), va.Archive(tmp_path_factory.mktemp("examples") / "lake")
+    archive.ingest(demo / "models", demo / "traces", demo / "treeship")
+    return archive
+
+
+@pytest.mark.parametrize("module", WITH_EXAMPLES)
+def test_examples(module, archive, tmp_path, monkeypatch):
+    names = {"va": va, "pl": pl, "demo": va.demo_data(), "archive": archive}
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    for test in doctest.DocTestFinder().find(importlib.import_module(module), extraglobs=names):
+        (tmp_path / test.name).mkdir()
+        monkeypatch.chdir(tmp_path / test.name)
+        runner.run(test)
+    assert runner.tries and not runner.failures

@@ -1,0 +1,42 @@
+"""The classes that public signatures name but that are slow to import, loaded on first use.
+
+An annotation such as "hints.Chart" lets `typing.get_type_hints` resolve it, while opening an archive still loads no
+notebook library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from polars import DataFrame as DataFrame
+
+    from verdict_analytics.archive import Archive as Archive
+    from verdict_analytics.display.charts.chart import Chart as Chart
+    from verdict_analytics.display.html import View as View
+    from verdict_analytics.display.replay_result import ReplayResult as ReplayResult
+    from verdict_analytics.display.replay_result import SweepResult as SweepResult
+    from verdict_analytics.display.trace.stored_trace import Trace as Trace
+    from verdict_analytics.display.widgets.explorer import Explorer as Explorer
+    from verdict_analytics.display.widgets.replay_explorer import ReplayExplorer as ReplayExplorer
+    from verdict_analytics.engine.loaded import ModelSource as ModelSource
+    from verdict_analytics.ingest.run import IngestReport as IngestReport
+
+_HOMES = {
+    "Archive": ".archive",
+    "Chart": ".display.charts.chart",
+    "DataFrame": "polars",
+    "Explorer": ".display.widgets.explorer",
+    "IngestReport": ".ingest.run",
+    "ModelSource": ".engine.loaded",
+    "ReplayExplorer": ".display.widgets.replay_explorer",
+    "ReplayResult": ".display.replay_result",
+    "SweepResult": ".display.replay_result",
+    "Trace": ".display.trace.stored_trace",
+    "View": ".display.html",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __package__), name)
