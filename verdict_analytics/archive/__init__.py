@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from verdict_analytics.archive.analyses import Analyses
+from verdict_analytics.archive.costs import Costs
 from verdict_analytics.archive.queries import Queries
 from verdict_analytics.archive.replays import Replays
 from verdict_analytics.archive.views import Views
@@ -22,7 +23,7 @@ PathLike = str | os.PathLike[str]
 Names = str | Iterable[str]
 
 
-class Archive(Queries, Analyses, Replays, Views):
+class Archive(Queries, Analyses, Costs, Replays, Views):
     """A folder of Parquet files that holds traces, statements and models. The first ingest creates it.
 
     `prices` is a CSV that overrides list prices. `tz` is the time zone of days, and of dates in filters.

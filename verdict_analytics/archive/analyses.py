@@ -58,61 +58,6 @@ class Analyses(Base):
 
         return rule_gaps(self._source, decision_id, detail)
 
-    def cost_change(
-        self,
-        before: Side | None = None,
-        after: Side | None = None,
-        *,
-        at: str | date | None = None,
-        detail: bool = False,
-    ) -> "pl.DataFrame":
-        """The change in LLM cost, split into volume, model mix, tokens per call and price.
-
-        Sides are as in `drift`. With `detail`, there is a row per LLM and a column per effect.
-        """
-        from verdict_analytics.analysis.spend.cost_change import cost_change
-
-        return cost_change(self._source, _unwrapped(before), _unwrapped(after), at, detail)
-
-    def cost_per_decision(self) -> "pl.DataFrame":
-        """LLM cost of each agent decision, in all and per evaluation."""
-        from verdict_analytics.analysis.spend.spending import cost_per_decision
-
-        return cost_per_decision(self._source)
-
-    def cost_per_outcome(self, decision_id: str | None = None) -> "pl.DataFrame":
-        """LLM cost of the traces in which a decision gave each output. Every decision's rows add up to the same."""
-        from verdict_analytics.analysis.spend.spending import cost_per_outcome
-
-        return cost_per_outcome(self._source, decision_id)
-
-    def cost_waste(self) -> "pl.DataFrame":
-        """Spend on fallbacks, failures and repeated prompts, and an upper bound for retries that no record has."""
-        from verdict_analytics.analysis.spend.spending import cost_waste
-
-        return cost_waste(self._source)
-
-    def repeated_prompts(self) -> "pl.DataFrame":
-        """Each prompt that one LLM was asked again after it had answered, dearest first."""
-        from verdict_analytics.analysis.spend.spending import repeated_prompts
-
-        return repeated_prompts(self._source)
-
-    def reprice(self, model: str, *, provider: str | None = None) -> "pl.DataFrame":
-        """What the same calls, with the same tokens on the same days, would have cost on another LLM."""
-        from verdict_analytics.analysis.spend.spending import reprice
-
-        return reprice(self._source, model, provider)
-
-    def agent_worth(self, *, detail: bool = False) -> "pl.DataFrame":
-        """Per LLM: how often an agent said what its fallback decision did, and the cost per answer that differed.
-
-        With `detail`, the agreement matrix: a row per pair of answers.
-        """
-        from verdict_analytics.analysis.spend.agent_worth import agent_worth
-
-        return agent_worth(self._source, detail)
-
     def chains(self, *, signed_only: bool = False) -> "pl.DataFrame":
         """A row per chain of Treeship statements, with its cost, and any missing parent or cycle."""
         from verdict_analytics.analysis.audit.chains import chains

@@ -34,16 +34,6 @@ class Queries(Base):
         """How often no rule of a table matched: with the table's default used, and with no default to use."""
         return self.query("default_rates", by)
 
-    def token_cost(self, by: By = "provider") -> "pl.DataFrame":
-        """LLM calls, tokens and estimated cost in US dollars. A call that has no price counts in `unpriced_calls`."""
-        return self.query("token_cost", by)
-
-    def reconcile(self) -> "pl.DataFrame":
-        """Each LLM call, with whether a trace and a statement both recorded it, only one did, or it may count twice."""
-        from verdict_analytics.analysis.spend.reconcile import reconcile
-
-        return reconcile(self._source)
-
     def sql(self, query: str, /, **frames: object) -> "pl.DataFrame":
         """Run DuckDB SQL on the archive's tables. Each keyword makes a Polars, pandas or Arrow frame a table too."""
         from verdict_analytics.analysis.explore.user_sql import run
