@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable
 from inspect import currentframe
 
+from verdict_analytics.messages import showing_warnings
+
 _LISTED = 8
 
 
@@ -21,7 +23,8 @@ def warn(message: str) -> None:
     frame, level = currentframe(), 1
     while frame is not None and frame.f_globals.get("__package__", "") and _is_ours(frame.f_globals["__package__"]):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, VerdictAnalyticsWarning, stacklevel=level)
+    with showing_warnings(VerdictAnalyticsWarning):
+        warnings.warn(message, VerdictAnalyticsWarning, stacklevel=level)
 
 
 def _is_ours(package: str) -> bool:

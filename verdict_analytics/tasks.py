@@ -10,40 +10,14 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.progress import Progress
+
+__all__ = ["Progress", "dask_executor", "local_pool", "local_workers", "run_tasks"]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_LOCAL_WORKERS = 8  # each holds a few hundred MB
-_QUIET_SECONDS = 2.0
-
-
-class Progress:
-    """A line on stderr, shown only once a job has proved slow."""
-
-    def __init__(self, label: str, total: int) -> None:
-        self._label, self._total, self._done = label, total, 0
-        self._redraws = sys.stderr.isatty() or "ipykernel" in sys.modules
-        self._started = time.monotonic()
-        self._next = self._started + _QUIET_SECONDS
-        self._shown = False
-
-    def advance(self, steps: int = 1) -> None:
-        self._done += steps
-        if time.monotonic() >= self._next:
-            self._show()
-
-    def close(self) -> None:
-        if self._shown:
-            self._show()
-            if self._redraws:
-                print(file=sys.stderr)
-
-    def _show(self) -> None:
-        now = time.monotonic()
-        line = f"{self._label}: {self._done / self._total:.0%} after {now - self._started:.0f} s"
-        print(f"\r{line}" if self._redraws else line, end="" if self._redraws else "\n", file=sys.stderr, flush=True)
-        self._next, self._shown = now + (0.2 if self._redraws else 5.0), True
 
 
 def run_tasks(
