@@ -68,10 +68,10 @@ FAN_OUT = context(("a", invocation("k", ("n", "n"))), ("b", invocation("k", ("n"
 @pytest.mark.parametrize(
     ("logic", "body", "message"),
     [
-        ("for i in 1..1e12 return i", "0", "VERDICT_EVAL_005.*limit of 1000000"),
-        ("9 ** 9 ** 9 ** 9", "0", "limit"),
-        ("1e400", "0", "past the limit of what a trace can hold"),
-        ("k(1)", "k(n + 1)", "recursion is too deep"),
+        ("for i in 1..10 ** 12 return i", "0", "VERDICT_EVAL_005.*limit of 1000000"),
+        ("9 ** 9999", "0", "limit"),
+        ("10 ** 400", "0", "past the limit of what a trace can hold"),
+        ("k(1)", "{f: function(n) f(n + 1), r: f(n)}", "recursion is too deep"),
         (invocation("k", ("n", "1")), FAN_OUT, "nested past the limit of 200"),
         ("again(x)", "0", "VERDICT_EVAL_012"),
         ("if x > 30 then 0 else again(x + 1) + again(x + 1)", "0", "limit of 25,000 service calls"),

@@ -64,5 +64,7 @@ def test_the_fingerprint_follows_only_the_logic_that_is_used(logic, edit):
 
 
 def test_ids_and_spacing_are_not_in_the_fingerprint():
-    assert of(table("U", ["<5", "1"], ids="a")).fingerprint == of(table("U", ["< 5", "1 // one"], ids="b")).fingerprint
+    assert (
+        of(table("U", ["<5", "1"], ids="a")).fingerprint == of(table("U", ["< 5", "1 /* one */"], ids="b")).fingerprint
+    )
     assert of(table("U", ["< 5", "1"])).fingerprint != of(table("U", ["< 5", "true"])).fingerprint

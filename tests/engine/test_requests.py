@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 
 import verdict_analytics as va
-from tests.model.documents import bkm, context, decision, function, invocation, load, table
+from tests.model.documents import bkm, context, decision, function, invocation, load, read, table
 
 
 def shape(node):
@@ -107,7 +107,8 @@ def test_a_boxed_invocation_sees_the_callers_scope_and_gets_its_own_node():
 
 def test_a_bkm_called_from_feel_sees_no_data_and_annotates_the_root():
     bkms = [bkm("k", ["n"], table("U", ["-", "[twice(n), x]"], inputs=["n"]), ["twice"]), bkm("twice", ["n"], "2 * n")]
-    run = load(decision("d", "[k(x), k()]", knowledge=["k"]), bkms=bkms).evaluate({"x": 4})
+    model = load(decision("d", "[k(x), k()]", knowledge=["k"]), bkms=bkms)
+    run = va.load_model(model, dialect="dmn").evaluate({"x": 4})
     assert (run.outputs, shape(run.trace["root"])) == ({"d": [[8, None], None]}, ("m", ["d"]))
     assert run.trace["root"]["annotations"]["matched_rules"] == ["k_rule_1"]
 
@@ -127,7 +128,9 @@ def test_a_called_service_has_a_fresh_scope_and_a_node_under_the_root():
 
 def test_a_function_in_a_context_can_call_itself_but_does_not_see_later_entries():
     logic = context(("f", function(["n"], "if n = 0 then x else n * f(n - 1)")), ("x", "0"), ("", "f(4)"))
-    assert load(decision("d", logic)).evaluate({"x": 1}).outputs == {"d": 24}
+    model = load(decision("d", logic))
+    assert va.load_model(model, dialect="dmn").evaluate({"x": 1}).outputs == {"d": 24}
+    assert model.evaluate({"x": 1}).outputs == {"d": None}  # in Verdict it cannot
 
 
 @pytest.mark.parametrize(
@@ -160,7 +163,8 @@ def test_a_loaded_model_can_be_sent_to_a_worker():
 
 def test_a_field_with_an_operator_in_its_name_does_not_hide_that_operation():
     ratios = table("U", ["-", "x/y", "0"], outputs=[{"name": "x/y"}, {"name": "other"}])
-    model = load(decision("a", ratios, inputs="xy"), decision("b", "a.x/y + x/y", "a"), inputs="xy")
+    document = read(decision("a", ratios, inputs="xy"), decision("b", "a.x/y + x/y", "a"), inputs="xy")
+    model = va.load_model(document, dialect="dmn")
     assert model.evaluate({"x": 6, "y": 2}).outputs == {"b": 6}
 
 

@@ -8,9 +8,9 @@ import verdict_analytics as va
 from verdict_analytics.feel.convert import to_wire
 
 
-def wire(text, variables=None):
+def wire(text, variables=None, dialect="dmn"):
     """As JSON text, which unlike Python tells `true` from `1`."""
-    return json.dumps(to_wire(va.feel.evaluate(text, variables)))
+    return json.dumps(to_wire(va.feel.evaluate(text, variables, dialect=dialect)))
 
 
 def cases(table):

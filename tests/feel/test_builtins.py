@@ -7,14 +7,15 @@ import pytest
 
 import verdict_analytics as va
 from tests.feel.table import cases, wire
-from verdict_analytics.feel.builtins import BUILTINS
+from verdict_analytics.feel.builtins import builtins_of
+from verdict_analytics.feel.dialects import DMN, VERDICT
 from verdict_analytics.feel.errors import FeelLimitError
 from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.values import spell
 
 CALLS = r"""
 [abs(), abs(1, 2), abs(n: -1), abs(x: 1), abs(n: 1, n: 2), abs([-3]), abs(null)] => [null, null, 1, null, null, 3, null]
-[not(from: true), not(negand: true), not(0)] => [false, false, null]
+[not(from: true), not(negand: true), not(0)] => [null, false, null]
 [decimal(2.5, 0), decimal(3.5, 0), decimal(1250, -2), decimal(1 / 3, 2.9), decimal(1, 7000)] => [2, 4, 1200, 0.33, null]
 [floor(-1.51, 1), ceiling(-1.5), floor(1.5, null), ceiling(0.001, -2)] => [-1.6, -1, null, 100]
 [round up(-1.21, 1), round down(-1.29, 1), round half up(-2.5, 0), round half down(2.5, 0)] => [-1.3, -1.2, -3, 2]
@@ -39,15 +40,15 @@ string({b: [1, "x", null], "a+": (1..2]}) => "{\"a+\": (1..2], b: [1, \"x\", nul
 [number("1.234,5", ".", ","), number("-.5"), number("1.5", null, ","), number("NaN")] => [1234.5, -0.5, null, null]
 [range("(1..2]") = (1..2], range("[2..1]"), range("[1..1 + 1]"), range("[")] => [true, null, null, null]
 [sublist([1, 2, 3], -2, 1), sublist([1], 2), remove([1, 2], -1), reverse([1, 2])] => [[2], null, [1], [2, 1]]
-[append([1], [2], null), append(list: [1], items: [2, 3])] => [[1, [2], null], [1, 2, 3]]
+[append([1], [2], null), append(list: [1], item: 2)] => [[1, [2], null], [1, 2]]
 append(list: [], item: 1) => [1]
-[concatenate([1], 2, [[3]]), concatenate([1], null), concatenate(lists: [[1], [2]])] => [[1, 2, [3]], null, [1, 2]]
+[concatenate([1], 2, [[3]]), concatenate([1], null)] => [[1, 2, [3]], null]
 [insert before([1, 3], 2, 2), list replace([1, 2], -1, 0), flatten([[1, [2]], 3])] => [[1, 2, 3], [1, 0], [1, 2, 3]]
 list replace([1, 5], function(item, new) item < new, 3) => [3, 5]
 [index of([1, true, 1.0], 1), list contains([null], null), list contains([1], true)] => [[1, 3], true, false]
 [distinct values([1, true, 1, [1], [1]]), duplicate values([2, 1, 1, 2, 3])] => [[1, true, [1]], [2, 1]]
 union([@"10:00:00Z"], [@"11:00:00+01:00", 1]) => ["10:00:00Z", 1]
-sort(list: ["bb", "c", "aa"], predicates: function(a, b) string length(a) < string length(b)) => ["c", "bb", "aa"]
+sort(list: ["bb", "c", "aa"], precedes: function(a, b) string length(a) < string length(b)) => ["c", "bb", "aa"]
 [get value({a: 1}, "a"), get entries({a: 1})] => [1, [{"key": "a", "value": 1}]]
 [context([{key: "a", value: 1}]), context merge([{a: 1}, {a: 2}]), context([{key: "a"}])] => [{"a": 1}, {"a": 2}, null]
 {c: {a: {b: 1}}, r: [context put(c, ["a", "b"], 2).a.b, c.a.b, context put(c, ["x", "y"], 2)]}.r => [2, 1, null]
@@ -82,14 +83,15 @@ def test_call(text, expected):
 
 ARGUMENTS = va.feel.evaluate(
     """[null, true, -1, 0, 2.5, 9e6144, "", "(a", [], [1e-6000, 9e6144], [["a"], null], {key: "a", value: 1}, [1..2],
-    [null.."a"], (!= 1), @"-999999999-01-01", @"999999999-12-31T23:00:00@Asia/Dhaka", @"10:00:00", @"P1D", abs]"""
+    [null.."a"], (!= 1), @"-999999999-01-01", @"999999999-12-31T23:00:00@Asia/Dhaka", @"10:00:00", @"P1D", abs]""",
+    dialect="dmn",
 )
 
 
-@pytest.mark.parametrize("name", sorted(BUILTINS))
-def test_any_arguments_give_a_value_or_a_limit(name):
-    function = BUILTINS[name]
+@pytest.mark.parametrize(("dialect", "name"), [(d, name) for d in (VERDICT, DMN) for name in sorted(builtins_of(d))])
+def test_any_arguments_give_a_value_or_a_limit(dialect, name):
+    function = builtins_of(dialect)[name]
     for count in filter(function.takes, range(4)):
         for arguments in itertools.product(ARGUMENTS[:: 1 + (count == 3 and function.takes(4))], repeat=count):
             with contextlib.suppress(FeelLimitError):
-                assert spell(function.call(arguments, Runtime()))
+                assert spell(function.call(arguments, Runtime(dialect=dialect)))

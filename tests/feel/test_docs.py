@@ -4,7 +4,8 @@ import doctest
 import re
 from pathlib import Path
 
-from verdict_analytics.feel.builtins import BUILTINS
+from verdict_analytics.feel.builtins import builtins_of
+from verdict_analytics.feel.dialects import DMN
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "feel.md"
 
@@ -16,4 +17,4 @@ def test_examples():
 
 def test_builtins_are_listed():
     table = PAGE.read_text(encoding="utf-8").partition("| Family |")[2].partition("\n\n")[0]
-    assert set(re.findall("`(.+?)`", table)) == set(BUILTINS)
+    assert set(re.findall("`(.+?)`", table)) == set(builtins_of(DMN))

@@ -1,4 +1,4 @@
-"""Expressions and their values, worked out by hand from the specification and Verdict's documented differences."""
+"""Expressions and their values, worked out by hand from the specification. `test_dialects.py` has Verdict's."""
 
 import datetime as dt
 import decimal
@@ -12,10 +12,10 @@ import verdict_analytics as va
 from tests.feel.table import cases, wire
 from verdict_analytics.feel import interpreter
 from verdict_analytics.feel.convert import from_python, to_wire
+from verdict_analytics.feel.dialects import DMN
 from verdict_analytics.feel.errors import HostFunctionError
 from verdict_analytics.feel.parser import parse, parse_cell, parse_type
-from verdict_analytics.feel.runtime import Runtime
-from verdict_analytics.feel.values import Function
+from verdict_analytics.feel.runtime import Function, Runtime
 
 EXPRESSIONS = r"""
 1 + 2 * 3 ** 2 => 19
@@ -40,7 +40,7 @@ true or false and false => true
 4 in (? > 5, even(?)) => true
 []1..2[, [3..4[][1].start included => false
 if null then 1 else 2 => 2
-for c in [0, 3, "", "a", [], [0], {}] return if c then 1 else 0 => [0, 1, 0, 1, 0, 1, 0]
+for c in [0, 3, "", "a", [], [0], {}] return if c then 1 else 0 => [0, 0, 0, 0, 0, 0, 0]
 if false then 1 else if false then 2 else 3 + 1 => 4
 for i in 3..1, j in [i, 0] return j => [3, 0, 2, 0, 1, 0]
 for i in 1..5 return if i < 3 then 1 else partial[-1] + partial[-2] => [1, 1, 2, 3, 5]
@@ -118,8 +118,10 @@ def test_expression(text, expected):
     ],
 )
 def test_cell(cell, accepted, refused):
-    tree, scope = parse_cell(cell), {"limit": Decimal(10)}
-    outcomes = [interpreter.matches(tree, from_python(value), scope, Runtime()) for value in accepted + refused]
+    tree, scope = parse_cell(cell, dialect=DMN), {"limit": Decimal(10)}
+    outcomes = [
+        interpreter.matches(tree, from_python(value), scope, Runtime(dialect=DMN)) for value in accepted + refused
+    ]
     assert outcomes == [True] * len(accepted) + [False] * len(refused)
 
 
@@ -179,7 +181,7 @@ def test_the_request_pins_the_clock():
 def test_instance_of_knows_the_requests_types():
     types = {"tScores": parse_type("list<tScore>"), "tScore": parse_type("number"), "tLoop": parse_type("tLoop")}
     tree = parse('[[1] instance of tScores, ["a"] instance of tScores, 1 instance of tLoop]')
-    assert interpreter.evaluate(tree, {}, Runtime(types=types)) == [True, False, None]
+    assert interpreter.evaluate(tree, {}, Runtime(types=types, dialect=DMN)) == [True, False, None]
 
 
 @pytest.mark.parametrize("name", ["risk.score", "uper case"])

@@ -10,7 +10,7 @@ from verdict_analytics.feel.convert import to_wire
 
 
 def doubling(seed, step):
-    return f"for i in 1..200 return if i = 1 then {seed} else {step.replace('P', 'partial[-1]')}"
+    return f"{{f: function(P, n) if n = 0 then P else f({step}, n - 1), r: f({seed}, 200)}}"
 
 
 RUNAWAYS = {
@@ -21,15 +21,14 @@ RUNAWAYS = {
     "sums": ("1" + "+1" * 5000, "limit of 200"),
     "paths": ("a" + ".a" * 5000, "limit of 200"),
     "text": (" " * 1_000_001, "1,000,000 characters"),
-    "range": ("for i in 1..1e12 return i", "1000000 elements"),
-    "inner range": ("some i in 1..10, j in 1..1e6 satisfies false", "1000000 elements"),
-    "days": ('for d in @"0001-01-01"..@"9999-01-01" return d', "1000000 elements"),
+    "range": ("for i in 1..10 ** 12 return i", "1000000 elements"),
+    "inner range": ("some i in 1..10, j in 1..1000000 satisfies false", "1000000 elements"),
     "recursion": ("{f: function(n) f(n + 1), r: f(0)}", "500 calls"),
     "recursion through sort": ("{f: function(a, b) sort([1, 2], f), r: f(0, 0)}", "500 calls"),
     "nested recursion": ("{f: function(n) " + "[" * 80 + "f(n)" + "]" * 80 + ", r: f(0)}", "500 calls"),
     "power": ("10 ** 10 ** 10 ** 10 ** 10", "1e6145"),
-    "exponent": ("9 ** 1e6000", "1e6145"),
-    "literal": ("1e99999999999999999999", "1e6145"),
+    "power of a power": ("(10 ** 6000) ** 65536", "1e6145"),
+    "digits": ("9" * 20_000, "1e6145"),
     "squaring": (doubling("2", "P * P"), "1e6145"),
     "string": (doubling('"ab"', "P + P"), "10,000,000 characters"),
     "string join": (doubling('"ab"', 'string join(["", "", "", ""], P)'), "10,000,000 characters"),
@@ -38,14 +37,23 @@ RUNAWAYS = {
     "shared list": (doubling("[1]", "[P, P]"), "limit of"),
     "deep list": (doubling("[1]", "[P]"), "100 levels"),
 }
+DMN_RUNAWAYS = {
+    "days": ('for d in @"0001-01-01"..@"9999-01-01" return d', "1000000 elements"),
+    "exponent": ("9 ** 1e6000", "1e6145"),
+    "literal": ("1e99999999999999999999", "1e6145"),
+    "partial": ('for i in 1..200 return if i = 1 then "ab" else partial[-1] + partial[-1]', "10,000,000 characters"),
+    **{name: RUNAWAYS[name] for name in ("parentheses", "contexts", "types", "power", "squaring", "digits")},
+}
 
 
-@pytest.mark.parametrize("name", RUNAWAYS)
-def test_runaway(name):
-    text, limit = RUNAWAYS[name]
+@pytest.mark.parametrize(
+    ("dialect", "name"), [*(("verdict", name) for name in RUNAWAYS), *(("dmn", name) for name in DMN_RUNAWAYS)]
+)
+def test_runaway(dialect, name):
+    text, limit = (DMN_RUNAWAYS if dialect == "dmn" else RUNAWAYS)[name]
     before = sys.getrecursionlimit()
     with pytest.raises(va.VerdictAnalyticsError, match=limit):
-        va.feel.evaluate(text)
+        va.feel.evaluate(text, dialect=dialect)
     assert sys.getrecursionlimit() == before
 
 

@@ -1,5 +1,6 @@
 """The parser and its tree."""
 
+import itertools
 import pickle
 
 import pytest
@@ -9,15 +10,16 @@ from hypothesis import strategies as st
 import verdict_analytics as va
 from tests.feel.table import wire
 from verdict_analytics.feel import syntax as s
+from verdict_analytics.feel.dialects import DMN, VERDICT
 from verdict_analytics.feel.errors import FeelSyntaxError
-from verdict_analytics.feel.names import Names
-from verdict_analytics.feel.parser import MAX_DEPTH, parse, parse_cell
+from verdict_analytics.feel.parser import Names, parse, parse_cell
+from verdict_analytics.feel.parser.texts import MAX_DEPTH
 from verdict_analytics.feel.values import spell
 
 
 def test_trees_are_equal_when_the_logic_is():
     tree = parse("Monthly Income * 12 >= 1.50")
-    other = parse("( Monthly\n  Income*12 ) /* a year */ >=1.5 // enough")
+    other = parse("( Monthly\n  Income*12 ) /* a year */ >=1.5 // enough", dialect=DMN)
     assert tree == other == pickle.loads(pickle.dumps(tree))
     assert hash(tree) == hash(other)
     assert parse_cell("<5,]1..2[") == parse_cell("? < 5, (1..2)")
@@ -66,7 +68,7 @@ def test_known_names(text, variables, expected):
     ],
 )
 def test_free_paths(text, paths):
-    tree = parse(text)
+    tree = parse(text, dialect=DMN)
     assert {".".join(path) for path in s.free_paths(tree)} == paths
     assert s.free_names(tree) == {path.partition(".")[0] for path in paths}
 
@@ -108,9 +110,10 @@ def test_sfeel(text, found):
         ("a = “b”", 5, "expected a value"),
     ],
 )
-def test_a_syntax_error_gives_its_position(text, position, reason):
+@pytest.mark.parametrize("dialect", [VERDICT, DMN])
+def test_a_syntax_error_gives_its_position(dialect, text, position, reason):
     with pytest.raises(FeelSyntaxError, match=f"position {position} of .*{reason}") as caught:
-        parse(text)
+        parse(text, dialect=dialect)
     assert pickle.loads(pickle.dumps(caught.value)).position == position
 
 
@@ -139,14 +142,16 @@ SOUP = st.lists(st.sampled_from(PIECES.split()), max_size=12).flatmap(
 @settings(max_examples=1500)
 @given(st.one_of(SOUP, SOUP, st.text(max_size=20)))
 def test_any_text_gives_a_tree_or_a_syntax_error(text):
-    for read in (parse, parse_cell):
+    for read, dialect in itertools.product((parse, parse_cell), (VERDICT, DMN)):
         try:
-            assert isinstance(read(text, Names(["a-b", "a", text[:5]])), s.Tree)
+            assert isinstance(read(text, Names(["a-b", "a", text[:5]]), dialect), s.Tree)
         except FeelSyntaxError as error:
             assert 1 <= error.position <= len(text) + 1
 
 
-ATOMS = 'null true 0 -1.5 9e6144 "a" [] x (<1) @"2024-02-29" @"P1M" @"-PT1H" @"10:00:00Z" @"2026-03-29T02:30:00@CET"'
+ATOMS = (
+    'null true 0 -1.5 (10**6144) "a" [] x (<1) @"2024-02-29" @"P1M" @"-PT1H" @"10:00:00Z" @"2026-03-29T02:30:00@CET"'
+)
 FORMS = [
     *(f"(A {operator} B)" for operator in ("+", "-", "*", "/", "**", "%", "=", "<", "and", "in")),
     *("[A, B]", "[A..B]", "{a: A, b: B}", "A[B]", "(-A).start", "(if A then B else 0)", "is defined(A[B].a)"),
@@ -162,9 +167,10 @@ EXPRESSIONS = st.recursive(
 
 
 @settings(max_examples=600)
-@given(EXPRESSIONS)
-def test_any_expression_gives_a_value_or_a_limit(text):
+@pytest.mark.filterwarnings("ignore:.*condition.*was null")
+@given(EXPRESSIONS, st.sampled_from(["verdict", "dmn"]))
+def test_any_expression_gives_a_value_or_a_limit(text, dialect):
     try:
-        assert spell(va.feel.evaluate(text))
+        assert spell(va.feel.evaluate(text if dialect == "dmn" else text.replace("(<1)", "[0..1]"), dialect=dialect))
     except va.VerdictAnalyticsError as error:
         assert "limit" in str(error)

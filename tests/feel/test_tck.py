@@ -8,7 +8,7 @@ PASSED = {"all": 2180, "non-null": 1231}  # raise these, and the figures in docs
 
 
 def test_score(shared):
-    scorer = [sys.executable, shared / "tck" / "score.py", "--failures"]
+    scorer = [sys.executable, shared / "tck" / "score.py", "--failures", "--dialect=dmn"]
     *failures, summary = subprocess.run(scorer, capture_output=True, encoding="utf-8", check=True).stdout.splitlines()
     score = json.loads(summary)
     for group, floor in PASSED.items():

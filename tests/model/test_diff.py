@@ -43,7 +43,7 @@ def test_xml_against_vdj():
 
 def test_spacing_comments_and_column_order_are_not_logic():
     old = table("F", ["-", "<5", "1+x"], inputs=("x", "x*2"))
-    new = table("first", ["< 5.0", "", "(1 + x) // why"], inputs=("x * 2", "x"))
+    new = table("first", ["< 5.0", "", "(1 + x) /* why */"], inputs=("x * 2", "x"))
     assert changes(old, new) == []
 
 

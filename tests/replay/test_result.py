@@ -190,7 +190,7 @@ def test_a_sweep_of_one_cell_shows_the_overlap_that_it_makes(scores):
         ('if x in [5..50] then "5" else x5 - 5', 5, 0.1 + 0.2, 'if x in [0.3..50] then "5" else x5 - 0.3'),
         ("x in [-5..5]", -5, -7, "x in [-7..5]"),
         ("x in [1..5.0]", 5, 6, "x in [1..6]"),
-        ("x * .5", None, 2, "x * 2"),
+        ("x * 0.5", None, 2, "x * 2"),
     ],
 )
 def test_which_numbers_a_sweep_replaces(tmp_path, text, literal, value, expected):

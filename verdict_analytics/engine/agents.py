@@ -12,6 +12,7 @@ from verdict_analytics.engine.recording import NodeWriter, written
 from verdict_analytics.engine.template import Template
 from verdict_analytics.engine.template_values import Structure, TemplateError, UnsupportedTemplate
 from verdict_analytics.feel.convert import from_python
+from verdict_analytics.feel.dialects import Dialect
 from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.values import Value, Variables, spell
 from verdict_analytics.model.elements import AgentDecision
@@ -73,27 +74,27 @@ def render(program: Program, agent: AgentDecision, bindings: Variables) -> str |
     try:
         if not isinstance(template, Template):
             raise type(template)(*template.args)
-        return template.render({name: _for_template(value) for name, value in bindings.items()})
+        return template.render({name: _for_template(value, program.dialect) for name, value in bindings.items()})
     except UnsupportedTemplate:
         return None
     except TemplateError as error:
         raise Failure(failures.BAD_TEMPLATE, f"rendering agent prompt: {error}", agent.id) from None
 
 
-def _for_template(value: Value) -> Any:
+def _for_template(value: Value, dialect: Dialect) -> Any:
     if isinstance(value, list | dict):
         return Structure(written(value))
     if isinstance(value, str | bool):
         return value
-    if isinstance(value, Decimal):  # as the trace writes it, so that an input of 0.3 does not read 0.29999...
-        return spell(Decimal(str(written(value))))
+    if isinstance(value, Decimal):  # to 34 digits, so in Verdict an input of 0.3 reads 0.29999...
+        return spell(value, dialect)
     return "null" if value is None else str(value)
 
 
 def accept(context: Context, agent: AgentDecision, answer: Any, scope: Variables) -> Value:
     """An answer, coerced to the agent's output type and passed by its validator. Raises Failure otherwise."""
     try:
-        value = coerce(from_python(answer), agent.output_type)
+        value = coerce(from_python(answer, as_written=context.program.dialect.inputs_as_written), agent.output_type)
     except (WrongType, FeelError) as error:
         message = f"agent answered with a value that does not match the declared output type: {error}"
         raise Failure(failures.WRONG_TYPE, message, agent.id) from None

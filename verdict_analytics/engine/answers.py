@@ -6,9 +6,9 @@ from collections.abc import Callable
 from decimal import Decimal
 
 from verdict_analytics.engine.failures import quoted
-from verdict_analytics.feel import temporal
 from verdict_analytics.feel.convert import from_python, to_wire
 from verdict_analytics.feel.numbers import read_number
+from verdict_analytics.feel.temporal import go_time
 from verdict_analytics.feel.values import Value, kind, spell
 from verdict_analytics.model.elements import AnswerType
 
@@ -17,11 +17,11 @@ _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _PARSERS: dict[str, Callable[[str], Value]] = {
     "number": lambda text: read_number(text) if _NUMBER.fullmatch(text) else None,
     "boolean": lambda text: _BOOLEANS.get(text.lower()),
-    "date": temporal.parse_date,
-    "time": temporal.parse_time,
-    "date and time": temporal.parse_date_time,
-    "days and time duration": temporal.parse_duration,
-    "years and months duration": temporal.parse_duration,
+    "date": go_time.parse_date,
+    "time": go_time.parse_time,
+    "date and time": go_time.parse_date_time,
+    "days and time duration": go_time.parse_duration,
+    "years and months duration": go_time.parse_duration,
 }
 _TYPE_NAMES = {
     **{name: name for name in (*_PARSERS, "string")},

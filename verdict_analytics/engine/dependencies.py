@@ -46,7 +46,7 @@ def dependencies(program: Program, plan: Plan, decision: el.Decision) -> Depende
         tuple(survey.agents),
         frozenset(survey.mentions),
         frozenset(owner for owner, _ in survey.seen),
-        (program.logic.owner_key(decision), names, frozenset(survey.included.items())),
+        (program.dialect.name, program.logic.owner_key(decision), names, frozenset(survey.included.items())),
     )
 
 

@@ -1,19 +1,20 @@
 """Run one request: decisions layer by layer, and the boxed expressions inside them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from verdict_analytics.engine import agents, failures
 from verdict_analytics.engine.context import Context
 from verdict_analytics.engine.failures import Failure, Unpredictable, quoted
-from verdict_analytics.engine.program import Plan
+from verdict_analytics.engine.program import Plan, Program
 from verdict_analytics.engine.recording import NO_TRACE, NodeWriter
 from verdict_analytics.engine.tables import evaluate_table
+from verdict_analytics.feel.builtins import builtins_of
 from verdict_analytics.feel.errors import FeelError
-from verdict_analytics.feel.runtime import Runtime, recursed_too_deeply
+from verdict_analytics.feel.runtime import Function, Runtime, recursed_too_deeply
 from verdict_analytics.feel.temporal import DateTime
-from verdict_analytics.feel.values import Callee, Function, Value, Variables
+from verdict_analytics.feel.values import Callee, Value, Variables
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.logic import result_key
 
@@ -66,7 +67,10 @@ class Evaluation(Context):
         functions: dict[str, Value] = dict.fromkeys(plan.out_of_scope)
         functions |= {service.name: self._service(service, node) for service in self.program.services}
         # A BKM called from FEEL text sees no data but its arguments, and has no trace node of its own.
-        functions |= {bkm.name: self._function(bkm, bkm.logic, functions, node) for bkm in plan.bkms}
+        visible = functions
+        if plan.bkms and not self.program.dialect.functions_see_each_other:
+            visible = dict.fromkeys(unreachable(self.program, [*functions, *(bkm.name for bkm in plan.bkms)]))
+        functions |= {bkm.name: self._function(bkm, bkm.logic, visible, node) for bkm in plan.bkms}
         scope = dict(functions)
         for data in plan.inputs:
             if (key := supplied_key(payload, data)) is None:
@@ -88,11 +92,14 @@ class Evaluation(Context):
     def decide(self, decision: el.Decision, scope: Variables, node: NodeWriter = NO_TRACE) -> Value:
         """One decision's value in this scope. `node` is the decision's own, and is finished here."""
         outer, self.decision = self.decision, decision
+        null_conditions = self.runtime.null_conditions
         try:
             return self._into(node, decision.logic, scope)
         except Failure as failure:
             raise failure.inside(decision.title) from None
         finally:
+            if self.runtime.null_conditions > null_conditions:
+                self.warn("", self.runtime.null_condition_message())
             self.decision = outer
 
     def _into(self, node: NodeWriter, logic: el.Expression | None, scope: Variables) -> Value:
@@ -141,10 +148,17 @@ class Evaluation(Context):
             if entry.name:
                 entries[entry.name] = value
                 if isinstance(entry.value, el.FunctionDefinition):
-                    inner[entry.name] = value  # so that it can call itself
+                    self._show_itself(entry.name, value, inner)
             elif number == len(logic.entries):
                 return value
         return self.runtime.admit(entries)
+
+    def _show_itself(self, name: str, function: Value, scope: dict[str, Value]) -> None:
+        """Settle what a boxed function finds under its own name, in the scope that it has captured."""
+        if self.program.dialect.functions_see_each_other:
+            scope[name] = function
+        elif unreachable(self.program, [name]):
+            scope.setdefault(name, None)
 
     def _function(
         self, function: el.Bkm | el.FunctionDefinition, body: el.Expression | None, scope: Variables, node: NodeWriter
@@ -173,6 +187,9 @@ class Evaluation(Context):
             node.fail(failure)
             raise
         node.set_inputs(arguments)
+        if bkm.language != "FEEL":
+            node.finish(None)
+            return _Foreign(self, bkm.language).call(arguments, self.runtime)
         inner = {**scope, **dict.fromkeys(bkm.parameters), **arguments}
         self._invocation_depth += 1
         try:
@@ -252,6 +269,14 @@ class Evaluation(Context):
 
 def _keyed(plan: Plan, values: list[Value]) -> dict[str, Value]:
     return dict(zip(map(result_key, plan.returns), values, strict=True))
+
+
+def unreachable(program: Program, functions: Iterable[str]) -> list[str]:
+    """Those of the model's functions whose names are null where they are out of scope: all that hide no built-in.
+
+    Left unbound, such a name would be taken for a function of the host, whose result cannot be known.
+    """
+    return [name for name in functions if name not in builtins_of(program.dialect)]
 
 
 def argument_names(invocation: el.Invocation, bkm: el.Bkm) -> list[str]:

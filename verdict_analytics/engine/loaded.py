@@ -190,7 +190,7 @@ def _payload(program: Program, inputs: Mapping[str, Any]) -> dict[str, Value]:
     for element in (*program.model.inputs, *program.decisions):
         if (key := supplied_key(inputs, element)) is not None:
             try:
-                payload[key] = from_python(inputs[key])
+                payload[key] = from_python(inputs[key], as_written=program.dialect.inputs_as_written)
             except FeelError as error:
                 raise VerdictAnalyticsError(f"Input {key!r}: {error}") from None
     return payload

@@ -11,7 +11,7 @@ from verdict_analytics.engine.template import Template
 from verdict_analytics.engine.template_values import TemplateError, UnsupportedTemplate
 from verdict_analytics.errors import VerdictAnalyticsError, unknown
 from verdict_analytics.feel import syntax
-from verdict_analytics.feel.builtins import BUILTINS
+from verdict_analytics.feel.builtins import builtins_of
 from verdict_analytics.feel.dialects import VERDICT, Dialect
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.graph import Graph
@@ -141,7 +141,7 @@ class Program:
             if "(" in source.text and (tree := self.parsed.tree(source))
         }
         own = {name for owner in owners(self.model) for name in (owner.name, owner.binding)}
-        return {name for tree in trees.values() for name in called_names(tree) if name in own and name not in BUILTINS}
+        return {name for tree in trees.values() for name in called_names(tree)} & own - set(builtins_of(self.dialect))
 
     def _plan(self, key: tuple[str, ...], entry: str, returned: Iterable[str], hidden: Iterable[str]) -> Plan:
         if key not in self._plans:

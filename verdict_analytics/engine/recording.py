@@ -88,6 +88,3 @@ def timestamp(nanos: int) -> str:
 @lru_cache(maxsize=8)
 def _whole_seconds(seconds: int) -> str:
     return (datetime(1970, 1, 1) + timedelta(seconds=seconds)).isoformat()
-
-
-Node = NodeWriter  # the old name

@@ -7,8 +7,7 @@ from typing import TypeVar
 from verdict_analytics.feel import syntax
 from verdict_analytics.feel.dialects import DMN, VERDICT, Dialect
 from verdict_analytics.feel.errors import FeelSyntaxError
-from verdict_analytics.feel.names import Names
-from verdict_analytics.feel.parser import parse, parse_cell, parse_type
+from verdict_analytics.feel.parser import Names, parse, parse_cell, parse_type
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.logic import alias
 from verdict_analytics.model.position import Position, Role

@@ -6,7 +6,7 @@ from verdict_analytics.engine.failures import Failure, from_feel
 from verdict_analytics.engine.recording import NodeWriter, written
 from verdict_analytics.engine.sources import Parsed
 from verdict_analytics.feel import interpreter, syntax
-from verdict_analytics.feel.builtins import BUILTINS
+from verdict_analytics.feel.builtins import builtins_of
 from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.operators import equal
 from verdict_analytics.feel.values import Value, Variables
@@ -90,13 +90,13 @@ def _with_matches(
         return _output(context, table, matched[0].then, scope)
     outputs = [_output(context, table, rule.then, scope) for rule in matched]
     if policy == "A":
-        if not all(equal(outputs[0], other) for other in outputs[1:]):
+        if not all(equal(outputs[0], other, context.runtime.dialect) for other in outputs[1:]):
             message = f"hit policy ANY requires every matching rule to agree, but rules {_ids(matched)} produced"
             raise Failure(failures.DISAGREEMENT, f"{message} different outputs", table.id)
         return outputs[0]
     if policy in AGGREGATORS:
         node.annotate("aggregation", AGGREGATORS[policy].upper())
-        return BUILTINS[AGGREGATORS[policy]].call([outputs], context.runtime)
+        return builtins_of(context.runtime.dialect)[AGGREGATORS[policy]].call([outputs], context.runtime)
     return context.runtime.admit(outputs)
 
 
@@ -108,7 +108,7 @@ def ranked(context: Context, table: DecisionTable, matched: list[Rule], scope: V
 
     def rank(rule: Rule) -> int:
         value = context.feel(rule.then[column], scope)
-        return next((n for n, other in enumerate(order) if equal(other, value)), len(order))
+        return next((n for n, other in enumerate(order) if equal(other, value, context.runtime.dialect)), len(order))
 
     return sorted(matched, key=rank)
 

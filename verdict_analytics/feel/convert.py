@@ -12,7 +12,7 @@ from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.numbers import read_number
 from verdict_analytics.feel.runtime import MAX_VALUE_DEPTH, nested_too_deeply
 from verdict_analytics.feel.temporal import SECOND, Date, DateTime, DaysTime, Temporal, Time
-from verdict_analytics.feel.values import Callee, Range, Value
+from verdict_analytics.feel.values import CalendarName, Callee, Range, Value
 
 _EXACT_INTEGERS = 2**53
 _MICROSECOND = dt.timedelta(microseconds=1)
@@ -21,7 +21,8 @@ _MICROSECOND = dt.timedelta(microseconds=1)
 def from_python(value: object, *, as_written: bool = False) -> Value:
     """An input as Verdict would see it: a float or an int has its float64 value, so 0.95 is a little under 0.95.
 
-    A Decimal is read as written, and with `as_written` so is every number, as suits a recorded decision output.
+    A Decimal is read as written, and with `as_written` so is every number, as suits a recorded decision output
+    and the `dmn` dialect.
     NaN, which data frames use for a missing number, is null.
     """
     return _from_python(value, as_written, 0)
@@ -38,7 +39,7 @@ def _from_python(value: object, as_written: bool, depth: int) -> Value:
         return {str(key): _from_python(item, as_written, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_from_python(item, as_written, depth + 1) for item in value]
-    if isinstance(value, Temporal | Range | Callee):
+    if isinstance(value, Temporal | CalendarName | Range | Callee):
         return value
     if isinstance(value, str):
         return str.__str__(value)  # a subclass, such as an enum member
@@ -62,7 +63,9 @@ def _number(value: float | Decimal, as_written: bool) -> Decimal | None:
             return read_number(Decimal(value))
         value = float(value)
     if isinstance(value, float):
-        value = Decimal(float.__repr__(value)) if as_written else Decimal.from_float(value)
+        if not as_written and math.isfinite(value):
+            return Decimal.from_float(value)
+        value = Decimal(float.__repr__(value))
     if value.is_infinite():
         raise FeelError("FEEL has no infinite number. Pass a finite one, or None.")
     return None if value.is_nan() else read_number(value)
@@ -95,7 +98,7 @@ def to_wire(value: Value) -> Any:
         return {key: to_wire(item) for key, item in value.items()}
     if isinstance(value, list):
         return [to_wire(item) for item in value]
-    return str(value)
+    return value.number if isinstance(value, CalendarName) else str(value)
 
 
 def _wire_number(value: Decimal) -> int | float:

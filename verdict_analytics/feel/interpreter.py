@@ -4,15 +4,24 @@ from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
-from verdict_analytics.feel import operators
+from verdict_analytics.feel import arithmetic, operators
 from verdict_analytics.feel import syntax as s
-from verdict_analytics.feel.builtins import BUILTINS
-from verdict_analytics.feel.errors import HostFunctionError
+from verdict_analytics.feel.builtins import builtins_of
+from verdict_analytics.feel.dialects import DMN, Dialect
+from verdict_analytics.feel.errors import FeelError, FeelLimitError, HostFunctionError
 from verdict_analytics.feel.numbers import digits, is_whole
-from verdict_analytics.feel.properties import conforms, instance_of, properties
-from verdict_analytics.feel.runtime import CHARACTERS_PER_ITEM, MAX_STEPS, Runtime, recursed_too_deeply, too_many_steps
+from verdict_analytics.feel.properties import properties
+from verdict_analytics.feel.runtime import (
+    CHARACTERS_PER_ITEM,
+    MAX_STEPS,
+    Function,
+    Runtime,
+    recursed_too_deeply,
+    too_many_steps,
+)
 from verdict_analytics.feel.temporal import Date, date_from_ordinal
-from verdict_analytics.feel.values import Callee, Function, Range, Value, Variables, kind
+from verdict_analytics.feel.type_checks import as_argument, instance_of
+from verdict_analytics.feel.values import Callee, Range, Value, Variables, as_list, kind
 
 _INPUT = s.Name(s.INPUT)
 _CONDITIONS = (s.Compare, s.Logic, s.Between, s.In, s.InstanceOf, s.Quantified)
@@ -45,22 +54,21 @@ def matches(cell: s.Cell, value: Value, scope: Variables, runtime: Runtime) -> b
 def _test(node: s.Tree, value: Value, scope: Variables, runtime: Runtime) -> bool | None:
     # Most cells are one of these three, which need no scope.
     if type(node) is s.Literal:
-        return operators.equal(value, node.value)
+        return operators.equal(value, node.value, runtime.dialect)
     if type(node) is s.Interval and type(node.start) is s.Literal and type(node.end) is s.Literal:
-        return operators.within(value, node.start.value, node.end.value, node.start_included, node.end_included)
+        start, end = node.start.value, node.end.value
+        return operators.within(value, start, end, node.start_included, node.end_included, runtime.dialect)
     is_ordering = type(node) is s.Compare and node.operator in s.ORDERINGS
     if is_ordering and type(node) is s.Compare and type(node.right) is s.Literal and node.left == _INPUT:
-        return operators.compare(node.operator, value, node.right.value)
+        return operators.compare(node.operator, value, node.right.value, runtime.dialect)
     result = evaluate(node, {**scope, s.INPUT: value}, runtime)
     if type(result) is bool:
         return result
-    return None if is_ordering or isinstance(node, s.In | s.Between) else _satisfies(value, result, runtime)
-
-
-def _satisfies(value: Value, test: Value, runtime: Runtime) -> bool | None:
+    if is_ordering or isinstance(node, s.In | s.Between):
+        return None
     _count_comparison(value, runtime)
-    _count_comparison(test, runtime)
-    return operators.satisfies(value, test)
+    _count_comparison(result, runtime)
+    return operators.satisfies(value, result, runtime.dialect)
 
 
 def _count_comparison(value: Value, runtime: Runtime) -> None:
@@ -76,40 +84,69 @@ def _literal(node: s.Literal, scope: Variables, runtime: Runtime) -> Value:
 
 
 def _name(node: s.Name, scope: Variables, runtime: Runtime) -> Value:
-    return scope[node.name] if node.name in scope else BUILTINS.get(node.name)
+    return scope[node.name] if node.name in scope else builtins_of(runtime.dialect).get(node.name)
 
 
 def _path(node: s.Path, scope: Variables, runtime: Runtime) -> Value:
     base = evaluate(node.base, scope, runtime)
+    return base.get(node.key) if type(base) is dict else _member(base, node.key, runtime)
+
+
+def _member(base: Value, key: str, runtime: Runtime) -> Value:
     if isinstance(base, list):
         runtime.iterate(len(base))
-        return [properties(item).get(node.key) for item in base]
-    return (base if type(base) is dict else properties(base)).get(node.key)
+        return [properties(item).get(key) for item in base]
+    return properties(base).get(key)
 
 
 def _filter(node: s.Filter, scope: Variables, runtime: Runtime) -> Value:
-    base = evaluate(node.base, scope, runtime)
+    return _select(evaluate(node.base, scope, runtime), node.selector, scope, runtime)[1]
+
+
+def _select(base: Value, selector: s.Tree, scope: Variables, runtime: Runtime) -> tuple[bool, Value]:
+    """Whether `base[selector]` is there, and its value."""
     if base is None:
-        return None
-    items: list[Value] = base if isinstance(base, list) else [base]
+        return True, None
+    items = as_list(base)
+    tried_outside = runtime.dialect.selector_is_tried_outside
     outcomes: list[Value] = []
-    if not isinstance(node.selector, _CONDITIONS):
-        # Only its value tells an index from a condition. In `rows[n]`, the scope's number outranks a field `n`.
-        selector = scope.get(node.selector.name) if isinstance(node.selector, s.Name) else None
-        if not isinstance(selector, Decimal | str):
-            selector = evaluate(node.selector, _item_scope(scope, items[0] if items else None), runtime)
-        if isinstance(selector, Decimal):
-            return items[int(selector) - (selector > 0)] if _is_position(selector, items) else None
-        if isinstance(selector, str) and isinstance(base, dict):
-            return base.get(selector)
-        outcomes.append(selector)
+    key: Value
+    if not isinstance(selector, _CONDITIONS):  # only its value tells an index from a condition
+        if tried_outside:
+            key = _as_key(selector, scope, runtime)
+        else:
+            # In `rows[n]`, the scope's number outranks a field `n`.
+            key = scope.get(selector.name) if isinstance(selector, s.Name) else None
+            if not isinstance(key, Decimal | str):
+                key = evaluate(selector, _item_scope(scope, items[0] if items else None), runtime)
+            outcomes.append(key)
+        if isinstance(key, Decimal):
+            found = 1 <= key.copy_abs() <= len(items) and is_whole(key)
+            if not found or (tried_outside and key < 0 and not isinstance(base, list)):
+                return False, None
+            return True, items[int(key) - (key > 0)]
+        if isinstance(key, str) and isinstance(base, dict):
+            return key in base, base.get(key)
     runtime.iterate(len(items))
-    outcomes += [evaluate(node.selector, _item_scope(scope, item), runtime) for item in items[len(outcomes) :]]
-    return [item for item, outcome in zip(items, outcomes, strict=False) if outcome is True]
+    outcomes += [evaluate(selector, _item_scope(scope, item), runtime) for item in items[len(outcomes) :]]
+    if tried_outside and outcomes and not any(outcome is None or type(outcome) is bool for outcome in outcomes):
+        return False, None
+    return True, [item for item, outcome in zip(items, outcomes, strict=False) if outcome is True]
 
 
-def _is_position(number: Decimal, items: list[Value]) -> bool:
-    return 1 <= number.copy_abs() <= len(items) and is_whole(number)
+def _as_key(selector: s.Tree, scope: Variables, runtime: Runtime) -> Decimal | str | None:
+    """The selector's value without any item, if it could be an index or a key. Otherwise the attempt leaves no mark."""
+    null_conditions, notes = runtime.null_conditions, len(runtime.diagnostics)
+    try:
+        if isinstance(key := evaluate(selector, scope, runtime), Decimal | str):
+            return key
+    except FeelLimitError:
+        raise
+    except FeelError:
+        pass
+    runtime.null_conditions = null_conditions
+    del runtime.diagnostics[notes:]
+    return None
 
 
 def _item_scope(scope: Variables, item: Value) -> Variables:
@@ -120,7 +157,7 @@ def _item_scope(scope: Variables, item: Value) -> Variables:
 
 
 def _negate(node: s.Negate, scope: Variables, runtime: Runtime) -> Value:
-    return operators.negate(evaluate(node.operand, scope, runtime))
+    return arithmetic.negate(evaluate(node.operand, scope, runtime))
 
 
 def _arithmetic(node: s.Arithmetic, scope: Variables, runtime: Runtime) -> Value:
@@ -128,8 +165,8 @@ def _arithmetic(node: s.Arithmetic, scope: Variables, runtime: Runtime) -> Value
     if type(left) is str and type(right) is str:
         runtime.string(len(left) + len(right))
     elif node.operator in ("**", "%") or type(left) is not type(right):
-        runtime.work(operators.cost(node.operator, left, right))
-    return operators.arithmetic(node.operator, left, right)
+        runtime.work(arithmetic.cost(node.operator, left, right))
+    return arithmetic.calculate(node.operator, left, right, runtime.dialect)
 
 
 def _compare(node: s.Compare, scope: Variables, runtime: Runtime) -> Value:
@@ -137,7 +174,7 @@ def _compare(node: s.Compare, scope: Variables, runtime: Runtime) -> Value:
     if type(left) is type(right) and type(left) is not Decimal:
         _count_comparison(left, runtime)
         _count_comparison(right, runtime)
-    return operators.compare(node.operator, left, right)
+    return operators.compare(node.operator, left, right, runtime.dialect)
 
 
 def _logic(node: s.Logic, scope: Variables, runtime: Runtime) -> Value:
@@ -148,23 +185,42 @@ def _logic(node: s.Logic, scope: Variables, runtime: Runtime) -> Value:
 def _between(node: s.Between, scope: Variables, runtime: Runtime) -> Value:
     value, low, high = (evaluate(part, scope, runtime) for part in (node.value, node.low, node.high))
     _count_comparison(value, runtime)
-    return operators.within(value, low, high, True, True)
+    return operators.between(value, low, high, runtime.dialect)
 
 
 def _in(node: s.In, scope: Variables, runtime: Runtime) -> Value:
     value = evaluate(node.value, scope, runtime)
     if node.binds_input:
         return operators.any_true(_test(test, value, scope, runtime) for test in node.tests)
-    return operators.any_true(_satisfies(value, evaluate(test, scope, runtime), runtime) for test in node.tests)
+    return operators.any_true(_contained(value, evaluate(test, scope, runtime), runtime) for test in node.tests)
+
+
+def _contained(value: Value, test: Value, runtime: Runtime) -> bool | None:
+    _count_comparison(value, runtime)
+    _count_comparison(test, runtime)
+    return operators.contained(value, test, runtime.dialect)
 
 
 def _instance_of(node: s.InstanceOf, scope: Variables, runtime: Runtime) -> Value:
-    return instance_of(runtime.admit(evaluate(node.value, scope, runtime)), node.type, runtime.types)
+    return instance_of(runtime.admit(evaluate(node.value, scope, runtime)), node.type, runtime)
 
 
 def _if(node: s.If, scope: Variables, runtime: Runtime) -> Value:
-    # Verdict's truthiness is Python's: null, false, zero and empty strings, lists and contexts are false.
-    return evaluate(node.then if evaluate(node.condition, scope, runtime) else node.otherwise, scope, runtime)
+    condition = evaluate(node.condition, scope, runtime)
+    taken = condition if type(condition) is bool else takes_then(node, condition, runtime.dialect)
+    if taken and condition is None:
+        runtime.took_then_on_null(node)
+    return evaluate(node.then if taken else node.otherwise, scope, runtime)
+
+
+def takes_then(node: s.If, condition: Value, dialect: Dialect) -> bool:
+    """Whether an `if` takes its `then` branch for this value of its condition."""
+    if not dialect.truthy_conditions:
+        return condition is True
+    if condition is None:
+        # Verdict has two nulls. Its loops give Go's nil, which is false; all else gives a null object, which is true.
+        return not isinstance(node.condition, s.Quantified | s.For)
+    return bool(condition)
 
 
 # Constructors
@@ -188,7 +244,7 @@ def _context(node: s.ContextOf, scope: Variables, runtime: Runtime) -> Value:
     inner = dict(scope)
     entries: dict[str, Value] = {}
     for key, value in zip(node.keys, node.values, strict=True):
-        if key in entries:
+        if key in entries and not runtime.dialect.repeated_key_keeps_last:
             return None
         entries[key] = inner[key] = evaluate(value, inner, runtime)
     return runtime.admit(entries)
@@ -219,10 +275,13 @@ def _for(node: s.For, scope: Variables, runtime: Runtime) -> Value:
 
 def _quantified(node: s.Quantified, scope: Variables, runtime: Runtime) -> Value:
     combine = operators.all_true if node.quantifier == "every" else operators.any_true
+    first, rest = node.iterations[0], node.iterations[1:]
+    body = s.Quantified(node.quantifier, rest, node.body) if rest else node.body
     try:
-        return combine(evaluate(node.body, inner, runtime) for inner in _bindings(node.iterations, scope, runtime))
+        elements = _domain(first, scope, runtime)
     except _NotIterable:
         return None
+    return combine(evaluate(body, {**scope, first.name: element}, runtime) for element in elements)
 
 
 def _bindings(iterations: Sequence[s.Iteration], scope: Variables, runtime: Runtime) -> Iterator[dict[str, Value]]:
@@ -240,11 +299,11 @@ def _domain(iteration: s.Iteration, scope: Variables, runtime: Runtime) -> Itera
     domain = evaluate(iteration.domain, scope, runtime)
     if iteration.end is not None:
         return _steps(Range(domain, evaluate(iteration.end, scope, runtime), True, True), runtime)
-    if isinstance(domain, Range) and operators.compare("<=", domain.start, domain.end):
+    if isinstance(domain, Range) and runtime.dialect.iterates_ranges_and_dates:
+        if not operators.compare("<=", domain.start, domain.end, runtime.dialect):
+            raise _NotIterable
         return _steps(domain, runtime)
-    if isinstance(domain, Range):
-        raise _NotIterable
-    elements = domain if isinstance(domain, list) else [domain]  # null too, as in Verdict
+    elements = as_list(domain)
     runtime.iterate(len(elements))
     return iter(elements)
 
@@ -256,7 +315,7 @@ def _steps(span: Range, runtime: Runtime) -> Iterator[Value]:
         case Decimal() as start, Decimal() as end if is_whole(start) and is_whole(end):
             runtime.work(digits(start) + digits(end))
             first, last, make = int(start), int(end), Decimal
-        case Date() as start_day, Date() as end_day:
+        case Date() as start_day, Date() as end_day if runtime.dialect.iterates_ranges_and_dates:
             first, last, make = start_day.ordinal, end_day.ordinal, date_from_ordinal
         case _:
             raise _NotIterable
@@ -274,11 +333,12 @@ def _lambda(node: s.Lambda, scope: Variables, runtime: Runtime) -> Value:
             runtime.note("An external (Java or PMML) function was called; Verdict does not run those, and gives null.")
             return None
         for name, type_ in zip(node.parameters, node.types, strict=False):
-            if conforms(runtime.admit(arguments[name]), type_, runtime.types) is False:
+            fits, arguments[name] = as_argument(runtime.admit(arguments[name]), type_, runtime)
+            if not fits:
                 return None
         return evaluate(node.body, {**scope, **arguments}, runtime)
 
-    return Function(node.parameters, body)
+    return Function(node.parameters, body, node.types)
 
 
 def _call(node: s.Call, scope: Variables, runtime: Runtime) -> Value:
@@ -286,37 +346,45 @@ def _call(node: s.Call, scope: Variables, runtime: Runtime) -> Value:
     if not isinstance(function, Callee):
         _report_uncallable(node.function, function, scope, runtime)
         return None
-    if function is BUILTINS["is defined"] and len(node.arguments) == 1:
-        return _is_defined(node.arguments[0], scope, runtime)
+    if function is builtins_of(runtime.dialect)["is defined"] and node.names in ((), ("value",)):
+        return _look_up(node.arguments[0], scope, runtime)[0] if len(node.arguments) == 1 else None
     arguments = [evaluate(argument, scope, runtime) for argument in node.arguments]
     if not node.names:
         return function.call(arguments, runtime)
     named = dict(zip(node.names, arguments, strict=True))
-    return function.call_named(named, runtime) if len(named) == len(arguments) else None
+    return (
+        function.call_named(named, runtime)
+        if len(named) == len(arguments) or runtime.dialect.repeated_key_keeps_last
+        else None
+    )
 
 
 def _report_uncallable(node: s.Tree, value: Value, scope: Variables, runtime: Runtime) -> None:
-    if path := s.dotted(node):
-        if path[0] not in scope:
-            raise HostFunctionError(".".join(path))
-        runtime.note(f"{'.'.join(path)!r} was called, but its value is of type {kind(value)}, so the call is null.")
+    if not (path := s.dotted(node)):
+        return
+    name = ".".join(path)
+    if path[0] in scope and value is None:
+        runtime.note(f"{name!r} was called where no such function can be reached, so the call is null.")
+    elif path[0] in scope:
+        runtime.note(f"{name!r} was called, but its value is of type {kind(value)}, so the call is null.")
+    elif name in builtins_of(DMN):
+        runtime.note(f"Verdict lacks DMN's function {name!r}, so the call is null.")
+    else:
+        raise HostFunctionError(name)
 
 
-def _is_defined(node: s.Tree, scope: Variables, runtime: Runtime) -> bool:
-    """Unlike a function, this tells a null that is there from a name or an entry that is not."""
+def _look_up(node: s.Tree, scope: Variables, runtime: Runtime) -> tuple[bool, Value]:
+    """For `is defined`: whether a name, an entry or an item is there, even as null, and its value."""
     if isinstance(node, s.Name):
-        return node.name in scope or node.name in BUILTINS
-    if isinstance(node, s.Path):
-        base = evaluate(node.base, scope, runtime)
-        if base is None:
-            return _is_defined(node.base, scope, runtime)
-        return isinstance(base, list) or node.key in properties(base)
-    if evaluate(node, scope, runtime) is not None or not isinstance(node, s.Filter):
-        return True
-    base, selector = evaluate(node.base, scope, runtime), evaluate(node.selector, scope, runtime)
-    if isinstance(base, dict) and isinstance(selector, str):
-        return selector in base
-    return isinstance(base, list) and isinstance(selector, Decimal) and _is_position(selector, base)
+        return node.name in scope or node.name in builtins_of(runtime.dialect), _name(node, scope, runtime)
+    if not isinstance(node, s.Path | s.Filter):
+        return True, evaluate(node, scope, runtime)
+    found, base = _look_up(node.base, scope, runtime)
+    if not found or base is None:
+        return found, None
+    if isinstance(node, s.Filter):
+        return _select(base, node.selector, scope, runtime)
+    return isinstance(base, list) or node.key in properties(base), _member(base, node.key, runtime)
 
 
 _RULES: dict[type, Callable[[Any, Variables, Runtime], Value]] = {

@@ -1,10 +1,8 @@
-"""What `value.name` selects from dates, times, durations and ranges, and what `instance of` accepts."""
+"""What `value.name` selects from dates, times, durations and ranges."""
 
-from collections.abc import Mapping
 from decimal import Decimal
 
 from verdict_analytics.feel.numbers import DECIMAL128
-from verdict_analytics.feel.syntax import Type
 from verdict_analytics.feel.temporal import (
     DAY,
     HOUR,
@@ -18,14 +16,7 @@ from verdict_analytics.feel.temporal import (
     twin,
     utc_offset,
 )
-from verdict_analytics.feel.values import Callee, Range, Value, Variables, kind
-
-_SYNONYMS = {
-    "dateTime": "date and time",
-    "dayTimeDuration": "days and time duration",
-    "yearMonthDuration": "years and months duration",
-}
-_SIMPLE_TYPES = frozenset({"boolean", "string", "number", "date", "time", *_SYNONYMS.values()})
+from verdict_analytics.feel.values import Range, Value, Variables
 
 
 def properties(value: Value) -> Variables:
@@ -66,33 +57,5 @@ def _clock(time: Time, offset: int | None) -> dict[str, Value]:
         "second": _seconds(time.nanos % MINUTE),
         "time offset": None if offset is None else DaysTime(offset * SECOND),
         "timezone": time.zone,
+        "timezone offset": None if offset is None else Decimal(offset),
     }
-
-
-def instance_of(value: Value, type_: Type, named: Mapping[str, Type]) -> bool | None:
-    """Null is an instance of nothing, though it may stand inside a list or context. An unknown type gives null."""
-    if value is None:
-        return type_.name == "Null"
-    return conforms(value, type_, named)
-
-
-def conforms(value: Value, type_: Type, named: Mapping[str, Type]) -> bool | None:
-    """Whether a value may stand where the type is declared, as null always may."""
-    for _ in range(len(named)):  # bounded, since definitions may go round in a circle
-        if type_.arguments or type_.name in _SIMPLE_TYPES or type_.name not in named:
-            break
-        type_ = named[type_.name]
-    name, arguments = _SYNONYMS.get(type_.name, type_.name), type_.arguments
-    if value is None or name == "Any":
-        return True
-    if name not in _SIMPLE_TYPES and name not in ("list", "range", "context", "function", "Null"):
-        return None
-    if kind(value) != name or not arguments:
-        return kind(value) == name
-    if isinstance(value, Callee):
-        return value.takes(len(arguments) - 1)
-    if isinstance(value, dict):
-        fields = zip(type_.keys, arguments, strict=True)
-        return all(key in value and conforms(value[key], field, named) for key, field in fields)
-    items = [value.start, value.end] if isinstance(value, Range) else value
-    return isinstance(items, list) and all(conforms(item, arguments[0], named) for item in items)

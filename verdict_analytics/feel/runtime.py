@@ -5,15 +5,16 @@ from __future__ import annotations
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from verdict_analytics.feel.dialects import VERDICT, Dialect
 from verdict_analytics.feel.errors import FeelLimitError
-from verdict_analytics.feel.syntax import Type
+from verdict_analytics.feel.syntax import If, Type, free_paths
 from verdict_analytics.feel.temporal import SECOND, Date, DateTime, Time, add_nanos
-from verdict_analytics.feel.values import Range, Value
+from verdict_analytics.feel.values import Callee, Range, Value
 
 MAX_ITERATIONS = 1_000_000  # Verdict's own limit
 MAX_STEPS = 10_000_000  # nodes evaluated
@@ -45,6 +46,8 @@ class Runtime:
         self.types = types or {}
         self.diagnostics: list[str] = []
         self.patterns: set[str] = set()  # regular expressions whose compilation has been counted
+        self.null_conditions = 0  # how often an `if` took `then` because its condition was null
+        self.last_null_condition: If | None = None
         self.steps = self._iterations = self._work = self._depth = self._nested_calls = 0
 
     @property
@@ -54,6 +57,19 @@ class Runtime:
     def note(self, message: str) -> None:
         if message not in self.diagnostics:
             self.diagnostics.append(message)
+
+    def took_then_on_null(self, conditional: If) -> None:
+        self.null_conditions += 1
+        self.last_null_condition = conditional
+
+    def null_condition_message(self) -> str:
+        """What to tell the user about the latest null condition."""
+        paths = free_paths(self.last_null_condition.condition) if self.last_null_condition else ()
+        names = ", ".join(sorted(".".join(path) for path in paths))
+        return (
+            f"an `if` condition{f' that uses {names}' if names else ''} was null, so `then` was taken, as in Verdict; "
+            "DMN takes `else`. Test for null first, or write `if (condition) = true`"
+        )
 
     def iterate(self, elements: int) -> None:
         """Count elements that a loop, filter or projection is about to visit."""
@@ -134,6 +150,29 @@ class Runtime:
                 return body(arguments, self)
         finally:
             self._depth -= 1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Function(Callee):
+    """A function that the model defines. `body` gets a fresh dict of every parameter; its errors pass through."""
+
+    parameters: tuple[str, ...]
+    body: Callable[[dict[str, Value], Runtime], Value] = field(repr=False)
+    types: tuple[Type, ...] = ()  # of the parameters, if any declares one
+
+    def call(self, arguments: Sequence[Value], runtime: Runtime) -> Value:
+        if len(arguments) != len(self.parameters):
+            return None
+        return runtime.call(self.body, dict(zip(self.parameters, arguments, strict=True)))
+
+    def call_named(self, arguments: Mapping[str, Value], runtime: Runtime) -> Value:
+        return runtime.call(self.body, dict(arguments)) if arguments.keys() == set(self.parameters) else None
+
+    def takes(self, count: int) -> bool:
+        return count == len(self.parameters)
+
+    def __str__(self) -> str:
+        return "function"
 
 
 def nested_too_deeply() -> FeelLimitError:

@@ -19,7 +19,7 @@ class Type:
     `function<T> -> R` (the result last)."""
 
     name: str
-    arguments: tuple[Type, ...] = ()
+    arguments: tuple[Type, ...] | None = None  # None where there are no angle brackets
     keys: tuple[str, ...] = ()
 
 
@@ -247,7 +247,7 @@ def _scoped_children(node: Tree, bound: frozenset[str]) -> Iterator[tuple[Tree, 
             for iteration in node.iterations:
                 yield iteration, bound
                 bound |= {iteration.name}
-            yield node.body, bound | {"partial"} if isinstance(node, For) else bound
+            yield node.body, bound | {"partial"} if isinstance(node, For) and node.reads_partial else bound
         case ContextOf(keys, values):
             for key, value in zip(keys, values, strict=True):
                 yield value, bound | {key} if isinstance(value, Lambda) else bound
@@ -269,10 +269,8 @@ def _scoped_children(node: Tree, bound: frozenset[str]) -> Iterator[tuple[Tree, 
 def sfeel_violation(node: Tree) -> str | None:
     """The first construct that an S-FEEL model may not use, or None."""
     forbidden = {If: "if", For: "for", Lambda: "a function literal", ContextOf: "a context literal"}
+    forbidden |= {Between: "between", InstanceOf: "instance of"}
     for part in walk(node):
         if found := part.quantifier if isinstance(part, Quantified) else forbidden.get(type(part)):
             return found
     return None
-
-
-Node = Tree  # the old name

@@ -7,18 +7,19 @@ and FEEL does not: compare with `operators.equal`.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Any, TypeAlias
 
-from verdict_analytics.feel.numbers import number_text
+from verdict_analytics.feel.dialects import VERDICT, Dialect
+from verdict_analytics.feel.numbers import EXACT
+from verdict_analytics.feel.parser.tokens import is_plain_name
 from verdict_analytics.feel.temporal import Date, DateTime, DaysTime, Temporal, Time, YearsMonths
 
-if TYPE_CHECKING:
-    from verdict_analytics.feel.runtime import Runtime
-
-Value: TypeAlias = "bool | str | Decimal | Temporal | Range | Callee | list[Value] | dict[str, Value] | None"
+Value: TypeAlias = (
+    "bool | str | Decimal | Temporal | CalendarName | Range | Callee | list[Value] | dict[str, Value] | None"
+)
 Variables: TypeAlias = Mapping[str, Value]
 
 
@@ -49,40 +50,36 @@ class Range:
 
 
 class Callee:
-    """Any function value. Arguments that do not fit its parameters make the call null."""
+    """Any function value. Arguments that do not fit its parameters make the call null.
+
+    `runtime` is a `runtime.Runtime`, which cannot be named here because it is built on these values.
+    """
 
     __slots__ = ()
 
-    def call(self, arguments: Sequence[Value], runtime: Runtime) -> Value:
+    def call(self, arguments: Sequence[Value], runtime: Any) -> Value:
         raise NotImplementedError
 
-    def call_named(self, arguments: Mapping[str, Value], runtime: Runtime) -> Value:
+    def call_named(self, arguments: Mapping[str, Value], runtime: Any) -> Value:
         raise NotImplementedError
 
     def takes(self, count: int) -> bool:
         raise NotImplementedError
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Function(Callee):
-    """A function that the model defines. `body` gets a fresh dict of every parameter; its errors pass through."""
+@dataclass(frozen=True, slots=True)
+class CalendarName:
+    """What Verdict's `day of week` and `month of year` give: a Go enumeration, which is neither string nor number.
 
-    parameters: tuple[str, ...]
-    body: Callable[[dict[str, Value], Runtime], Value] = field(repr=False)
+    `string()` gives its name, a trace holds its number, and it equals nothing.
+    """
 
-    def call(self, arguments: Sequence[Value], runtime: Runtime) -> Value:
-        if len(arguments) != len(self.parameters):
-            return None
-        return runtime.call(self.body, dict(zip(self.parameters, arguments, strict=True)))
-
-    def call_named(self, arguments: Mapping[str, Value], runtime: Runtime) -> Value:
-        return runtime.call(self.body, dict(arguments)) if arguments.keys() == set(self.parameters) else None
-
-    def takes(self, count: int) -> bool:
-        return count == len(self.parameters)
+    function: str
+    name: str
+    number: int
 
     def __str__(self) -> str:
-        return "function"
+        return self.name
 
 
 _KINDS: dict[type, str] = {
@@ -98,9 +95,15 @@ _KINDS: dict[type, str] = {
     list: "list",
     dict: "context",
     Range: "range",
+    CalendarName: "calendar name",
 }
-_PLAIN_KEY = re.compile(r"(?![\d ])[\w? ]+(?<! )")
-_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"})
+_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_TO_ESCAPE = re.compile(r'["\\]|[^ -~]')
+
+
+def as_list(value: Value) -> list[Value]:
+    """A list as it is, and any other value, even null, as a list of one."""
+    return value if isinstance(value, list) else [value]
 
 
 def kind(value: Value) -> str:
@@ -108,40 +111,44 @@ def kind(value: Value) -> str:
     return _KINDS.get(type(value), "function")
 
 
-def spell(value: Value) -> str:
+def spell(value: Value, dialect: Dialect = VERDICT) -> str:
     """The value as `string()` writes it inside a list: strings quoted, keys in order, temporals bare."""
-    return "".join(spelled(value))
+    return "".join(spelled(value, dialect))
 
 
-def spelled(value: Value) -> Iterator[str]:
+def spelled(value: Value, dialect: Dialect) -> Iterator[str]:
     """`spell` in pieces, for a caller that may stop early."""
     if isinstance(value, list):
         yield "["
         for at, item in enumerate(value):
             yield ", " if at else ""
-            yield from spelled(item)
+            yield from spelled(item, dialect)
         yield "]"
     elif isinstance(value, dict):
         yield "{"
         for at, (key, item) in enumerate(sorted(value.items())):
-            yield f"{', ' if at else ''}{key if _PLAIN_KEY.fullmatch(key) else spell(key)}: "
-            yield from spelled(item)
+            yield f"{', ' if at else ''}{key if is_plain_name(key) else spell(key)}: "
+            yield from spelled(item, dialect)
         yield "}"
     else:
-        yield _spell_single(value)
+        yield _spell_single(value, dialect)
 
 
-def _spell_single(value: Value) -> str:
+def _spell_single(value: Value, dialect: Dialect) -> str:
     match value:
         case None:
             return "null"
         case bool():
             return "true" if value else "false"
         case str():
-            return f'"{value.translate(_ESCAPES)}"'
-        case Decimal():
-            return number_text(value)
+            return f'"{_TO_ESCAPE.sub(_escaped, value)}"'
+        case Decimal():  # plain digits, with no exponent and no trailing zeros
+            return format(EXACT.normalize(dialect.numbers.significant(value)), "f") if value else "0"
     return str(value)
 
 
-Scope: TypeAlias = Variables  # the old name
+def _escaped(match: re.Match[str]) -> str:
+    character, code = match[0], ord(match[0])
+    if character in _ESCAPES or character.isprintable():
+        return _ESCAPES.get(character, character)
+    return f"\\u{code:04X}" if code <= 0xFFFF else f"\\U{code:06X}"

@@ -13,11 +13,12 @@ from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.engine.program import Program
 from verdict_analytics.engine.tables import ranking
 from verdict_analytics.feel import interpreter, syntax
-from verdict_analytics.feel.builtins import BUILTINS
+from verdict_analytics.feel.builtins import builtins_of
 from verdict_analytics.feel.convert import from_python
+from verdict_analytics.feel.dialects import VERDICT
 from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.operators import equal
-from verdict_analytics.feel.request import Request
+from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.values import Value
 from verdict_analytics.model.elements import DecisionTable, Rule
 from verdict_analytics.model.walk import OwnedTable, tables
@@ -27,7 +28,7 @@ from verdict_analytics.store.source import Source
 
 _STATUSES = ("dead", "shadowed", "never_wins", "unknown", "ok")
 _TRIED = 2000  # values of one column, in the search for inputs that a rule under FIRST would have matched
-_CONSTANT_FUNCTIONS = frozenset(BUILTINS) - {"now", "today"}
+_CONSTANT_FUNCTIONS = frozenset(builtins_of(VERDICT)) - {"now", "today"}
 _OWN = {"status": pl.String, "wins": pl.Int64, "beaten_by": pl.String, "note": pl.String}
 _COLUMNS = ("model_id", "model_hash", "decision_id", "rule_id", "position", "status", "hits", "wins", "evaluations")
 _TEXTS = ("beaten_by", "conditions", "outputs", "annotation", "note")
@@ -134,10 +135,10 @@ def _winners(program: Program, table: DecisionTable, matched: list[str]) -> list
     if not all(map(_is_constant, trees)):
         return None
     try:
-        values = [interpreter.evaluate(tree, {}, Request()) for tree in trees]
+        values = [interpreter.evaluate(tree, {}, Runtime()) for tree in trees]
         outputs, order = values[: len(rules)], values[len(rules) :]
         if table.hit_policy != "P":
-            best = BUILTINS["min" if table.hit_policy == "C<" else "max"].call([outputs], Request())
+            best = builtins_of(VERDICT)["min" if table.hit_policy == "C<" else "max"].call([outputs], Runtime())
             found = [rule.id for rule, value in zip(rules, outputs, strict=True) if equal(value, best)]
             return None if best is None else found
     except FeelError:
@@ -146,7 +147,7 @@ def _winners(program: Program, table: DecisionTable, matched: list[str]) -> list
     return [rules[ranks.index(min(ranks))].id]
 
 
-def _is_constant(tree: syntax.Node) -> bool:
+def _is_constant(tree: syntax.Tree) -> bool:
     return syntax.free_names(tree) <= {"?", *_CONSTANT_FUNCTIONS}
 
 
@@ -187,6 +188,6 @@ def _fitting(program: Program, rule: Rule, seen: pl.DataFrame) -> pl.DataFrame:
 def _accepts(cell: syntax.Cell, text: str) -> bool:
     try:
         value: Value = from_python(msgspec.json.decode(text))
-        return interpreter.matches(cell, value, {}, Request())
+        return interpreter.matches(cell, value, {}, Runtime())
     except FeelError:
         return False

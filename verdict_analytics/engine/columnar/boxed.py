@@ -11,7 +11,7 @@ from verdict_analytics.engine.columnar.documents import Mask
 from verdict_analytics.engine.columnar.expressions import Vectors
 from verdict_analytics.engine.columnar.tables import evaluate_table
 from verdict_analytics.engine.columnar.vectors import NULL, Batch, Coded, Inlined, Items, Record, Unsupported, Vector
-from verdict_analytics.engine.evaluation import argument_names
+from verdict_analytics.engine.evaluation import argument_names, unreachable
 from verdict_analytics.engine.failures import Failure
 from verdict_analytics.engine.program import Plan, Program
 from verdict_analytics.feel.errors import FeelError
@@ -29,6 +29,7 @@ class Columns:
     texts: pl.Series
     rules: Coded  # tuples of rule ids, or None where no table was evaluated
     doubts: dict[str, Mask]  # by reason
+    null_conditions: Mask  # rows where an `if` took `then` because its condition was null
 
 
 @dataclass
@@ -57,7 +58,7 @@ def evaluate(
     doubts, counted = {}, np.zeros(len(rows), np.bool_)
     for reason, doubted in batch.doubts.items():
         doubts[reason], counted = doubted & ~counted, counted | doubted
-    return Columns(vector, texts, rules, doubts)
+    return Columns(vector, texts, rules, doubts, batch.null_conditions & ~counted)
 
 
 def _rule_ids(*tables: Sequence[el.Rule]) -> tuple[str, ...] | None:
@@ -71,8 +72,10 @@ class _Compiler:
         self.functions: dict[str, Vector] = dict.fromkeys(plan.out_of_scope, NULL)
         for service in program.services:
             self.functions[service.name] = Inlined(program.parameters(service), _refuse_service)
+        hidden = dict.fromkeys(unreachable(program, [*self.functions, *(bkm.name for bkm in plan.bkms)]), NULL)
+        visible = self.functions if program.dialect.functions_see_each_other else hidden
         for bkm in plan.bkms:
-            self.functions[bkm.name] = self._function(bkm, bkm.logic, self.functions, _Node())
+            self.functions[bkm.name] = self._function(bkm, bkm.logic, visible, _Node())
 
     def expression(self, logic: el.Expression | None, scope: Vectors, node: _Node | None) -> Vector:
         match logic:
@@ -107,7 +110,7 @@ class _Compiler:
             value = self.expression(entry.value, inner, node)
             if entry.name:
                 entries[entry.name] = value
-                if isinstance(entry.value, el.FunctionDefinition):
+                if isinstance(entry.value, el.FunctionDefinition) and self.program.dialect.functions_see_each_other:
                     inner[entry.name] = value
             elif number == len(logic.entries):
                 return value
@@ -129,6 +132,8 @@ class _Compiler:
             return NULL
         parent.children.append(node := _Node())
         given = {name: self.expression(b.value, scope, parent) for name, b in zip(names, logic.bindings, strict=True)}
+        if bkm.language != "FEEL":
+            return NULL
         return self._inline(bkm.logic, {**scope, **dict.fromkeys(bkm.parameters, NULL), **given}, node)
 
     def _inline(self, body: el.Expression | None, scope: Vectors, node: _Node | None) -> Vector:

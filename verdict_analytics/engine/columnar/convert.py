@@ -13,6 +13,7 @@ from verdict_analytics.engine.columnar import numbers
 from verdict_analytics.engine.columnar.documents import Mask, Path, json_text, mask, repeated, where
 from verdict_analytics.engine.columnar.vectors import (
     NULL,
+    NULL_CONDITION,
     Batch,
     Choice,
     Coded,
@@ -23,6 +24,7 @@ from verdict_analytics.engine.columnar.vectors import (
     Number,
     Record,
     Stored,
+    UncountedNullCondition,
     Unsupported,
     Vector,
     choose,
@@ -217,14 +219,17 @@ def per_value(batch: Batch, function: Callable[..., Any], *vectors: Vector) -> C
         codes, count = varying[0] if varying else (None, 1)
         places = [None if each.codes is None else range(count) for each in operands]
     results: list[Any] = []
+    unsettled: dict[str, set[int]] = {}
     for n in range(count):
         try:
             results.append(function(*(o.values[at[n] if at else 0] for o, at in zip(operands, places, strict=True))))
-        except (FeelError, Failure):
-            results.append(UNREADABLE)
-    if any(result is UNREADABLE for result in results):
-        batch.doubt(Coded(results, codes).where(lambda value: value is UNREADABLE, batch.size), FAILS)
-    return Coded([None if result is UNREADABLE else result for result in results], codes)
+        except (FeelError, Failure) as error:
+            results.append(None)
+            reason = NULL_CONDITION if isinstance(error, UncountedNullCondition) else FAILS
+            unsettled.setdefault(reason, set()).add(n)
+    for reason, numbered in unsettled.items():
+        batch.doubt(Coded(range(count), codes).where(numbered.__contains__, batch.size), reason)
+    return Coded(results, codes)
 
 
 def value_text(value: Value) -> str:

@@ -24,7 +24,7 @@ from verdict_analytics.engine.columnar.vectors import (
 )
 from verdict_analytics.feel import interpreter
 from verdict_analytics.feel import syntax as s
-from verdict_analytics.feel.builtins import BUILTINS
+from verdict_analytics.feel.builtins import builtins_of
 from verdict_analytics.feel.operators import all_true, any_true
 from verdict_analytics.feel.temporal import DAY, Date, date_from_ordinal
 from verdict_analytics.feel.values import Value
@@ -45,11 +45,12 @@ def evaluate(batch: Batch, node: s.Tree, scope: Vectors) -> Vector:
     def of(child: s.Tree) -> Vector:
         return evaluate(batch, child, scope)
 
+    builtins = builtins_of(batch.dialect)
     match node:
         case s.Literal(value):
             return constant(value)
         case s.Name(name):
-            return scope[name] if name in scope else constant(BUILTINS.get(name))
+            return scope[name] if name in scope else constant(builtins.get(name))
         case s.Path(base, key):
             return operators.member(batch, of(base), key)
         case s.Filter(base, s.Literal(str(key))) if isinstance(record := of(base), Record):
@@ -62,9 +63,12 @@ def evaluate(batch: Batch, node: s.Tree, scope: Vectors) -> Vector:
             with batch.coarse():
                 return _condition(batch, node, scope)
         case s.Logic(sign, operands):
-            return operators.logic(batch, all_true if sign == "and" else any_true, [of(each) for each in operands])
+            first = of(operands[0])
+            with batch.skippable():
+                others = [of(each) for each in operands[1:]]
+            return operators.logic(batch, all_true if sign == "and" else any_true, [first, *others])
         case s.If(condition, then, otherwise):
-            taken, parts = coded(batch, of(condition)).where(bool, batch.size), []
+            taken, parts = _takes_then(batch, node, coded(batch, of(condition))), []
             for rows, branch in ((taken, then), (~taken, otherwise)):
                 with batch.only(rows):
                     parts += [(rows, of(branch))] if batch.active.any() else []
@@ -81,6 +85,8 @@ def evaluate(batch: Batch, node: s.Tree, scope: Vectors) -> Vector:
                 entries[key] = evaluate(batch, value_node, {**scope, **entries})
             return Record(entries)
         case s.Call(s.Name(name), arguments, names) if isinstance(function := scope.get(name), Inlined):
+            if len(set(names)) < len(names):
+                raise Unsupported("a call that names an argument twice")
             given = [of(argument) for argument in arguments]
             if len(given) != len(function.parameters) or (names and sorted(names) != sorted(function.parameters)):
                 return NULL
@@ -88,11 +94,17 @@ def evaluate(batch: Batch, node: s.Tree, scope: Vectors) -> Vector:
         case s.Call(s.Name("today"), (), ()) if "today" not in scope:
             codes, days = distinct(batch.clock // DAY)
             return Coded([date_from_ordinal(_EPOCH + day) for day in days], codes)
-        case s.Call(s.Name(name), arguments, ()) if name not in scope and name in BUILTINS and name != "is defined":
+        case s.Call(s.Name(name), arguments, ()) if name not in scope and name in builtins and name != "is defined":
             with batch.coarse() if name in functions.ROUNDINGS else nullcontext():
                 given = [of(argument) for argument in arguments]
             return functions.call(batch, name, given)
     return _interpreted(batch, node, scope)
+
+
+def _takes_then(batch: Batch, node: s.If, condition: Coded) -> Mask:
+    if interpreter.takes_then(node, None, batch.dialect):
+        batch.took_then_on_null(condition.where(lambda value: value is None, batch.size))
+    return condition.where(lambda value: interpreter.takes_then(node, value, batch.dialect), batch.size)
 
 
 def _is_fixed(node: s.Tree, scope: Vectors) -> bool:
@@ -117,20 +129,18 @@ def _condition(batch: Batch, node: s.Compare | s.Between | s.In, scope: Vectors)
         return operators.compare(batch, node.operator, *(evaluate(batch, n, scope) for n in (node.left, node.right)))
     value = evaluate(batch, node.value, scope)
     if isinstance(node, s.Between):
-        return operators.within(
-            batch, value, Span(evaluate(batch, node.low, scope), evaluate(batch, node.high, scope), True, True)
-        )
-    outcomes = []
-    for test in node.tests:
-        if node.binds_input:
-            outcomes.append(_test(batch, test, value, scope))
-        elif isinstance(test, s.Comparator):
-            outcomes.append(
-                operators.compare(batch, test.operator, lane(batch, value), evaluate(batch, test.operand, scope))
-            )
-        else:
-            outcomes.append(operators.satisfies(batch, value, evaluate(batch, test, scope)))
+        above = operators.compare(batch, ">=", value, evaluate(batch, node.low, scope))
+        below = operators.compare(batch, "<=", value, evaluate(batch, node.high, scope))
+        return operators.logic(batch, all_true, [above, below])
+    with batch.skippable():
+        outcomes = [(_test if node.binds_input else _contained)(batch, test, value, scope) for test in node.tests]
     return operators.logic(batch, any_true, outcomes)
+
+
+def _contained(batch: Batch, test: s.Tree, value: Vector, scope: Vectors) -> Coded:
+    if isinstance(test, s.Comparator):
+        return operators.compare(batch, test.operator, lane(batch, value), evaluate(batch, test.operand, scope))
+    return operators.contained(batch, value, evaluate(batch, test, scope))
 
 
 def matches(batch: Batch, cell: s.Cell, value: Vector, scope: Vectors) -> Mask:
@@ -139,7 +149,8 @@ def matches(batch: Batch, cell: s.Cell, value: Vector, scope: Vectors) -> Mask:
         return batch.active & (not cell.negated)
     if isinstance(value, Coded) and len(value.values) <= operators.FEW_VALUES and not s.free_names(cell):
         return value.where(lambda each: interpreter.matches(cell, each, {}, batch.runtime()), batch.size)
-    outcomes = [_test(batch, alternative, value, scope) for alternative in cell.alternatives]
+    with batch.skippable():
+        outcomes = [_test(batch, alternative, value, scope) for alternative in cell.alternatives]
     outcome = outcomes[0] if len(outcomes) == 1 else operators.logic(batch, any_true, outcomes)
     return outcome.where(lambda truth: truth is (not cell.negated), batch.size)
 

@@ -10,19 +10,22 @@ from verdict_analytics.engine.columnar import numbers, operators
 from verdict_analytics.engine.columnar.convert import OTHER_TYPE, lane
 from verdict_analytics.engine.columnar.operators import number, whole_constant
 from verdict_analytics.engine.columnar.vectors import NULL, Batch, Items, Lane, Number, Unsupported, Vector, choose
-from verdict_analytics.feel.builtins import BUILTINS
+from verdict_analytics.feel.builtins import builtins_of
+from verdict_analytics.feel.dialects import DMN
 
 ROUNDINGS = ("decimal", "floor", "ceiling", "round up", "round down", "round half up", "round half down")
 
 
 def call(batch: Batch, name: str, arguments: Sequence[Vector]) -> Vector:
+    exact = builtins_of(batch.dialect)[name]
+
     def native(batch: Batch, *given: Vector) -> Vector:
-        if name not in _NATIVE or not BUILTINS[name].takes(len(given)):
+        if name not in _NATIVE or not exact.takes(len(given)):
             raise Unsupported(name)
         return _NATIVE[name](batch, *given)
 
     try:
-        return operators.apply(batch, lambda *values: BUILTINS[name].call(values, batch.runtime()), native, *arguments)
+        return operators.apply(batch, lambda *values: exact.call(values, batch.runtime()), native, *arguments)
     except Unsupported:
         raise Unsupported(f"{name}() with these arguments") from None
 
@@ -46,6 +49,8 @@ def _numeric(function: Callable[..., Number]) -> Callable[..., Vector]:
 
 
 def _listed(batch: Batch, arguments: Sequence[Vector]) -> list[Lane]:
+    if not arguments:
+        raise Unsupported("no arguments")
     first = arguments[0]
     items = first.items if len(arguments) == 1 and isinstance(first, Items) and first.present is None else arguments
     if not items:
@@ -77,7 +82,8 @@ def _is(one: object, other: object) -> bool:
     return one is other
 
 
-def _count(batch: Batch, items: Vector) -> Vector:
+def _count(batch: Batch, *arguments: Vector) -> Vector:
+    items = arguments[0] if len(arguments) == 1 else None
     if not isinstance(items, Items) or items.present is None:
         raise Unsupported("count")
     return numbers.whole(pl.lit(pl.Series(sum(items.present, np.zeros(batch.size)))), len(items.items))
@@ -110,11 +116,17 @@ def _date(batch: Batch, text: Vector, *others: Vector) -> Vector:
     if others:
         raise Unsupported("date")
     if lane(batch, text).kind == "date":
-        return lane(batch, text)
+        return lane(batch, text) if batch.dialect is DMN else NULL
     values = _of("string", batch, text)
     usual = values.str.contains(r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}$")
     batch.doubt(~usual, OTHER_TYPE)
     return Lane("date", batch.keep(pl.when(usual).then(values).str.to_date("%Y-%m-%d", strict=False)))
+
+
+def _calendar_name(pattern: str, batch: Batch, date: Vector) -> Vector:
+    if batch.dialect is not DMN:
+        raise Unsupported("a Go enumeration")
+    return Lane("string", batch.keep(_of("date", batch, date).dt.strftime(pattern)))
 
 
 def _months_between(batch: Batch, first: Vector, last: Vector) -> Vector:
@@ -147,6 +159,6 @@ _NATIVE: dict[str, Callable[..., Vector]] = {
     "years and months duration": _months_between,
     "day of year": lambda batch, date: numbers.whole(batch.keep(_of("date", batch, date).dt.ordinal_day()), 366),
     "week of year": lambda batch, date: numbers.whole(batch.keep(_of("date", batch, date).dt.week()), 53),
-    "day of week": lambda batch, date: Lane("string", batch.keep(_of("date", batch, date).dt.strftime("%A"))),
-    "month of year": lambda batch, date: Lane("string", batch.keep(_of("date", batch, date).dt.strftime("%B"))),
+    "day of week": partial(_calendar_name, "%A"),
+    "month of year": partial(_calendar_name, "%B"),
 }

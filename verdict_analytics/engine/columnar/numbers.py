@@ -1,4 +1,4 @@
-"""Float64 arithmetic that knows how far it may be from the interpreter's decimals.
+"""Float64 arithmetic that knows how far it may be from the interpreter's numbers, in either dialect.
 
 Every result carries a bound on its error, and a row is in doubt where that bound reaches across a boundary or a
 rounding tie. A number that may reach a result is a sum of two floats, good to 30 digits, so that 100 * 1.1 is 110.
@@ -168,7 +168,10 @@ def _fine(batch: Batch, values: pl.Expr, rest: pl.Expr | None, error: pl.Expr | 
 
 
 def power(batch: Batch, a: Number, b: Number) -> Number:
-    return exp(batch, _coarsely(batch, b, log(batch, a, of_power=True)))
+    logarithm = log(batch, a, of_power=True)
+    # Verdict narrows the base to a float and multiplies floats, which can be wrong by an ulp for each factor.
+    widened = number(logarithm.values, error=_or_zero(logarithm.error) * 2 + ONE_FLOAT)
+    return exp(batch, _coarsely(batch, b, widened))
 
 
 def whole_power(batch: Batch, a: Number, exponent: int) -> Number:

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from verdict_analytics.engine.columnar import numbers
-from verdict_analytics.engine.columnar.convert import OTHER_TYPE, coded, lane, per_value
+from verdict_analytics.engine.columnar.convert import FAILS, OTHER_TYPE, coded, lane, per_value
 from verdict_analytics.engine.columnar.vectors import (
     NULL,
     Batch,
@@ -29,8 +29,11 @@ from verdict_analytics.engine.columnar.vectors import (
     constant,
     is_constant,
 )
+from verdict_analytics.feel import arithmetic as exact_arithmetic
 from verdict_analytics.feel import operators as exact
+from verdict_analytics.feel.dialects import Dialect
 from verdict_analytics.feel.properties import properties
+from verdict_analytics.feel.temporal import go_time
 from verdict_analytics.feel.values import Range, Value
 
 FEW_VALUES = 500  # up to this many, exact work on each distinct value is quicker than a pass over the rows
@@ -79,7 +82,7 @@ def _member(key: str, base: Value) -> Value:
 
 
 def negate(batch: Batch, operand: Vector) -> Vector:
-    return apply(batch, exact.negate, lambda batch, a: numbers.negate(number(batch, a)), operand)
+    return apply(batch, exact_arithmetic.negate, lambda batch, a: numbers.negate(number(batch, a)), operand)
 
 
 def number(batch: Batch, vector: Vector) -> Number:
@@ -97,7 +100,8 @@ def whole_constant(vector: Vector) -> int | None:
 
 
 def arithmetic(batch: Batch, sign: str, left: Vector, right: Vector) -> Vector:
-    return apply(batch, partial(exact.arithmetic, sign), partial(_arithmetic, sign), left, right)
+    exactly = partial(exact_arithmetic.calculate, sign, dialect=batch.dialect)
+    return apply(batch, exactly, partial(_arithmetic, sign), left, right)
 
 
 def _arithmetic(sign: str, batch: Batch, left: Vector, right: Vector) -> Vector:
@@ -117,7 +121,10 @@ def _arithmetic(sign: str, batch: Batch, left: Vector, right: Vector) -> Vector:
         case "string", "+", "string":
             return Lane("string", batch.keep(a.values + b.values))
         case "date", "-", "date":
-            return Lane("days", batch.keep(a.values.cast(pl.Int64) - b.values.cast(pl.Int64)))
+            days = batch.keep(a.values.cast(pl.Int64) - b.values.cast(pl.Int64))
+            if batch.dialect.go_time:
+                batch.doubt(days.abs() > go_time.MAX_WHOLE_DAYS, FAILS)
+            return Lane("days", days)
         case "date", "+" | "-", "days" | "months":
             amount = (b.values if sign == "+" else -b.values).cast(pl.String) + ("d" if b.kind == "days" else "mo")
             moved = batch.keep(batch.keep(a.values).dt.offset_by(amount))
@@ -128,7 +135,8 @@ def _arithmetic(sign: str, batch: Batch, left: Vector, right: Vector) -> Vector:
 
 
 def compare(batch: Batch, sign: str, left: Vector, right: Vector) -> Coded:
-    return coded(batch, apply(batch, partial(exact.compare, sign), partial(_compare, sign), left, right))
+    exactly = partial(exact.compare, sign, dialect=batch.dialect)
+    return coded(batch, apply(batch, exactly, partial(_compare, sign), left, right))
 
 
 def _compare(sign: str, batch: Batch, left: Vector, right: Vector) -> Vector:
@@ -154,25 +162,49 @@ def logic(batch: Batch, combine: Callable[[Any], Value], operands: Sequence[Vect
     return result
 
 
-def within(batch: Batch, value: Vector, span: Span) -> Coded:
+def _within(batch: Batch, value: Vector, span: Span) -> Coded:
     above = compare(batch, ">=" if span.start_included else ">", value, span.start)
     below = compare(batch, "<=" if span.end_included else "<", value, span.end)
-    return per_value(batch, lambda a, b: None if a is None or b is None else a and b, above, below)
+    inside = per_value(batch, lambda a, b: None if a is None or b is None else a and b, above, below)
+    if not batch.dialect.range_start_decides or _is_ascending(span, batch.dialect):
+        return inside
+    past_start = compare(batch, ">", value, span.start)
+    lacks_end = compare(batch, "=", span.end, NULL)
+
+    def outcome(inside: Value, above: Value, past_start: Value, lacks_end: Value) -> Value:
+        return inside if past_start or lacks_end else above
+
+    return per_value(batch, outcome, inside, above, past_start, lacks_end)
+
+
+def _is_ascending(span: Span, dialect: Dialect) -> bool:
+    """Whether the ends are constants in strict order, as in nearly every cell."""
+    match span.start, span.end:
+        case Coded([start], None), Coded([end], None):
+            return exact.order(start, end, dialect) == -1
+    return False
 
 
 def satisfies(batch: Batch, value: Vector, test: Vector) -> Coded:
-    return coded(batch, apply(batch, exact.satisfies, _satisfies, value, test))
+    return coded(batch, apply(batch, partial(exact.satisfies, dialect=batch.dialect), _satisfies, value, test))
+
+
+def contained(batch: Batch, value: Vector, test: Vector) -> Coded:
+    """It differs from `satisfies` only where the value is a list, and no lane holds those."""
+    return coded(batch, apply(batch, partial(exact.contained, dialect=batch.dialect), _satisfies, value, test))
 
 
 def _satisfies(batch: Batch, value: Vector, test: Vector) -> Vector:
     value, test = lane(batch, value), _opened(test)
     if isinstance(test, Span):
-        return within(batch, value, test)
+        return _within(batch, value, test)
     if isinstance(test, Items) and test.present is None:
         found = [
             _satisfies(batch, value, item) if _is_range(item) else _compare("=", batch, value, item)
             for item in test.items
         ]
+        if batch.dialect.nested_mismatch_is_null:
+            return logic(batch, exact.any_true, found)
         return logic(batch, lambda outcomes: any(outcome is True for outcome in outcomes), found)
     if isinstance(test, Coded) and is_constant(test) and isinstance(half := test.values[0], Range) and half.operator:
         return _compare(half.operator, batch, value, constant(half.operand))

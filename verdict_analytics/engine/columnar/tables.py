@@ -142,4 +142,7 @@ class _Table:
         return self._reads_nothing([rule.then[column] for rule in rules]) and not any(map(syntax.free_names, listed))
 
     def _reads_nothing(self, texts: Sequence[str]) -> bool:
-        return not any(syntax.free_names(tree) for tree in map(self.program.parsed.expression, set(texts)) if tree)
+        """Nor may they hold an `if`, whose null conditions are counted by row."""
+        trees = [tree for tree in map(self.program.parsed.expression, set(texts)) if tree]
+        has_if = any(isinstance(node, syntax.If) for tree in trees for node in syntax.walk(tree))
+        return not has_if and not any(map(syntax.free_names, trees))

@@ -12,10 +12,14 @@ import polars as pl
 
 from verdict_analytics.engine.columnar.documents import Documents, Mask, Path, mask
 from verdict_analytics.feel.dialects import VERDICT, Dialect
+from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.runtime import Runtime
+from verdict_analytics.feel.syntax import If
 from verdict_analytics.feel.values import Value
 
 Integers = npt.NDArray[np.integer[Any]]
+
+NULL_CONDITION = "a condition is null"
 
 
 class Unsupported(Exception):
@@ -208,6 +212,13 @@ class _Timeless(Runtime):
     def now(self) -> None:
         raise Unsupported("now() or today() in this place")
 
+    def took_then_on_null(self, conditional: If) -> None:
+        raise UncountedNullCondition
+
+
+class UncountedNullCondition(FeelError):
+    """Work that many rows share met a null condition. The interpreter redoes those rows, and counts it for each."""
+
 
 class Batch:
     """The rows being evaluated, and those of them that the interpreter must do instead."""
@@ -218,6 +229,8 @@ class Batch:
         self.clock = clock  # local time, as nanoseconds since 1970
         self.doubts: dict[str, Mask] = {}  # by reason
         self.fine = True  # numbers may reach the result, so they need every digit
+        self.null_conditions: Mask = np.zeros(self.size, np.bool_)  # rows where a null condition took `then`
+        self._skippable = False
         self._types = types
 
     def runtime(self) -> Runtime:
@@ -227,6 +240,21 @@ class Batch:
         found = (self.mask(rows) if isinstance(rows, pl.Expr) else rows) & self.active
         if found.any():
             self.doubts = self.doubts | {reason: found | self.doubts.get(reason, False)}
+
+    def took_then_on_null(self, rows: Mask) -> None:
+        if self._skippable:
+            self.doubt(rows, NULL_CONDITION)
+        else:
+            self.null_conditions = self.null_conditions | (rows & self.active)
+
+    @contextmanager
+    def skippable(self) -> Iterator[None]:
+        """For work that is done here for every row, but that the interpreter skips once it knows the outcome."""
+        outer, self._skippable = self._skippable, True
+        try:
+            yield
+        finally:
+            self._skippable = outer
 
     @contextmanager
     def only(self, rows: Mask) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""The built-in functions, one module to a family. Importing a family adds it to `BUILTINS`."""
+"""The built-in functions, one module to a family. Importing a family declares its functions."""
 
 from verdict_analytics.feel.builtins import (  # noqa: F401
     aggregates,
@@ -12,6 +12,6 @@ from verdict_analytics.feel.builtins import (  # noqa: F401
     ranges,
     strings,
 )
-from verdict_analytics.feel.builtins.registry import BUILTINS, builtins_of
+from verdict_analytics.feel.builtins.registry import builtins_of
 
-__all__ = ["BUILTINS", "builtins_of"]
+__all__ = ["builtins_of"]

@@ -4,7 +4,8 @@ import re
 from decimal import Decimal
 
 from verdict_analytics.feel import syntax as s
-from verdict_analytics.feel.builtins.registry import BUILTINS, builtin
+from verdict_analytics.feel.builtins.registry import builtin, builtins_of
+from verdict_analytics.feel.dialects import DMN
 from verdict_analytics.feel.errors import FeelLimitError, FeelSyntaxError
 from verdict_analytics.feel.numbers import read_number
 from verdict_analytics.feel.operators import compare
@@ -20,7 +21,7 @@ _PARSE_COST = 20  # per character, in list items
 def string(runtime: Runtime, value: Value) -> str | None:
     if value is None or isinstance(value, str):
         return value
-    return runtime.join(spelled(runtime.admit(value)))
+    return runtime.join(spelled(runtime.admit(value), runtime.dialect))
 
 
 @builtin("number", "from: string")
@@ -37,18 +38,18 @@ def number(text: str, grouping: str | None = None, point: str | None = None) -> 
         return None
 
 
-@builtin("range", "from: string", runtime=True)
+@builtin("range", "from: string", runtime=True, only=DMN)
 def range_(runtime: Runtime, text: str) -> Range | None:
     """Both ends must be constants of one kind, in order."""
     runtime.work(_PARSE_COST * len(text))
     try:
-        node = parse(text)
+        node = parse(text, dialect=DMN)
     except FeelSyntaxError:
         return None
     if not isinstance(node, s.Interval):
         return None
     start, end = _constant(node.start, runtime), _constant(node.end, runtime)
-    return Range(start, end, node.start_included, node.end_included) if compare("<=", start, end) else None
+    return Range(start, end, node.start_included, node.end_included) if compare("<=", start, end, DMN) else None
 
 
 def _constant(node: s.Tree, runtime: Runtime) -> Value:
@@ -56,5 +57,5 @@ def _constant(node: s.Tree, runtime: Runtime) -> Value:
         case s.Literal(value):
             return value
         case s.Call(s.Name("date" | "time" | "date and time" | "duration" as name), (s.Literal(str(text)),), ()):
-            return BUILTINS[name].call([text], runtime)
+            return builtins_of(DMN)[name].call([text], runtime)
     return None

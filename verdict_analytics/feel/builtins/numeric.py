@@ -5,25 +5,23 @@ from decimal import Decimal
 from functools import partial
 
 from verdict_analytics.feel.builtins.registry import builtin
-from verdict_analytics.feel.numbers import DECIMAL128, EXACT, SERIES_COST, is_whole, read_number
+from verdict_analytics.feel.numbers import DECIMAL128, EXACT, SERIES_COST, is_whole, too_large
 from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.temporal import DaysTime, YearsMonths
 
 _MIN_SCALE, _MAX_SCALE = -6111, 6176
 
 
-def rounded(rounding: str, number: Decimal, scale: Decimal = Decimal(0)) -> Decimal | None:
+def rounded(rounding: str, runtime: Runtime, number: Decimal, scale: Decimal = Decimal(0)) -> Decimal | None:
     if not _MIN_SCALE <= scale <= _MAX_SCALE:
         return None
-    number = DECIMAL128.plus(number)
-    if int(scale) >= DECIMAL128.prec - number.adjusted():  # it has no digit that far to the right
-        return number
-    result = number.quantize(Decimal((0, (1,), -int(scale))), rounding, EXACT)
-    return read_number(result.quantize(1, context=EXACT) if scale < 0 else result) if result else Decimal(0)
+    if abs(places := int(scale)) > DECIMAL128.prec:
+        runtime.work(abs(places))
+    return runtime.dialect.numbers.rounded(rounding, number, places)
 
 
-builtin("decimal", "n: number", "scale: number")(partial(rounded, decimal.ROUND_HALF_EVEN))
 for _name, _rounding in {
+    "decimal": decimal.ROUND_HALF_EVEN,
     "floor": decimal.ROUND_FLOOR,
     "ceiling": decimal.ROUND_CEILING,
     "round up": decimal.ROUND_UP,
@@ -31,9 +29,8 @@ for _name, _rounding in {
     "round half up": decimal.ROUND_HALF_UP,
     "round half down": decimal.ROUND_HALF_DOWN,
 }.items():
-    builtin(_name, "n: number", "scale?: number" if _name in ("floor", "ceiling") else "scale: number")(
-        partial(rounded, _rounding)
-    )
+    _scale = "scale?: number" if _name in ("floor", "ceiling") else "scale: number"
+    builtin(_name, "n: number", _scale, runtime=True)(partial(rounded, _rounding))
 
 
 @builtin("abs", "n: number|months|days")
@@ -43,10 +40,12 @@ def abs_(value: Decimal | YearsMonths | DaysTime) -> Decimal | YearsMonths | Day
     return YearsMonths(abs(value.months)) if isinstance(value, YearsMonths) else DaysTime(abs(value.nanos))
 
 
-@builtin("modulo", "dividend: number", "divisor: number")
-def modulo(dividend: Decimal, divisor: Decimal) -> Decimal | None:
+@builtin("modulo", "dividend: number", "divisor: number", runtime=True)
+def modulo(runtime: Runtime, dividend: Decimal, divisor: Decimal) -> Decimal | None:
     """The remainder with the sign of the divisor."""
-    dividend, divisor = DECIMAL128.plus(dividend), DECIMAL128.plus(divisor)
+    dividend, divisor = runtime.dialect.numbers.significant(dividend), runtime.dialect.numbers.significant(divisor)
+    if dividend.adjusted() - divisor.adjusted() >= EXACT.prec:
+        raise too_large()
     if not divisor:
         return None
     remainder = EXACT.remainder(dividend, divisor)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, TypeVar
 
-from verdict_analytics.feel.dialects import Dialect
-from verdict_analytics.feel.numbers import digits
+from verdict_analytics.feel.dialects import DMN, VERDICT, Dialect
+from verdict_analytics.feel.numbers import digits, is_whole
 from verdict_analytics.feel.runtime import CHARACTERS_PER_ITEM, Runtime
 from verdict_analytics.feel.temporal import Date, DateTime, DaysTime, Time, YearsMonths
 from verdict_analytics.feel.values import Callee, Range, Value
@@ -16,6 +16,7 @@ _DOMAINS: dict[str, tuple[type, ...]] = {
     "null": (type(None),),
     "boolean": (bool,),
     "number": (Decimal,),
+    "position": (Decimal,),
     "string": (str,),
     "date": (Date,),
     "time": (Time,),
@@ -33,22 +34,24 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 
 @dataclass(frozen=True, slots=True)
 class _Parameter:
-    names: tuple[str, ...]
+    name: str
     domain: tuple[type, ...]
     optional: bool
     repeats: bool
+    gathers: bool
+    must_be_whole: bool
 
     @classmethod
-    def read(cls, text: str) -> "_Parameter":
+    def read(cls, text: str, dialect: Dialect) -> "_Parameter":
         names, _, domains = text.partition(": ")
-        domain = tuple(type_ for name in domains.split("|") for type_ in _DOMAINS[name])
-        return cls(tuple(names.strip("*?").split("|")), domain, names.endswith("?"), names.startswith("*"))
-
-    def converted(self, value: Value) -> Value:
-        """A value stands for a list of one where a list is wanted, and the other way round."""
-        if list in self.domain:
-            return None if value is None else [value]
-        return value[0] if isinstance(value, list) and len(value) == 1 else value
+        return cls(
+            name=names.strip("*.?").split("/")[-1 if dialect is VERDICT else 0],
+            domain=tuple(type_ for name in domains.split("|") for type_ in _DOMAINS[name]),
+            optional=names.endswith("?") or names.startswith("..."),
+            repeats=names.startswith("*"),
+            gathers=names.startswith("..."),
+            must_be_whole=domains == "position" and dialect.whole_positions,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +62,14 @@ class _Form:
     function: Callable[..., Value]
     wants_runtime: bool
     counts: range
+    dialect: Dialect
+
+    def gathered(self, arguments: Sequence[Value]) -> Sequence[Value]:
+        """Positional arguments, with those that a gathering parameter takes made into one list."""
+        last = len(self.parameters) - 1
+        if 0 <= last < len(arguments) and self.parameters[last].gathers:
+            return [*arguments[:last], list(arguments[last:])]
+        return arguments
 
     def accepted(self, arguments: Sequence[Value]) -> list[Value] | None:
         if len(arguments) not in self.counts:
@@ -67,21 +78,23 @@ class _Form:
         for position, value in enumerate(arguments):
             parameter = self.parameters[min(position, len(self.parameters) - 1)]
             if not isinstance(value, parameter.domain):
-                value = parameter.converted(value)
+                if list in parameter.domain and value is not None:
+                    value = [value]
+                elif self.dialect.unwraps_single_items and isinstance(value, list) and len(value) == 1:
+                    value = value[0]
                 if not isinstance(value, parameter.domain):
                     return None
+            if parameter.must_be_whole and isinstance(value, Decimal) and not is_whole(value):
+                return None
             accepted.append(value)
         return accepted
 
     def positioned(self, named: Mapping[str, Value]) -> list[Value] | None:
-        """Named arguments in order. One that is left out is null, unless it is optional."""
-        arguments, used = [], 0
-        for parameter in self.parameters:
-            name = next((name for name in parameter.names if name in named), None)
-            used += name is not None
-            if name is not None or not parameter.optional:
-                arguments.append(named.get(name or ""))
-        return arguments if used == len(named) else None
+        """Named arguments in order."""
+        wanted = [parameter.name for parameter in self.parameters if parameter.name in named or not parameter.optional]
+        if named.keys() - wanted or (len(wanted) > len(named) and not self.dialect.omitted_arguments_are_null):
+            return None
+        return [named.get(name) for name in wanted]
 
     def run(self, arguments: list[Value], runtime: Runtime) -> Value:
         for value in arguments:
@@ -99,7 +112,7 @@ class Builtin(Callee):
 
     def call(self, arguments: Sequence[Value], runtime: Runtime) -> Value:
         for form in self.forms:
-            if (accepted := form.accepted(arguments)) is not None:
+            if (accepted := form.accepted(form.gathered(arguments))) is not None:
                 return form.run(accepted, runtime)
         return None
 
@@ -117,26 +130,32 @@ class Builtin(Callee):
         return "function"
 
 
-BUILTINS: dict[str, Builtin] = {}
-
-
-def builtin(name: str, *parameters: str, runtime: bool = False) -> Callable[[_F], _F]:
-    """Add a signature to a built-in; a call uses the first that fits. With `runtime`, that is passed first.
-
-    A parameter is "name: domain". Alternative names and domains are joined by "|"; "name?" may be left out, and
-    "*name" takes one argument or more.
-    """
-    declared = tuple(map(_Parameter.read, parameters))
-    most = 2**31 if declared and declared[-1].repeats else len(declared)
-    counts = range(sum(not parameter.optional for parameter in declared), most + 1)
-
-    def register(function: _F) -> _F:
-        BUILTINS.setdefault(name, Builtin(name)).forms.append(_Form(declared, function, runtime, counts))
-        return function
-
-    return register
+_BUILTINS: dict[Dialect, dict[str, Builtin]] = {VERDICT: {}, DMN: {}}
 
 
 def builtins_of(dialect: Dialect) -> Mapping[str, Builtin]:
     """The built-in functions that a dialect has, by name."""
-    return BUILTINS
+    return _BUILTINS[dialect]
+
+
+def builtin(name: str, *parameters: str, runtime: bool = False, only: Dialect | None = None) -> Callable[[_F], _F]:
+    """Add a signature to a built-in, in both dialects or `only` one; a call uses the first that fits.
+
+    With `runtime`, that is passed first. A parameter is "name: domain", with alternative domains joined by "|".
+
+    - "negand/from" has the first name in `dmn` and the second in `verdict`.
+    - "name?" may be left out.
+    - "*name" takes one argument or more, each passed by itself.
+    - "...name" takes any number, passed as one list. Given by name, its value is passed as it is.
+    """
+
+    def register(function: _F) -> _F:
+        for dialect in (only,) if only else _BUILTINS:
+            declared = tuple(_Parameter.read(parameter, dialect) for parameter in parameters)
+            most = 2**31 if declared and (declared[-1].repeats or declared[-1].gathers) else len(declared)
+            counts = range(sum(not parameter.optional for parameter in declared), most + 1)
+            form = _Form(declared, function, runtime, counts, dialect)
+            _BUILTINS[dialect].setdefault(name, Builtin(name)).forms.append(form)
+        return function
+
+    return register

@@ -12,10 +12,10 @@ from verdict_analytics.engine.columnar.documents import Mask, mask, repeated, wh
 from verdict_analytics.engine.columnar.vectors import NULL, distinct
 from verdict_analytics.engine.evaluation import Evaluation
 from verdict_analytics.engine.failures import Failure, quoted
-from verdict_analytics.engine.recording import Node
+from verdict_analytics.engine.recording import NodeWriter
 from verdict_analytics.engine.template_values import TemplateError
 from verdict_analytics.feel import syntax
-from verdict_analytics.feel.values import Scope, Value
+from verdict_analytics.feel.values import Value, Variables
 from verdict_analytics.replay.compare import same_texts
 from verdict_analytics.replay.inputs.recorded import Recorded
 from verdict_analytics.replay.inputs.requests import MARKER
@@ -106,7 +106,7 @@ class _Agent:
         step = self.step.question
         assert step is not None
 
-        def ask(evaluation: Evaluation, scope: Scope, row: int, _: Node) -> Value:
+        def ask(evaluation: Evaluation, scope: Variables, row: int, _: NodeWriter) -> Value:
             bindings = agents.bind(evaluation, self.agent, scope)
             prompt = agents.render(step.program, self.agent, bindings)
             return (
@@ -129,7 +129,7 @@ class _Agent:
         outcome.gaps += gaps
         for step, chosen in ((self.step.coercion, rows & passed), (strict, rows & ~passed & ~rows_of(gaps, self.size))):
 
-            def accept(evaluation: Evaluation, scope: Scope, row: int, _: Node, step: Step = step) -> Value:
+            def accept(evaluation: Evaluation, scope: Variables, row: int, _: NodeWriter, step: Step = step) -> Value:
                 assert step.agent is not None
                 return agents.accept(evaluation, step.agent, decoded(answers[row], as_written=True), scope)
 

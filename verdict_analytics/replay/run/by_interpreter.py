@@ -11,9 +11,9 @@ from verdict_analytics.engine.columnar.documents import Mask
 from verdict_analytics.engine.columnar.vectors import Coded, Integers, combinations, distinct
 from verdict_analytics.engine.evaluation import Evaluation
 from verdict_analytics.engine.failures import Failure, Unpredictable
-from verdict_analytics.engine.recording import Node
-from verdict_analytics.feel.request import local_time
-from verdict_analytics.feel.values import Scope, Value
+from verdict_analytics.engine.recording import NodeWriter
+from verdict_analytics.feel.runtime import local_time
+from verdict_analytics.feel.values import Value, Variables
 from verdict_analytics.replay.inputs.steps import Step
 from verdict_analytics.replay.outcomes import NO_ANSWER, UNSUPPORTED, Gap, Outcome
 from verdict_analytics.replay.run.nested_agents import RecordedBridge, Unanswered
@@ -21,19 +21,19 @@ from verdict_analytics.replay.run.nested_agents import RecordedBridge, Unanswere
 if TYPE_CHECKING:
     from verdict_analytics.replay.run.rerun import Rerun
 
-Work = Callable[[Evaluation, Scope, int, Node], Value]
+Work = Callable[[Evaluation, Variables, int, NodeWriter], Value]
 
 _AT_ONCE = 5000  # rows whose inputs are decoded together
 
 
-class _Rules(Node):
+class _Rules(NodeWriter):
     """Keeps only the rules that a node and its children match."""
 
     def __init__(self) -> None:
         self._own: list[str] | None = None
         self._children: list[_Rules] = []
 
-    def child(self, decision_id: str, name: str, kind: str) -> Node:
+    def child(self, decision_id: str, name: str, kind: str) -> NodeWriter:
         self._children.append(child := _Rules())
         return child
 
@@ -46,7 +46,7 @@ class _Rules(Node):
         return tuple(rule for rules in found for rule in rules) if found else None
 
 
-def scopes(rerun: "Rerun", step: Step, rows: Integers) -> Iterator[tuple[int, Scope | None]]:
+def scopes(rerun: "Rerun", step: Step, rows: Integers) -> Iterator[tuple[int, Variables | None]]:
     """What the step sees in each row, or None where that is past FEEL's limits. The evaluation is set for the row."""
     evaluation = rerun.evaluation
     functions = evaluation.starting_scope(step.plan, {})

@@ -1,19 +1,25 @@
-"""Text to syntax tree, by precedence climbing."""
+"""Expressions, by precedence climbing."""
 
 from decimal import Decimal
 
 from verdict_analytics.feel import syntax as s
-from verdict_analytics.feel.cursor import MAX_NESTING, Cursor
-from verdict_analytics.feel.dialects import VERDICT, Dialect
-from verdict_analytics.feel.errors import FeelLimitError
-from verdict_analytics.feel.names import Names, end_of_declaration, end_of_words, is_infix_word, known_name, spelling
+from verdict_analytics.feel.dialects import Dialect
+from verdict_analytics.feel.errors import FeelError, FeelLimitError, FeelSyntaxError
 from verdict_analytics.feel.numbers import read_number
-from verdict_analytics.feel.temporal import parse_temporal
-from verdict_analytics.feel.tokens import string_value
+from verdict_analytics.feel.parser.cursor import MAX_NESTING
+from verdict_analytics.feel.parser.names import (
+    Names,
+    end_of_declaration,
+    end_of_words,
+    is_infix_word,
+    known_name,
+    spelling,
+)
+from verdict_analytics.feel.parser.references import NameParser
+from verdict_analytics.feel.parser.tokens import string_value
+from verdict_analytics.feel.temporal import go_time, parse_temporal
 
-MAX_DEPTH = 200  # of the tree, where each further `+` or `else if` of a chain adds one
-
-_OR, _AND, _COMPARISON, _INSTANCE, _SUM, _PRODUCT, _POWER, _UNARY = range(1, 9)
+_OR, _AND, _COMPARISON, _INSTANCE, _SUM, _PRODUCT, _POWER, _TIGHT_INSTANCE, _UNARY = range(1, 10)
 _COMPARATORS = ("=", "!=", *s.ORDERINGS)
 _PRECEDENCE = {
     "or": _OR,
@@ -25,90 +31,27 @@ _PRECEDENCE = {
     "**": _POWER,
 }
 _CONSTANTS = {"true": True, "false": False, "null": None}
-_WITH_AND = Names(["date and time", "years and months duration", "days and time duration"])
 _ANY = s.Type("Any")
-_NO_NAMES = Names()
 
 
-def parse(text: str, names: Names = _NO_NAMES, dialect: Dialect = VERDICT) -> s.Tree:
-    """An expression."""
-    parser = _Parser(text, names, dialect)
-    return parser.checked(parser.whole(parser.expression))
-
-
-def parse_cell(text: str, names: Names = _NO_NAMES, dialect: Dialect = VERDICT) -> s.Cell:
-    """A table's input entry, or any other comma-separated list of tests or values."""
-    if text.strip() in ("", "-", "–", "—"):
-        return s.Cell()
-    parser = _Parser(text, names, dialect, in_cell=True)
-    cell = parser.whole(parser.cell)
-    parser.checked(cell)
-    return cell
-
-
-def parse_type(text: str, names: Names = _NO_NAMES, dialect: Dialect = VERDICT) -> s.Type:
-    """A type, as it is written after `instance of`."""
-    parser = _Parser(text, names, dialect)
-    return parser.whole(parser.type)
-
-
-def _with_input(node: s.Tree) -> s.Tree:
-    """Spell out the input that a cell leaves implicit: `> 1 and < 5` is `? > 1 and ? < 5`."""
-    match node:
-        case s.Comparator(operator, operand):
-            return s.Compare(operator, s.Name(s.INPUT), operand)
-        case s.Logic(operator, operands):
-            return s.Logic(operator, tuple(map(_with_input, operands)))
-        case s.Call(s.Name("not"), (operand,), ()):
-            return s.Call(node.function, (_with_input(operand),))
-    return node
-
-
-class _Parser(Cursor):
+class ExpressionParser(NameParser):
     def __init__(self, text: str, names: Names, dialect: Dialect, in_cell: bool = False) -> None:
-        super().__init__(text)
-        self.dialect, self.in_cell = dialect, in_cell
-        self.declared = Names()
-        self.variables = (names, self.declared)
-        self.names = (*self.variables, names.fields or _NO_NAMES)
-        self.filters = 0  # inside a filter, fields are variables too
-        self.tests_at = -1  # where a parenthesis may open a list of tests
+        super().__init__(text, names, dialect)
+        self.in_cell = in_cell
+        self.precedence = (
+            _PRECEDENCE | {"instance": _TIGHT_INSTANCE} if dialect.instance_of_outranks_arithmetic else _PRECEDENCE
+        )
+        self.tests_at = -1  # where a comparator, or a parenthesis with a list of tests, may follow `in`
         self.tests: s.ListOf | None = None  # the latest such list
-
-    def checked(self, tree: s.Tree) -> s.Tree:
-        """Keep the tree shallow enough for everything that recurses over it."""
-        level = [tree] if len(self.tokens) > MAX_DEPTH else []
-        for _ in range(MAX_DEPTH):
-            if not (level := [child for node in level for child in s.children(node)]):
-                return tree
-        raise self.error(f"operations are chained or nested past the limit of {MAX_DEPTH}; split the expression")
-
-    # Cells
-
-    def cell(self) -> s.Cell:
-        if self.accept("not") and self.accept("("):
-            alternatives = self.alternatives()
-            if self.accept(")") and self.token.kind == "end":
-                return s.Cell(alternatives, negated=True)
-        self.at = 0
-        if not (alternatives := self.alternatives()):
-            raise self.expected("a test")
-        return s.Cell(alternatives)
-
-    def alternatives(self) -> tuple[s.Tree, ...]:
-        found = []
-        while True:
-            if self.token.text not in (",", ")", ""):  # Verdict skips empty alternatives
-                found.append(_with_input(self.expression()))
-            if not self.accept(","):
-                return tuple(found)
+        self.bracket_closes_range = False  # so it cannot open a selector
+        self._between_operators: dict[int, bool] = {}  # by token, since each answer takes a trial parse
 
     # Operators
 
     def expression(self, weakest: int = _OR) -> s.Tree:
         self.descend()
         left = self.postfix(self.operand())
-        while (precedence := _PRECEDENCE.get(self.token.text, 0)) >= weakest:
+        while (precedence := self.precedence.get(self.token.text, 0)) >= weakest:
             left = self.infix(left, self.take().text, precedence)
         self.nesting -= 1
         return left
@@ -131,6 +74,32 @@ class _Parser(Cursor):
             return s.Logic(operator, tuple(operands))
         return (s.Compare if precedence == _COMPARISON else s.Arithmetic)(operator, left, right)
 
+    def is_between_operator(self, at: int) -> bool:
+        """It is, if a sum and then `and` follow."""
+        if at not in self._between_operators:
+            before = self.at, self.nesting, self.filters, self.tests_at, self.tests, self.bracket_closes_range
+            self.at = at + 1
+            try:
+                self.expression(_SUM)
+                self._between_operators[at] = self.token.text == "and"
+            except FeelSyntaxError:
+                self._between_operators[at] = False
+            self.at, self.nesting, self.filters, self.tests_at, self.tests, self.bracket_closes_range = before
+        return self._between_operators[at]
+
+    def test(self) -> s.Tree:
+        """An expression that may open with a comparator. In Verdict that takes all the rest: `> (1 and x)`."""
+        if self.token.text in _COMPARATORS and not self.dialect.comparators_are_values:
+            return s.Comparator(self.take().text, self.expression())
+        return self.expression()
+
+    def enclosed(self, is_test: bool = False, closes_range: bool = False) -> s.Tree:
+        """An expression that stands directly inside brackets."""
+        outer, self.bracket_closes_range = self.bracket_closes_range, closes_range
+        tree = self.test() if is_test else self.expression()
+        self.bracket_closes_range = outer
+        return tree
+
     def membership(self, value: s.Tree) -> s.Tree:
         start = self.tests_at = self.at
         test = self.expression(_SUM)
@@ -146,7 +115,7 @@ class _Parser(Cursor):
             elif self.token.text == "[" and self.starts_selector(self.at + 1):
                 self.take()
                 self.filters += 1
-                node = s.Filter(node, self.expression())
+                node = s.Filter(node, self.enclosed())
                 self.filters -= 1
                 self.expect("]")
             else:
@@ -155,6 +124,8 @@ class _Parser(Cursor):
 
     def starts_selector(self, at: int) -> bool:
         """Otherwise the bracket before it closes a range, as in `[1..10[`."""
+        if not self.dialect.selectors_in_range_ends:
+            return not self.bracket_closes_range
         token = self.tokens[at]
         if token.kind == "symbol":
             return token.text in ("(", "[", "{", "-", "@")
@@ -163,7 +134,7 @@ class _Parser(Cursor):
         return token.kind != "end"
 
     def call(self, function: s.Tree) -> s.Tree:
-        if self.tokens[end_of_declaration(self.tokens, self.at)].text != ":":
+        if self.tokens[self.declaration_end()].text != ":":
             return s.Call(function, self.separated(self.expression, ")"))
         names, arguments = zip(*self.separated(self.named_argument, ")"), strict=True)
         return s.Call(function, arguments, names)
@@ -181,7 +152,28 @@ class _Parser(Cursor):
             return s.Literal(string_value(self.take()))
         if token.kind == "symbol":
             return self.punctuated()
-        known = known_name(self.names, self.tokens, self.at)
+        if token.kind == "end":
+            raise self.expected("a value")
+        return self.among_declared_names() if self.dialect.declared_names else self.among_keywords()
+
+    def among_keywords(self) -> s.Tree:
+        """A number or a word, where a keyword always means itself."""
+        text = self.token.text
+        if self.token.kind == "number":
+            return self.number()
+        if text in _CONSTANTS:
+            return s.Literal(_CONSTANTS[self.take().text])
+        if text == s.INPUT and (self.in_cell or self.dialect.comparators_are_values):
+            return s.Name(self.take().text)
+        if text == "if":
+            return self.conditional()
+        if text in ("for", "some", "every"):
+            return self.loop()
+        return self.function() if self.accept("function") else self.reference()
+
+    def among_declared_names(self) -> s.Tree:
+        """A number or a word, either of which may be the start of a name that the model declares."""
+        token, known = self.token, known_name(self.names, self.tokens, self.at)
         if known and known[0] > self.at + 1:
             return self.reference()
         if token.kind == "number":
@@ -192,9 +184,9 @@ class _Parser(Cursor):
             return self.conditional()
         if token.text in ("for", "some", "every") and self.loop_variable_end(self.at + 1):
             return self.loop()
-        if token.text in ("function", "and", "or") and self.tokens[self.at + 1].text == "(":
+        if token.text in ("function", "and", "or") and self.next_text() == "(":
             return self.function() if self.take().text == "function" else s.Name(token.text)
-        if token.kind == "end" or (is_infix_word(self.tokens, self.at) and not known):
+        if is_infix_word(self.tokens, self.at) and not known:
             raise self.expected("a value")
         return self.reference()
 
@@ -205,6 +197,10 @@ class _Parser(Cursor):
         if symbol in _COMPARATORS and self.tokens[self.at - 1].text in _COMPARATORS:
             raise self.error(f"FEEL's comparisons are {' '.join(_COMPARATORS)}")
         holds_tests = self.at == self.tests_at
+        if symbol in _COMPARATORS and not (holds_tests or self.dialect.comparators_are_values):
+            raise self.error(
+                f"Verdict takes {symbol!r} only at the start of a test; write a range, or `? {symbol} ...`"
+            )
         self.take()
         if symbol == "-":
             operand = self.expression(_UNARY)
@@ -212,9 +208,7 @@ class _Parser(Cursor):
                 return s.Literal(operand.value.copy_negate() if operand.value else operand.value)
             return s.Negate(operand)
         if symbol == "@":
-            if self.token.kind != "string":
-                raise self.expected("a string")
-            return s.Literal(parse_temporal(string_value(self.take())))
+            return self.temporal()
         if symbol == "{":
             entries = self.separated(self.entry, "}")
             return s.ContextOf(tuple(key for key, _ in entries), tuple(value for _, value in entries))
@@ -222,19 +216,34 @@ class _Parser(Cursor):
             return s.Comparator(symbol, self.expression(_SUM))
         return self.bracketed(symbol, holds_tests)
 
+    def temporal(self) -> s.Tree:
+        if self.token.kind != "string" or (self.token.spaced and self.dialect.restricted_tokens):
+            raise self.expected("a string directly after '@'")
+        if not self.dialect.go_time:
+            return s.Literal(parse_temporal(string_value(self.take())))
+        try:
+            value = go_time.parse_temporal(string_value(self.token))
+        except FeelError as error:
+            raise self.error(str(error)) from None
+        if value is None:
+            raise self.error("Verdict cannot read this as a date, a time, a date and time or a duration")
+        self.take()
+        return s.Literal(value)
+
     def bracketed(self, opener: str, holds_tests: bool) -> s.Tree:
         if opener == "[" and self.token.text == "]" and not self.opens_range(self.at + 1):
             self.take()
             return s.ListOf(())
-        items = [self.expression()]
+        holds_tests &= opener == "("
+        items = [self.enclosed(holds_tests)]
         if opener == "]" or self.token.text == "..":
             self.expect("..")
-            end = self.expression()
+            end = self.enclosed(closes_range=True)
             if self.token.text not in ("]", ")", "["):
                 raise self.expected("']', ')' or '[' to close the range")
             return s.Interval(items[0], end, opener == "[", self.take().text == "]")
         while (opener == "[" or holds_tests) and self.accept(","):
-            items.append(self.expression())
+            items.append(self.enclosed(holds_tests))
         self.expect("]" if opener == "[" else ")")
         if opener == "[":
             return s.ListOf(tuple(items))
@@ -246,7 +255,8 @@ class _Parser(Cursor):
     def opens_range(self, at: int) -> bool:
         """Whether `[]` before this token starts a list of ranges, as in `[]1..2]]`."""
         token = self.tokens[at]
-        return token.text == "@" or (token.kind != "symbol" and self.starts_selector(at))
+        starts_value = token.text == "@" or (token.kind != "symbol" and self.starts_selector(at))
+        return starts_value and self.dialect.selectors_in_range_ends
 
     def number(self) -> s.Tree:
         try:
@@ -257,8 +267,7 @@ class _Parser(Cursor):
         return s.Literal(value)
 
     def entry(self) -> tuple[str, s.Tree]:
-        key = string_value(self.take()) if self.token.kind == "string" else self.declaration()
-        self.expect(":")
+        key = self.key()
         if self.token.text == "function":  # it may call itself, whereas `{a/b: a/b}` divides
             self.declared.add(key)
         value = self.expression()
@@ -287,7 +296,7 @@ class _Parser(Cursor):
         self.expect("return" if keyword == "for" else "satisfies")
         start, body = self.at, self.expression()
         if keyword == "for":
-            return s.For(tuple(iterations), body, self.mentions("partial", start))
+            return s.For(tuple(iterations), body, self.dialect.has_partial and self.mentions("partial", start))
         return s.Quantified(keyword, tuple(iterations), body)
 
     def loop_variable_end(self, at: int) -> int | None:
@@ -295,68 +304,27 @@ class _Parser(Cursor):
         return next((end for end in ends if self.tokens[end].text == "in"), None)
 
     def iteration(self) -> s.Iteration:
-        if (end := self.loop_variable_end(self.at)) is None:
+        if not self.dialect.declared_names:
+            name = self.words()
+        elif end := self.loop_variable_end(self.at):
+            self.declared.add(name := spelling(self.tokens[self.at : end]))
+            self.at = end
+        else:
             raise self.expected("a name and 'in'")
-        self.declared.add(name := spelling(self.tokens[self.at : end]))
-        self.at = end + 1
+        self.expect("in")
         domain = self.expression()
         return s.Iteration(name, domain, self.expression() if self.accept("..") else None)
 
     def function(self) -> s.Tree:
         self.expect("(")
         parameters = self.separated(self.parameter, ")")
-        external = self.token.text == "external" and self.tokens[self.at + 1].text == "{"
+        external = self.dialect.external_functions and self.token.text == "external" and self.next_text() == "{"
         self.at += external
         names, types = tuple(name for name, _ in parameters), tuple(type_ for _, type_ in parameters)
+        if len(set(names)) < len(names):
+            raise self.error("two parameters of this function have the same name")
         return s.Lambda(names, self.expression(), external, types if set(types) - {_ANY} else ())
 
     def parameter(self) -> tuple[str, s.Type]:
         self.declared.add(name := self.declaration())
         return name, self.type() if self.accept(":") else _ANY
-
-    # Names and types
-
-    def reference(self) -> s.Tree:
-        builtin = known_name([_WITH_AND], self.tokens, self.at)
-        if builtin and (self.tokens[builtin[0]].text == "(" or not known_name(self.names, self.tokens, self.at)):
-            self.at = builtin[0]
-            return s.Name(builtin[1])
-        is_variable = not self.filters and known_name(self.variables, self.tokens, self.at)
-        return s.Name(self.name(self.variables if is_variable else self.names))
-
-    def name(self, tables: tuple[Names, ...]) -> str:
-        start, known = self.at, known_name(tables, self.tokens, self.at)
-        if not known and self.token.kind != "word":
-            raise self.expected("a name")
-        self.at = end_of_words(self.tokens, known[0] if known else start + 1)
-        return known[1] if known and known[0] == self.at else spelling(self.tokens[start : self.at])
-
-    def declaration(self) -> str:
-        start, self.at = self.at, end_of_declaration(self.tokens, self.at)
-        if self.at == start:
-            raise self.expected("a name")
-        return spelling(self.tokens[start : self.at])
-
-    def type(self) -> s.Type:
-        self.descend()
-        name = self.name((*self.names, _WITH_AND))
-        while self.accept("."):
-            name += "." + self.name(self.names)
-        found = s.Type(name)
-        if name in ("list", "range") and self.accept("<"):
-            found = s.Type(name, (self.type(),))
-            self.expect(">")
-        elif name == "context" and self.accept("<"):
-            fields = self.separated(self.field, ">")
-            found = s.Type(name, tuple(type_ for _, type_ in fields), tuple(key for key, _ in fields))
-        elif name == "function" and self.accept("<"):
-            parameters = self.separated(self.type, ">")
-            self.expect("->")
-            found = s.Type(name, (*parameters, self.type()))
-        self.nesting -= 1
-        return found
-
-    def field(self) -> tuple[str, s.Type]:
-        key = self.declaration()
-        self.expect(":")
-        return key, self.type()

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from verdict_analytics.feel.dialects import Dialect
 from verdict_analytics.feel.errors import FeelSyntaxError
-from verdict_analytics.feel.tokens import Token, tokenize
+from verdict_analytics.feel.parser.tokens import Token, tokenize
 
 MAX_NESTING = 100  # each bracket, and each right-hand operand, is a level
 
@@ -12,14 +13,18 @@ _T = TypeVar("_T")
 
 
 class Cursor:
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.tokens = tokenize(text)
+    def __init__(self, text: str, dialect: Dialect) -> None:
+        self.text, self.dialect = text, dialect
+        self.tokens = tokenize(text, dialect)
         self.at = self.nesting = 0
 
     @property
     def token(self) -> Token:
         return self.tokens[self.at]
+
+    def next_text(self) -> str:
+        """The text of the token after this one, which must not be the end."""
+        return self.tokens[self.at + 1].text
 
     def take(self) -> Token:
         self.at += 1
@@ -38,7 +43,8 @@ class Cursor:
         return FeelSyntaxError(reason, self.text, self.token.start + 1)
 
     def expected(self, what: str) -> FeelSyntaxError:
-        found = "the text ends" if self.token.kind == "end" else f"found {self.token.text[:30]!r}"
+        text = self.token.text or self.text[self.token.start : self.token.start + 1]  # a cell's comma is an end too
+        found = f"found {text[:30]!r}" if text else "the text ends"
         return self.error(f"expected {what}, but {found}")
 
     def separated(self, item: Callable[[], _T], closer: str) -> tuple[_T, ...]:
@@ -46,6 +52,8 @@ class Cursor:
         while not self.accept(closer):
             if items and not self.accept(","):
                 raise self.expected(f"',' or {closer!r}")
+            if items and self.dialect.trailing_commas and self.accept(closer):
+                break
             items.append(item())
         return tuple(items)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from verdict_analytics.feel.errors import FeelSyntaxError
-from verdict_analytics.feel.tokens import Token, tokenize
+from verdict_analytics.feel.parser.tokens import Token, tokenize
 
 _INFIX_WORDS = frozenset({"and", "or", "in", "between", "then", "else", "return", "satisfies"})
 _NAME_SYMBOLS = frozenset("./-'’+*")

@@ -1,0 +1,58 @@
+"""Dates, times and durations. The `parse_` functions here read the specification's spellings, which include every
+spelling that a trace can hold; `go_time` reads them as Verdict does."""
+
+from verdict_analytics.feel.temporal.values import (
+    DAY,
+    HOUR,
+    MAX_OFFSET,
+    MINUTE,
+    SECOND,
+    UTC_MIDNIGHT,
+    Date,
+    DateTime,
+    DaysTime,
+    Temporal,
+    Time,
+    YearsMonths,
+    add_months,
+    add_nanos,
+    date_from_ordinal,
+    make_date,
+    twin,
+    utc_offset,
+    wall_nanos,
+)
+from verdict_analytics.feel.temporal.xml_schema import (
+    parse_date,
+    parse_date_time,
+    parse_duration,
+    parse_temporal,
+    parse_time,
+)
+
+__all__ = [
+    "DAY",
+    "HOUR",
+    "MAX_OFFSET",
+    "MINUTE",
+    "SECOND",
+    "UTC_MIDNIGHT",
+    "Date",
+    "DateTime",
+    "DaysTime",
+    "Temporal",
+    "Time",
+    "YearsMonths",
+    "add_months",
+    "add_nanos",
+    "date_from_ordinal",
+    "make_date",
+    "parse_date",
+    "parse_date_time",
+    "parse_duration",
+    "parse_temporal",
+    "parse_time",
+    "twin",
+    "utc_offset",
+    "wall_nanos",
+]
