@@ -72,9 +72,10 @@ class Archive(Queries, Analyses, Costs, Replays, Views):
 
     def compact(self) -> dict[str, int]:
         """Merge small parts and delete leftovers, in the whole archive. No answer changes."""
+        from verdict_analytics.records.case_table.derive import CASES
         from verdict_analytics.store.upkeep import compact
 
-        return compact(self.path)
+        return compact(self.path, CASES)
 
     def forget(
         self,
@@ -86,10 +87,11 @@ class Archive(Queries, Analyses, Costs, Replays, Views):
         until: str | date | None = None,
     ) -> int:
         """Delete the traces that `where` would select, for good: a later ingest leaves them out. Gives their number."""
+        from verdict_analytics.records.case_table.derive import CASES
         from verdict_analytics.store.upkeep import forget
 
         chosen = self.where(model_id=model_id, model_hash=model_hash, since=since, until=until, trace_ids=trace_ids)
-        return forget(chosen._source)
+        return forget(chosen._source, CASES)
 
     def __repr__(self) -> str:
         from verdict_analytics.store.manifest import describe

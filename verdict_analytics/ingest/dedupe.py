@@ -11,6 +11,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from verdict_analytics.records.case_table.derive import CASES
 from verdict_analytics.store import index
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.parts import copy_rows, families, read_part, read_parts
@@ -58,7 +59,7 @@ def overlapping(change: Transaction, table: str, staged: Sequence[Part]) -> list
 
 
 def _thin(staging: Path, job: tuple[list[Part], Mask]) -> list[Part]:
-    return copy_rows(staging, staging, *job)
+    return copy_rows(staging, staging, *job, CASES)
 
 
 def _new_traces(change: Transaction, staged: list[Part]) -> Mask:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from verdict_analytics.ingest.sources.record import Row
 from verdict_analytics.ingest.traces.flatten import PlacedTrace, flatten
 from verdict_analytics.ingest.values import JsonObject
+from verdict_analytics.records.case_table.derive import CASES
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.parts import write_family
 from verdict_analytics.store.schemas import DEPENDENTS, TABLES
@@ -54,7 +55,7 @@ class Stage:
     def write(self) -> None:
         self._close_batch()
         tables = {table: pa.concat_tables(batches) for table, batches in self._batches.items()}
-        self.parts += write_family(self._folder, tables)
+        self.parts += write_family(self._folder, tables, CASES)
         self._batches.clear()
         self._part_bytes = self._part_rows = 0
 
@@ -64,7 +65,7 @@ class Stage:
             table: [row.values for row in rows if row.table == table] for table in ("models", *DEPENDENTS["models"])
         }
         tables = {table: pa.Table.from_pylist(each, TABLES[table].schema) for table, each in values.items()}
-        self.parts += write_family(self._folder, tables)
+        self.parts += write_family(self._folder, tables, CASES)
 
     def _close_batch(self) -> None:
         flattened = flatten(self._sightings) if self._sightings else None

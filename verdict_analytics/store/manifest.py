@@ -22,6 +22,7 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
     min_time: int | None = None
     max_time: int | None = None
     models: tuple[tuple[str, str | None], ...] = ()  # each (model id, model hash) that its rows name
+    version: int = 1  # of its own table's layout, so that one table can change without the others
 
     @property
     def name(self) -> str:

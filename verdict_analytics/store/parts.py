@@ -3,10 +3,12 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
@@ -27,6 +29,20 @@ _UNIQUE = {
 _WITH_STATISTICS = {"trace_id", "model_id", "model_hash", "node_kind", "decision_id", "depth", "id_prefix", "file"}
 
 
+@dataclass(frozen=True)
+class Derivation:
+    """How the `cases` part of a family is made. A higher layer supplies it, because it knows what a trace means."""
+
+    version: int
+    trace_columns: tuple[str, ...]
+    node_columns: tuple[str, ...]
+    build: Callable[[pa.Table, pa.Table], pa.Buffer]  # from traces and their nodes to a Parquet file's bytes
+
+    def stored_in(self, family: Sequence[Part]) -> Part | None:
+        """The family's `cases` part, unless it has none or another release laid it out differently."""
+        return next((part for part in family if part.table == "cases" and part.version == self.version), None)
+
+
 def new_name() -> str:
     return f"{uuid.uuid4().hex}.parquet"
 
@@ -34,11 +50,6 @@ def new_name() -> str:
 def write_part(root: Path, table: str, rows: pa.Table, name: str | None = None) -> Part:
     """Write a part under `root`, which is a staging folder laid out like an archive."""
     spec = TABLES[table]
-    relative = f"parts/{table}/{name or new_name()}"
-    path = root / relative
-    # Never the staging folder itself: a task that outlives its coordinator must not bring that back.
-    for folder in (path.parent.parent, path.parent):
-        folder.mkdir(exist_ok=True)
     rows = rows.cast(spec.schema)
     if spec.sorted_by:
         rows = rows.sort_by(spec.sorted_by)
@@ -55,29 +66,33 @@ def write_part(root: Path, table: str, rows: pa.Table, name: str | None = None) 
         write_statistics=[leaf for leaf in leaves if leaf in _WITH_STATISTICS or leaf in rising],
         store_schema=False,
     )
-    content = buffer.getvalue()
+    span = pc.min_max(rows[spec.time].cast(INT)).as_py() if spec.time and not rows[spec.time].null_count else {}
+    part = _write_file(root, table, name or new_name(), buffer.getvalue(), rows.num_rows)
+    return msgspec.structs.replace(part, min_time=span.get("min"), max_time=span.get("max"), models=_models(rows))
+
+
+def _write_file(root: Path, table: str, name: str, content: pa.Buffer, rows: int) -> Part:
+    relative = f"parts/{table}/{name}"
+    path = root / relative
+    # Never the staging folder itself: a task that outlives its coordinator must not bring that back.
+    for folder in (path.parent.parent, path.parent):
+        folder.mkdir(exist_ok=True)
     with path.open("wb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-    span = pc.min_max(rows[spec.time].cast(INT)).as_py() if spec.time and not rows[spec.time].null_count else {}
-    return Part(
-        table=table,
-        path=relative,
-        rows=rows.num_rows,
-        bytes=content.size,
-        sha256=hashlib.sha256(content).hexdigest(),
-        mtime_ns=path.stat().st_mtime_ns,
-        min_time=span.get("min"),
-        max_time=span.get("max"),
-        models=_models(rows),
-    )
+    return Part(table, relative, rows, content.size, hashlib.sha256(content).hexdigest(), path.stat().st_mtime_ns)
 
 
-def write_family(root: Path, tables: Mapping[str, pa.Table]) -> list[Part]:
-    """Parts that share a name. Nodes bring their counts of table runs."""
+def write_family(root: Path, tables: Mapping[str, pa.Table], derive: Derivation) -> list[Part]:
+    """Parts that share a name. Traces and their nodes bring their counts of table runs, and their cases."""
     name, counts = new_name(), {"table_runs": table_runs(tables["nodes"])} if "nodes" in tables else {}
-    return [write_part(root, table, rows, name) for table, rows in {**tables, **counts}.items() if rows.num_rows]
+    parts = [write_part(root, table, rows, name) for table, rows in {**tables, **counts}.items() if rows.num_rows]
+    if traces := next((part for part in parts if part.table == "traces"), None):
+        cases = _write_file(root, "cases", name, derive.build(tables["traces"], tables["nodes"]), traces.rows)
+        described = {"min_time": traces.min_time, "max_time": traces.max_time, "models": traces.models}
+        parts.append(msgspec.structs.replace(cases, version=derive.version, **described))
+    return parts
 
 
 def _models(rows: pa.Table) -> tuple[tuple[str, str | None], ...]:
@@ -108,14 +123,19 @@ def families(parts: Iterable[Part], table: str) -> list[list[Part]]:
     return [[by_name[member, name] for member in members if (member, name) in by_name] for name in names]
 
 
-def copy_rows(source: Path, target: Path, family: list[Part], keep: npt.NDArray[np.bool_]) -> list[Part]:
-    """New parts with only the chosen rows of a family's first part, and the nodes of those where they are traces."""
+def copy_rows(
+    source: Path, target: Path, family: list[Part], keep: npt.NDArray[np.bool_], derive: Derivation
+) -> list[Part]:
+    """New parts with only the chosen rows of a family's first part, and the nodes of those where they are traces.
+
+    What is derived from them is derived again, so that nothing of the other rows remains, not even a key's name.
+    """
     kept = {}
     for part in family[:2] if keep.any() else ():
         rows = read_part(source, part)
         mask = keep[np.cumsum(rows["node_id"].to_numpy() == 0) - 1] if part.table == "nodes" else keep
         kept[part.table] = rows.filter(mask)
-    return write_family(target, kept)
+    return write_family(target, kept, derive)
 
 
 def damage(root: Path, part: Part, *, thorough: bool = False) -> str | None:

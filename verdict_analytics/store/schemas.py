@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 TEXT, INT, BOOL = pa.string(), pa.int64(), pa.bool_()
 JSON = TEXT  # free-form values stay text, so that no reader infers a type for them
@@ -111,4 +111,5 @@ TABLES = {
 # fmt: on
 
 # Rows that come and go with a row of another table, whose key they carry. Their parts share its part's name.
-DEPENDENTS = {"traces": ("nodes", "table_runs"), "models": ("decisions", "rules")}
+# `cases` is not among the tables above, because its columns differ from part to part.
+DEPENDENTS = {"traces": ("nodes", "table_runs", "cases"), "models": ("decisions", "rules")}

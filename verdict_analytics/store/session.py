@@ -7,7 +7,8 @@ selection's nodes; `_all_nodes` ignores the selection. The same holds for every 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -19,7 +20,7 @@ from verdict_analytics.store import database, table_runs
 from verdict_analytics.store.database import instant, literal
 from verdict_analytics.store.leases import leased
 from verdict_analytics.store.manifest import Manifest, Part
-from verdict_analytics.store.parts import require_sound
+from verdict_analytics.store.parts import read_part, require_sound
 from verdict_analytics.store.schemas import TABLES
 from verdict_analytics.store.source import Selection, Source
 
@@ -43,7 +44,7 @@ class Session:
 
     def __init__(self, source: Source, manifest: Manifest, connect: Callable[[], database.Connection]) -> None:
         self.source, self.manifest, self.connect = source, manifest, connect
-        self.selection: Selection = source.selection
+        self.resources = ExitStack()  # closed when the session ends
         self._defined: set[str] = set()
         self._used: set[Part] = set()
 
@@ -51,13 +52,32 @@ class Session:
     @contextmanager
     def open(cls, source: Source) -> Iterator[Self]:
         """The archive as it is now. Later commits do not show, and no part is deleted until the block ends."""
-        with leased(source.root) as manifest, ExitStack() as stack:
+        with leased(source.root) as manifest, cls.of_manifest(source, manifest) as session:
+            yield session
 
-            @cache  # starting DuckDB takes 20 ms, and some readers need only the parts
-            def connect() -> database.Connection:
-                return stack.enter_context(database.connect()).execute(f"set TimeZone = {literal(source.tz)}")
+    @classmethod
+    @contextmanager
+    def of_manifest(cls, source: Source, manifest: Manifest) -> Iterator[Self]:
+        """A session on a manifest whose parts the caller keeps on disk, as another open session does."""
 
-            yield cls(source, manifest, connect)
+        @cache  # starting DuckDB takes 20 ms, and some readers need only the parts
+        def connect() -> database.Connection:
+            return session.resources.enter_context(database.connect()).execute(f"set TimeZone = {literal(source.tz)}")
+
+        session = cls(source, manifest, connect)
+        with session.resources:
+            yield session
+
+    @cached_property
+    def selection(self) -> Selection:
+        """The source's selection, with the traces that pass its conditions."""
+        chosen = self.source.selection
+        if not chosen.conditions:
+            return chosen
+        matches, *others = (condition.matches(self) for condition in chosen.conditions)
+        for other in others:
+            matches = {name: bits & other[name] for name, bits in matches.items() if name in other}
+        return replace(chosen, matches=matches)
 
     @property
     def connection(self) -> database.Connection:
@@ -110,7 +130,7 @@ class Session:
     @property
     def picks_traces(self) -> bool:
         """Whether `selects` tests each trace's id."""
-        return self.selection.trace_ids is not None
+        return self.selection.trace_ids is not None or bool(self.selection.conditions)
 
     def selects(self, time: str) -> str:
         """SQL for the whole selection, on rows that have a trace's id, model and start."""
@@ -119,7 +139,18 @@ class Session:
             self.register("_chosen", pa.table({"trace_id": pa.array(sorted(self.selection.trace_ids), pa.string())}))
             few = len(self.selection.trace_ids) <= FEW_IDS
             tests.append(among("trace_id", self.selection.trace_ids) if few else "trace_id in (from _chosen)")
+        if self.selection.conditions:
+            tests.append(self._passes_conditions)
         return " and ".join(tests)
+
+    @cached_property
+    def _passes_conditions(self) -> str:
+        ids = [
+            read_part(self.source.root, part, ["trace_id"]).filter(self.selection.matching_rows(part))
+            for part in self.parts("traces")
+        ]
+        self.register("_matching", pa.concat_tables(ids) if ids else pa.table({"trace_id": pa.array([], pa.string())}))
+        return "trace_id in (from _matching)"
 
     def define(self, names: Iterable[str]) -> None:
         for name in names:
@@ -166,7 +197,7 @@ class Session:
             # Such a report has no hash or trace id, and one with no time or model cannot be ruled out.
             ids = self.selection.model_ids
             tests = [self.within("reported_at"), "true" if ids is None else among("model_id", ids)]
-            tests.append("true" if self.selection.trace_ids is None else "false")
+            tests.append("false" if self.selection.trace_ids is not None or self.selection.conditions else "true")
             return f"from _all_{name} where {' and '.join(f'coalesce({test}, true)' for test in tests)}"
         if name == "table_runs" and (self.picks_traces or table_runs.splits_a_period(self.selection)):
             return table_runs.FROM_NODES

@@ -1,11 +1,32 @@
 """What a question is asked of: an archive, a selection from it, a time zone and prices."""
 
 from bisect import bisect_left
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+import numpy.typing as npt
 
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.times import format_instant
+
+if TYPE_CHECKING:
+    from verdict_analytics.store.session import Session
+
+# By the name of a traces part, a bit for each of its rows. A part with no chosen row is left out.
+RowBits = Mapping[str, npt.NDArray[np.uint8]]
+
+
+class Condition(Protocol):
+    """A test on cases. A higher layer evaluates it, because it knows what a trace means."""
+
+    @property
+    def text(self) -> str: ...
+
+    def matches(self, session: "Session") -> RowBits:
+        """The traces that pass, among those of the session's manifest."""
 
 
 @dataclass(frozen=True)
@@ -18,11 +39,23 @@ class Selection:
     until: int | None = None  # nanoseconds, excluded
     trace_ids: frozenset[str] | None = None
     trace_times: tuple[int, ...] = field(default=(), repr=False)  # sorted starts of `trace_ids`, to skip parts
+    conditions: tuple[Condition, ...] = ()
+    # The traces that pass every condition. Only a session's own selection has this, as it depends on the manifest.
+    matches: RowBits | None = field(default=None, compare=False, repr=False)
 
     @property
     def by_trace(self) -> bool:
         """Whether it asks for something that only a trace has, and so leaves Treeship's records out."""
-        return any(chosen is not None for chosen in (self.model_ids, self.model_hashes, self.trace_ids))
+        chosen = (self.model_ids, self.model_hashes, self.trace_ids)
+        return bool(self.conditions) or any(each is not None for each in chosen)
+
+    def matching_rows(self, part: Part) -> npt.NDArray[np.bool_] | None:
+        """The rows of a traces part that pass the conditions; None where there are no conditions."""
+        if not self.conditions:
+            return None
+        assert self.matches is not None, "conditions are evaluated by a session, so use its selection"
+        bits = self.matches.get(part.name, np.zeros(0, np.uint8))
+        return np.unpackbits(bits, count=part.rows).view(np.bool_) if len(bits) else np.zeros(part.rows, np.bool_)
 
     def takes_model(self, model_id: str, model_hash: str | None) -> bool:
         return (self.model_ids is None or model_id in self.model_ids) and (
@@ -31,6 +64,8 @@ class Selection:
 
     def may_need(self, part: Part) -> bool:
         if not part.overlaps(self.since, None if self.until is None else self.until - 1):
+            return False
+        if self.matches is not None and part.table in ("traces", "nodes", "cases") and part.name not in self.matches:
             return False
         if part.models and not any(self.takes_model(*model) for model in part.models):
             return False
@@ -51,6 +86,7 @@ class Selection:
                 words.append(f"{name} {format_instant(instant, tz)}")
         if self.trace_ids is not None:
             words.append(f"{len(self.trace_ids):,} chosen trace{'' if len(self.trace_ids) == 1 else 's'}")
+        words += [f"where {condition.text}" for condition in self.conditions]
         return ", ".join(words)
 
 

@@ -1,4 +1,4 @@
-"""Rewriting parts: to merge small ones, and to remove traces for good."""
+"""Rewriting parts: to merge small ones, to store the cases that old ones lack, and to remove traces for good."""
 
 import time
 from collections.abc import Iterator
@@ -11,7 +11,15 @@ import pyarrow.compute as pc
 from verdict_analytics.errors import VerdictAnalyticsError, warn
 from verdict_analytics.store import index
 from verdict_analytics.store.manifest import Part
-from verdict_analytics.store.parts import copy_rows, families, new_name, read_part, read_parts, require_sound
+from verdict_analytics.store.parts import (
+    Derivation,
+    copy_rows,
+    families,
+    read_part,
+    read_parts,
+    require_sound,
+    write_family,
+)
 from verdict_analytics.store.schemas import DEPENDENTS, TABLES
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Selection, Source
@@ -22,22 +30,24 @@ from verdict_analytics.tasks import Progress
 _MERGED_BYTES = 6 * 2**20
 _MERGED_ROWS = 200_000
 _INDEX_ROWS = 10_000_000
+_DERIVED = ("table_runs", "cases")
 _PATIENCE_SECONDS = {"compact": 5.0, "forget": 60.0}
 
 
-def compact(root: Path) -> dict[str, int]:
+def compact(root: Path, derive: Derivation) -> dict[str, int]:
     with transaction(root) as change:
         before = change.manifest.parts
         dependents = {name for names in DEPENDENTS.values() for name in names}
-        merges = [group for table in TABLES if table not in dependents for group in _merges(change, table)]
+        merges = [group for table in TABLES if table not in dependents for group in _merges(change, table, derive)]
         progress = Progress("Compacting", len(merges))
         for parts in merges:
             # A new part gets a new checksum, so damage must not be carried into it.
             require_sound(root, parts, thorough=True)
-            name = new_name()
-            for table in dict.fromkeys(part.table for part in parts):
+            tables = {}
+            for table in dict.fromkeys(part.table for part in parts if part.table not in _DERIVED):
                 rows = read_parts(root, table, [part for part in parts if part.table == table])
-                change.append(table, _latest_states(rows) if table == "files" else rows, name)
+                tables[table] = _latest_states(rows) if table == "files" else rows
+            change.added += write_family(change.staging, tables, derive)
             change.remove(parts)
             progress.advance()
         progress.close()
@@ -49,8 +59,11 @@ def compact(root: Path) -> dict[str, int]:
     return {"parts_before": len(before), "parts_after": len(change.manifest.parts), "files_removed": removed}
 
 
-def _merges(change: Transaction, table: str) -> Iterator[list[Part]]:
-    """Runs of small parts that are neighbours in time, so that merged parts can still be skipped by filters."""
+def _merges(change: Transaction, table: str, derive: Derivation) -> Iterator[list[Part]]:
+    """Runs of small parts that are neighbours in time, so that merged parts can still be skipped by filters.
+
+    Traces that have no current `cases` part are rewritten even where they have no neighbour to merge with.
+    """
     is_index = TABLES[table].sorted_by is not None
     limits = np.array([np.inf, _INDEX_ROWS] if is_index else [_MERGED_BYTES, _MERGED_ROWS])
     runs: list[list[list[Part]]] = [[]]
@@ -62,7 +75,9 @@ def _merges(change: Transaction, table: str) -> Iterator[list[Part]]:
             load[:] = 0
         runs[-1].append(family)
         load += size
-    return ([part for family in run for part in family] for run in runs if len(run) > 1)
+    for run in runs:
+        if len(run) > 1 or (run and table == "traces" and not derive.stored_in(run[0])):
+            yield [part for family in run for part in family]
 
 
 def _latest_states(files: pa.Table) -> pa.Table:
@@ -71,10 +86,11 @@ def _latest_states(files: pa.Table) -> pa.Table:
     return files.filter(pc.index_in(names, names).to_numpy() == np.arange(len(names)))
 
 
-def forget(source: Source) -> int:
+def forget(source: Source, derive: Derivation) -> int:
     if source.selection == Selection():
         raise VerdictAnalyticsError(
-            "Say which traces to forget: by id, model or time. To remove everything, delete the archive's folder."
+            "Say which traces to forget: by id, model, time or condition. "
+            "To remove everything, delete the archive's folder."
         )
     with transaction(source.root) as change:
         with Session.open(source) as session:
@@ -85,7 +101,7 @@ def forget(source: Source) -> int:
                 lead = family[0]
                 first, end = times.searchsorted(lead.min_time or 0), times.searchsorted(lead.max_time or 0, "right")
                 if first < end:
-                    _remove(change, family, chosen["trace_id"][first:end].combine_chunks())
+                    _remove(change, family, chosen["trace_id"][first:end].combine_chunks(), derive)
         if chosen.num_rows:
             # The index keeps their keys, so a later ingest finds only duplicates.
             change.append("forgotten", index.keys_of(chosen))
@@ -99,11 +115,11 @@ def forget(source: Source) -> int:
     return int(chosen.num_rows)
 
 
-def _remove(change: Transaction, family: list[Part], trace_ids: pa.Array) -> None:
+def _remove(change: Transaction, family: list[Part], trace_ids: pa.Array, derive: Derivation) -> None:
     require_sound(change.root, family, thorough=True)
     gone = pc.is_in(read_part(change.root, family[0], ["trace_id"])[0], trace_ids).to_numpy()
     if gone.any():
-        change.added += copy_rows(change.root, change.staging, family, ~gone)
+        change.added += copy_rows(change.root, change.staging, family, ~gone, derive)
         change.remove(family)
 
 

@@ -185,7 +185,11 @@ def _index(state: State) -> dict[str, Any]:
         "archive": str(source.root),
         "tz": source.tz,
         "prices": source.prices and str(source.prices),
-        "selection": {k: sorted(v) if isinstance(v, frozenset) else v for k, v in vars(source.selection).items()},
+        "selection": {
+            k: sorted(v) if isinstance(v, frozenset) else v
+            for k, v in vars(source.selection).items()
+            if k not in ("conditions", "matches")
+        },
         "reuse": asked.options.reuse,
         "agents": asked.options.agents if isinstance(asked.options.agents, str) else "function",
         "inputs": asked.supplement and asked.supplement.paths,

@@ -1,0 +1,90 @@
+"""One part of the case table, whether it is stored or has to be derived from a part that an earlier release wrote."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from threading import Lock
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from verdict_analytics.records.case_table.derive import CASES
+from verdict_analytics.records.case_table.layout import FOOTER_KEY, REPEATED_TEXT, TRACE_COLUMNS, Layout, Section
+from verdict_analytics.records.case_table.values import one_array
+from verdict_analytics.store.locations import Location, local_paths
+from verdict_analytics.store.manifest import Part
+from verdict_analytics.store.parts import read_part, require_sound
+
+_REMEMBERED_BYTES = 256 * 2**20
+_SECTIONS = msgspec.json.Decoder(list[Section])
+
+
+class _Footer:
+    """What is known of a part without reading its rows. A derived part's bytes are kept with it."""
+
+    def __init__(self, source: Path | pa.Buffer) -> None:
+        self.content = None if isinstance(source, Path) else source
+        self.metadata = pq.read_metadata(source)
+        self.sections = _SECTIONS.decode(self.metadata.metadata[FOOTER_KEY.encode()])
+        # A parsed footer takes about ten times its stored size.
+        self.bytes: int = 10 * self.metadata.serialized_size + (0 if self.content is None else self.content.size)
+
+
+# Parts never change, so these hold for as long as the process lives. The key is the checksums of the parts read.
+_remembered: dict[tuple[str, ...], _Footer] = {}
+_remembering = Lock()
+
+
+@lru_cache(maxsize=256)
+def decoded_layout(text: bytes) -> Layout:
+    return msgspec.json.decode(text, type=Layout)
+
+
+class CaseFile:
+    def __init__(self, root: Location, family: Sequence[Part]) -> None:
+        self.root = root
+        self.traces, self.nodes = (next(p for p in family if p.table == table) for table in ("traces", "nodes"))
+        self.stored = CASES.stored_in(family)
+        self._footer = self._read_footer()
+        self.sections = self._footer.sections
+
+    @property
+    def content(self) -> pa.Buffer | None:
+        """The Parquet bytes of a part that is not stored."""
+        return self._footer.content
+
+    def column(self, name: str) -> pa.Array:
+        coded = [name] if name.startswith(REPEATED_TEXT) else None
+        source = local_paths(self.root, [self.stored])[0] if self.stored else self.content
+        try:
+            with pq.ParquetFile(
+                source, metadata=self._footer.metadata, read_dictionary=coded, pre_buffer=False
+            ) as file:
+                return one_array(file.read([name], use_threads=False).column(0))
+        except (OSError, pa.ArrowException):
+            require_sound(self.root, [self.stored] if self.stored else [], thorough=True)
+            raise
+
+    def trace_column(self, name: str) -> pa.Array:
+        return self.column(name) if name in TRACE_COLUMNS else one_array(read_part(self.root, self.traces, [name])[0])
+
+    def _read_footer(self) -> _Footer:
+        parts = [self.stored] if self.stored else [self.traces, self.nodes]
+        key = tuple(part.sha256 for part in parts)
+        if (footer := _remembered.get(key)) is not None:
+            return footer
+        try:
+            footer = _Footer(local_paths(self.root, parts)[0] if self.stored else self._derived())
+        except (OSError, pa.ArrowException, msgspec.DecodeError):
+            require_sound(self.root, parts, thorough=True)
+            raise
+        with _remembering:
+            if footer.bytes + sum(each.bytes for each in _remembered.values()) > _REMEMBERED_BYTES:
+                _remembered.clear()
+            _remembered[key] = footer
+        return footer
+
+    def _derived(self) -> pa.Buffer:
+        traces = read_part(self.root, self.traces, list(CASES.trace_columns))
+        return CASES.build(traces, read_part(self.root, self.nodes, list(CASES.node_columns)))
