@@ -158,7 +158,7 @@ def test_a_harmed_part_is_named_and_never_skipped(tmp_path, harm):
 
 @pytest.mark.parametrize(
     ("manifest", "message"),
-    [('{"format_version": 2, "parts": 0}', "version 2, newer .* Upgrade"), ('{"form', "damaged"), (None, "is missing")],
+    [('{"format_version": 3, "parts": 0}', "version 3, newer .* Upgrade"), ('{"form', "damaged"), (None, "is missing")],
 )
 def test_an_unreadable_manifest_is_refused_and_never_overwritten(tmp_path, manifest, message):
     archive = archive_of(tmp_path, trace())
