@@ -9,14 +9,17 @@ from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
 from verdict_analytics.display.graph import graph
 from verdict_analytics.display.html import collected, grid, render, themed
+from verdict_analytics.display.lint_view import lint_view
 from verdict_analytics.display.tables import sheet_of
 from verdict_analytics.display.trace.nodes import Record
 from verdict_analytics.display.trace.tree import tree
 from verdict_analytics.engine.loaded import DecisionModel, Run, model_of, program_of
-from verdict_analytics.engine.model_diff import ModelDiff
+from verdict_analytics.engine.model_diff import ModelDiff, conclusion
 from verdict_analytics.errors import VerdictAnalyticsError, counted
 from verdict_analytics.ingest.run import IngestReport
-from verdict_analytics.model.changes import Change, shortened_pair
+from verdict_analytics.lint import faults_at_load
+from verdict_analytics.lint.frame import LintFrame
+from verdict_analytics.model.changes import IGNORED, Change, shortened_pair
 from verdict_analytics.model.walk import tables
 from verdict_analytics.store.manifest import MANIFEST
 from verdict_analytics.store.source import Source
@@ -33,6 +36,8 @@ def as_html(shown: object) -> str:
         case ModelDiff():
             about = f"From version {shown.old_hash[:12]} to {shown.new_hash[:12]}: {counted(len(shown), 'change')}"
             return themed(render("parts", "card", "Model changes", about, [diff_table(shown)]))
+        case LintFrame() if shown.model:
+            return themed(lint_view(shown.model, shown.findings))
         case IngestReport():
             return themed(_ingest(shown))
     raise TypeError(f"no HTML for {type(shown).__name__}")
@@ -49,7 +54,7 @@ def _model(loaded: DecisionModel) -> Markup:
         title += f", of which the first {_MAX_RULES} are shown" * (len(sheet.rows) > _MAX_RULES)
         sheet.rows = sheet.rows[:_MAX_RULES]
         blocks.append(render("parts", "folded", title, render("table", "table", sheet)))
-    notes = [*program_of(loaded).problems[:10]]
+    notes = [fault.message for fault in faults_at_load(program_of(loaded))[:10]]
     notes += [f"Showing {_MAX_TABLES} of {len(owned):,} tables."] * (len(owned) > _MAX_TABLES)
     about = f"{model.id}, version {formats.version(model.hash, model.version)}"
     return render("parts", "card", model.name or model.id, about, [graph(model), *blocks], notes)
@@ -57,7 +62,8 @@ def _model(loaded: DecisionModel) -> Markup:
 
 def diff_table(diff: ModelDiff) -> Markup:
     rows = [(change, _place(change), *_texts(change)) for change in diff.changes[:_MAX_CHANGES]]
-    return render("model", "diff", rows, len(diff) - len(rows), not diff.logic_changed)
+    has_ignored = any(change.part == IGNORED for change in diff.changes)
+    return render("model", "diff", rows, len(diff) - len(rows), conclusion(diff), "warn" if has_ignored else "good")
 
 
 def _place(change: Change) -> str:
