@@ -20,10 +20,10 @@ import pyarrow as pa
 from nacl.signing import SigningKey
 
 from verdict_analytics.engine.context import NoReply, Question, Reply
-from verdict_analytics.engine.loaded import traced_run
 from verdict_analytics.engine.program import Program
 from verdict_analytics.engine.recording import timestamp
 from verdict_analytics.feel.convert import from_python, to_wire
+from verdict_analytics.loaded.model import traced_run
 from verdict_analytics.model.read import read_model_file
 
 Json = dict[str, Any]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from verdict_analytics.archive import Archive
     from verdict_analytics.archive.replays import load_replay
     from verdict_analytics.display.demo import demo_data
-    from verdict_analytics.engine import diff_models, load_model
+    from verdict_analytics.loaded import diff_models, load_model
 
 __all__ = [
     "Archive",
@@ -31,8 +31,8 @@ __all__ = [
 _HOMES = {
     "Archive": "archive",
     "demo_data": "display.demo",
-    "load_model": "engine",
-    "diff_models": "engine",
+    "load_model": "loaded",
+    "diff_models": "loaded",
     "load_replay": "archive.replays",
 }
 

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from verdict_analytics.display.trace.stored_trace import Trace as Trace
     from verdict_analytics.display.widgets.explorer import Explorer as Explorer
     from verdict_analytics.display.widgets.replay_explorer import ReplayExplorer as ReplayExplorer
-    from verdict_analytics.engine.loaded import ModelSource as ModelSource
     from verdict_analytics.ingest.run import IngestReport as IngestReport
+    from verdict_analytics.loaded.model import ModelSource as ModelSource
 
 _HOMES = {
     "Archive": ".archive",
@@ -27,7 +27,7 @@ _HOMES = {
     "DataFrame": "polars",
     "Explorer": ".display.widgets.explorer",
     "IngestReport": ".ingest.run",
-    "ModelSource": ".engine.loaded",
+    "ModelSource": ".loaded.model",
     "ReplayExplorer": ".display.widgets.replay_explorer",
     "ReplayResult": ".display.replay_result",
     "SweepResult": ".display.replay_result",

@@ -3,7 +3,7 @@ import pytest
 import verdict_analytics as va
 from tests.model.documents import agent, decision, load
 from verdict_analytics.engine.context import NoReply, Reply
-from verdict_analytics.engine.loaded import traced_run
+from verdict_analytics.loaded.model import traced_run
 
 CHOICE = {"enumeration": ["Low", "low", "High", "0.1"]}
 RECORD = {"components": {"n": {"type_ref": "number"}, "tags": CHOICE | {"collection": True}}}
@@ -62,6 +62,7 @@ def test_failure_policies():
     assert "VERDICT_EVAL_007" in node["annotations"]["error"]
 
 
+@pytest.mark.filterwarnings("ignore:.* loads, but has faults")
 def test_a_fallback_runs_in_the_agents_scope_without_its_own_requirements():
     logic = agent(on_failure="fallback", fallback_decision="rules")
     model = load(decision("d", logic), decision("rules", "[x, other]", "other"), decision("other", "5"))

@@ -35,6 +35,7 @@ FALLS_BACK = agent(on_failure="fallback", fallback_decision="rules", validator="
         (FALLS_BACK, {"x", "y", "early"}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.* loads, but has faults")
 def test_what_a_decision_really_reads(logic, paths):
     assert {".".join(path) for path in of(logic).paths} == paths
 
@@ -58,6 +59,7 @@ def test_the_clock_and_agents_are_found_through_calls():
         (FALLS_BACK, "fallback"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.* loads, but has faults")
 def test_the_fingerprint_follows_only_the_logic_that_is_used(logic, edit):
     edits = ("body", "served", "helper", "fallback")
     assert [name for name in edits if of(logic, **{name: "y + 99"}).fingerprint != of(logic).fingerprint] == [edit]

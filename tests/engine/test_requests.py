@@ -58,6 +58,7 @@ def test_a_bad_request_raises(arguments, message):
         chain().evaluate(**{"inputs": {}} | arguments)
 
 
+@pytest.mark.filterwarnings("ignore:Nothing in the model reads")
 def test_a_supplied_decision_is_skipped_and_has_no_node():
     run = chain().evaluate({"a": 10, "unused": object()}, decision="b")
     assert (run.outputs, shape(run.trace["root"])) == ({"b": 20}, ("b", ["b"]))
@@ -65,11 +66,13 @@ def test_a_supplied_decision_is_skipped_and_has_no_node():
 
 
 @pytest.mark.parametrize("payload", [{"v": 1, "Name": 2, "i": 3}, {"Name": 1, "i": 3}, {"i": 1}])
+@pytest.mark.filterwarnings("ignore:Nothing in the model reads")
 def test_an_input_is_keyed_by_variable_then_name_then_id(payload):
     model = load(decision("d", "v", inputs=["i"]), inputs=[{"id": "i", "name": "Name", "variable": {"name": "v"}}])
     assert model.evaluate(payload).outputs == {"d": 1}
 
 
+@pytest.mark.filterwarnings("ignore:.* loads, but has faults")
 def test_scope_is_shared_with_earlier_layers_only():
     model = load(decision("a", "1"), decision("b", "a"), decision("c", "[a, x]", "b", inputs=()))
     assert model.evaluate({"x": 5}).outputs == {"a": 1, "c": [1, 5]}
@@ -105,6 +108,7 @@ def test_a_boxed_invocation_sees_the_callers_scope_and_gets_its_own_node():
     assert (inner["annotations"]["invoked_bkm"], inner["annotations"]["matched_rules"]) == ("k", ["k_rule_1"])
 
 
+@pytest.mark.filterwarnings("ignore:.* loads, but has faults")
 def test_a_bkm_called_from_feel_sees_no_data_and_annotates_the_root():
     bkms = [bkm("k", ["n"], table("U", ["-", "[twice(n), x]"], inputs=["n"]), ["twice"]), bkm("twice", ["n"], "2 * n")]
     model = load(decision("d", "[k(x), k()]", knowledge=["k"]), bkms=bkms)
@@ -113,6 +117,7 @@ def test_a_bkm_called_from_feel_sees_no_data_and_annotates_the_root():
     assert run.trace["root"]["annotations"]["matched_rules"] == ["k_rule_1"]
 
 
+@pytest.mark.filterwarnings("ignore:.* loads, but has faults")
 def test_a_bkm_that_nothing_requires_is_null_when_called_and_is_reported():
     run = load(decision("d", "k(1)"), bkms=[bkm("k", ["n"], "n")]).evaluate({"x": 1})
     assert (run.outputs, ["'k' was called" in note for note in run.diagnostics]) == ({"d": None}, [True])

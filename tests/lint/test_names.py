@@ -48,7 +48,7 @@ def test_an_unbound_name_is_an_error_with_its_remedy(decisions, parts, says):
         "is defined(y)",
         "{a: 1, b: a}",
         "sort(x, function(a, b) a < b)",
-        context(("f", function(["n"], "f(n)")), ("", "f(x)")),
+        context(("f", function(["n"], "n + x")), ("", "f(x)")),
         agent(validator="value != x"),
         invocation("k", ("n", "1")),
         "level",

@@ -125,10 +125,12 @@ def relation(*rows):
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.* loads, but has faults")
 def test_each_kind_of_edit(old, new, expected):
     assert changes(old, new) == expected
 
 
+@pytest.mark.filterwarnings("ignore:.* loads, but has faults")
 def test_elements_requirements_and_bkm_bodies():
     old = load(decision("a", "1"), decision("gone", "2"), bkms=[bkm("k", ["n"], "n")])
     new = load(decision("a", "1", "fresh"), decision("fresh", "y"), inputs="xy", bkms=[bkm("k", ["n", "m"], "n * m")])

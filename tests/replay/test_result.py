@@ -193,6 +193,7 @@ def test_a_sweep_of_one_cell_shows_the_overlap_that_it_makes(scores):
         ("x * 0.5", None, 2, "x * 2"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.* loads, but has faults")
 def test_which_numbers_a_sweep_replaces(tmp_path, text, literal, value, expected):
     program = va.load_model(saved(tmp_path, decision("d", text)))._program
     assert Knob(program, "d", None, None, "", literal).set_to(value).decisions[0].logic.text == expected

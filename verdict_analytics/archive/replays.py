@@ -11,7 +11,7 @@ from verdict_analytics.errors import warn
 
 if TYPE_CHECKING:
     from verdict_analytics.display.replay_result import ReplayResult, SweepResult
-    from verdict_analytics.engine.loaded import ModelSource
+    from verdict_analytics.loaded.model import ModelSource
     from verdict_analytics.replay.run.rerun import Agents
 
 

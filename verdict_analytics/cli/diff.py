@@ -19,7 +19,7 @@ def diff(
 ) -> None:
     """List what changed in the logic between two models. Ids, comments and layout are not logic."""
     # Imported here, so that --help does not wait for the evaluator.
-    from verdict_analytics.engine import diff_models
+    from verdict_analytics.loaded import diff_models
 
     result = diff_models(old, new)
     if format is Format.table:

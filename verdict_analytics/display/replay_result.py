@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Self
 
 from verdict_analytics.display.trace.stored_trace import Trace
-from verdict_analytics.engine.loaded import program_of
+from verdict_analytics.loaded.model import program_of
 from verdict_analytics.replay.results.result import Replay
 from verdict_analytics.replay.sweep import Sweep
 

@@ -12,8 +12,8 @@ from verdict_analytics.display.privacy import Screen
 from verdict_analytics.display.reprs import diff_table
 from verdict_analytics.display.trace.nodes import Record
 from verdict_analytics.display.trace.tree import comparison, read_record
-from verdict_analytics.engine.loaded import program_of
 from verdict_analytics.errors import counted
+from verdict_analytics.loaded.model import program_of
 from verdict_analytics.replay.results.result import Replay, source_of
 
 Object = dict[str, Any]

@@ -13,12 +13,12 @@ from verdict_analytics.display.lint_view import lint_view
 from verdict_analytics.display.tables import sheet_of
 from verdict_analytics.display.trace.nodes import Record
 from verdict_analytics.display.trace.tree import tree
-from verdict_analytics.engine.loaded import DecisionModel, Run, model_of, program_of
-from verdict_analytics.engine.model_diff import ModelDiff, conclusion
 from verdict_analytics.errors import VerdictAnalyticsError, counted
 from verdict_analytics.ingest.run import IngestReport
 from verdict_analytics.lint import faults_at_load
 from verdict_analytics.lint.frame import LintFrame
+from verdict_analytics.loaded.diff import ModelDiff, conclusion
+from verdict_analytics.loaded.model import DecisionModel, Run, model_of, program_of
 from verdict_analytics.model.changes import IGNORED, Change, shortened_pair
 from verdict_analytics.model.walk import tables
 from verdict_analytics.store.manifest import MANIFEST

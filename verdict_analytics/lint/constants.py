@@ -14,7 +14,7 @@ INPUT = syntax.Name(syntax.INPUT)
 
 _CLOCK_FUNCTIONS = ("now", "today")
 _NOT_FOLDED = (syntax.Name, syntax.For, syntax.Quantified, syntax.Lambda)  # a loop can take long to run
-_COMBINATIONS = (syntax.Compare, syntax.Logic, syntax.Between, syntax.In)
+_COMBINATIONS = (syntax.Compare, syntax.Logic, syntax.Between, syntax.In, syntax.If)
 
 
 class NotConstant(Exception):
@@ -52,9 +52,11 @@ class Constants:
         """
         if test == INPUT:
             return []
+        if isinstance(test, syntax.If) and test.condition == INPUT:
+            raise NotConstant  # Its result changes at zero and at the empty string, which it does not name.
         if isinstance(test, syntax.Call) and called_name(test) == "not":
             return [bound for argument in test.arguments for bound in self.bounds(argument)]
-        if isinstance(test, _COMBINATIONS):
+        if isinstance(test, _COMBINATIONS) and not self.is_constant(test):
             return [bound for child in syntax.children(test) for bound in self.bounds(child)]
         return list(_single_values(self.value(test)))
 

@@ -52,6 +52,8 @@ class NameCheck:
             yield finding(
                 "warning", "unsupported", f"{cause} Use boxed invocations, or pass the result as an argument."
             )
+        elif name == "partial" and any(isinstance(node, syntax.For) for node in syntax.walk(text.tree)):
+            yield finding("warning", "unsupported", "Verdict's `for` has no `partial`, so that is null.")
         elif name in calls and name in builtins_of(DMN):
             yield finding("warning", "unsupported", f"Verdict lacks the function {name!r}, so the call is null.")
         elif function := next((call for call in calls if call.startswith(f"{name}.")), None):

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import pairwise
 
 from verdict_analytics.engine.sources import Parsed
 from verdict_analytics.feel import interpreter, syntax
 from verdict_analytics.feel.convert import to_wire
 from verdict_analytics.feel.dialects import DMN, VERDICT
 from verdict_analytics.feel.errors import FeelError
+from verdict_analytics.feel.operators import compare
 from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.temporal import Temporal
 from verdict_analytics.feel.values import Value, spell
@@ -38,6 +40,7 @@ class QuirkCheck:
             yield from self._other_reading(text)
             yield from self._null_condition(text, nodes)
             yield from self._null_match(text, nodes)
+            yield from self._recursion(text)
             yield from self._constant_parts(text, nodes)
             yield from self._fractional_bounds(text, nodes)
             yield from self._text_as_temporal(text, nodes)
@@ -55,8 +58,12 @@ class QuirkCheck:
     def _other_reading(self, text: ScopedText) -> Iterator[Finding]:
         # The empty cell stands for a text that does not parse, which has a finding of its own.
         if text.tree != syntax.Cell() and self._parsed_as_dmn.tree(text.source) != text.tree:
-            message = f"Verdict and DMN split {text.source.text!r} into different names and operations."
-            yield Finding("warning", "dialect", text.place, f"{message} Use plain names, and parentheses.")
+            if text.source.is_test and text.source.text.count("[") != text.source.text.count("]"):
+                remedy = "It splits a cell by counting brackets, so write open ends as (1..2), not as ]1..2[."
+            else:
+                remedy = "Use names that hold no keyword or operator, and add parentheses."
+            message = f"Verdict does not read {text.source.text[:200]!r} as DMN does. {remedy}"
+            yield Finding("warning", "dialect", text.place, message)
 
     def _null_condition(self, text: ScopedText, nodes: list[syntax.Tree]) -> Iterator[Finding]:
         conditions = [n.condition for n in nodes if isinstance(n, syntax.If) and _can_be_null(n.condition)]
@@ -84,6 +91,13 @@ class QuirkCheck:
             if on_input.alternatives and self._outcome(on_input, (syntax.INPUT,), None):
                 message = "this cell also matches a null input in Verdict. Write a range, or add `? != null and`."
                 yield Finding("warning", "dialect", text.place, message, {text.source.column: None})
+
+    def _recursion(self, text: ScopedText) -> Iterator[Finding]:
+        path = text.logic.path
+        functions = {name for name, slot in pairwise(path) if slot == "body"}  # the context entries that hold this text
+        for name in sorted(functions.intersection(path[0] for path in self._scopes.free_paths(text))):
+            message = f"the boxed function {name!r} cannot call itself in Verdict, so that call is null."
+            yield Finding("warning", "unsupported", text.place, message)
 
     def _constant_parts(self, text: ScopedText, nodes: list[syntax.Tree]) -> Iterator[Finding]:
         """The innermost constant that is null, or that has another value in DMN."""
@@ -197,12 +211,12 @@ class QuirkCheck:
         match node:
             case syntax.Call(syntax.Name("day of week" | "month of year" as name)):
                 return f"{name}() gives no string in Verdict, so comparing its result with a string is null."
-            case syntax.For(reads_partial=True):
-                return "Verdict's `for` has no `partial`, so that is null."
+            case syntax.Interval(syntax.Literal(start), syntax.Literal(end), True, end_included) if compare(
+                ">" if end_included else ">=", start, end
+            ):
+                return f"this range is empty, but Verdict still matches its start, {spell(start)}."
             case syntax.InstanceOf(type=syntax.Type(name)) if name in self._program.parsed.types:
                 return f"Verdict's `instance of` does not know the model's type {name!r}, so it is null."
-            case syntax.Lambda(external=True):
-                return "Verdict does not run external functions, so a call of this one is null."
         return None
 
 

@@ -12,7 +12,6 @@ from verdict_analytics.engine.evaluation import argument_names
 from verdict_analytics.engine.program import Program
 from verdict_analytics.engine.sources import FeelText, sources
 from verdict_analytics.feel import syntax
-from verdict_analytics.feel.dialects import VERDICT
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.position import Position
 from verdict_analytics.model.walk import Slots, children
@@ -147,7 +146,7 @@ class Scopes:
             return
         if isinstance(logic.node, el.Invocation) and (bkm := self.program.graph.find(logic.node.called, el.Bkm)):
             yield bkm, logic.scope.adding(*argument_names(logic.node, bkm))
-        from_text = Scope(_FUNCTIONS_LAYER if self.program.dialect is VERDICT else _INPUTS_LAYER)
+        from_text = Scope(_INPUTS_LAYER if self.program.dialect.functions_see_each_other else _FUNCTIONS_LAYER)
         for text in self._texts_of(logic):
             for path in self.free_paths(text):
                 if isinstance(called := self.element(text.scope, path[0]), el.Bkm):

@@ -10,9 +10,9 @@ from typing import Any
 
 import polars as pl
 
-from verdict_analytics.engine.loaded import DecisionModel
 from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
+from verdict_analytics.loaded.model import DecisionModel
 from verdict_analytics.model import elements as el
 from verdict_analytics.replay.edits import Knob
 from verdict_analytics.replay.results import counting, notes

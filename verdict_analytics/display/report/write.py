@@ -22,8 +22,8 @@ from verdict_analytics.display.report.cost_section import cost_section
 from verdict_analytics.display.report.draft import Draft
 from verdict_analytics.display.report.model_section import model_section
 from verdict_analytics.display.reprs import versions_grid
-from verdict_analytics.engine.loaded import program_of
 from verdict_analytics.errors import VerdictAnalyticsError, counted
+from verdict_analytics.loaded.model import program_of
 from verdict_analytics.store.source import Source
 from verdict_analytics.times import format_instant
 

@@ -13,8 +13,8 @@ from verdict_analytics.display.replay_views import STATUSES, Matrix
 from verdict_analytics.display.tables import sheet_of
 from verdict_analytics.display.trace.tree import read_record, tree
 from verdict_analytics.display.widgets.panel import Frame, row
-from verdict_analytics.engine.loaded import program_of
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.loaded.model import program_of
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.edit import cells, find_cell
 from verdict_analytics.model.walk import owners, walk

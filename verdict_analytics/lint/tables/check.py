@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from functools import cached_property
 
 from verdict_analytics.engine.tables import has_default
 from verdict_analytics.errors import counted
 from verdict_analytics.feel import syntax
 from verdict_analytics.feel.errors import FeelError
-from verdict_analytics.feel.operators import identity
-from verdict_analytics.feel.values import spell
+from verdict_analytics.feel.operators import equal
+from verdict_analytics.feel.values import Value, spell
 from verdict_analytics.lint.constants import Constants, NotConstant
 from verdict_analytics.lint.declared import SINGLE_HIT, Declarations
 from verdict_analytics.lint.findings import Finding, Severity, listed
@@ -131,12 +132,19 @@ class TableCheck:
     def _results(self) -> list[tuple[Hashable, ...]]:
         """Each rule's outputs: the value of a constant, and the syntax tree of anything else."""
 
+        others: list[Value] = []  # Only FEEL's `=` can compare these, so each is known by its place in this list.
+
         def result(text: str) -> Hashable:
             tree = self._parsed.expression(text)
             try:
-                return identity(self._constants.value(tree)) if tree else None
+                value = self._constants.value(tree) if tree else None
             except NotConstant:
                 return tree
+            if isinstance(value, Decimal | str):
+                return value
+            number = next((n for n, other in enumerate(others) if equal(other, value)), len(others))
+            others[number : number + 1] = [value]
+            return "other", number
 
         return [tuple(map(result, rule.then)) for rule in self.table.rules]
 

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import polars as pl
 
-from verdict_analytics.engine.loaded import DecisionModel
-from verdict_analytics.engine.model_diff import ModelDiff, diff_models
 from verdict_analytics.errors import VerdictAnalyticsError, unknown
+from verdict_analytics.loaded.diff import ModelDiff, diff_models
+from verdict_analytics.loaded.model import DecisionModel
 from verdict_analytics.model import elements as el
 from verdict_analytics.replay import edits
 from verdict_analytics.replay.results import breakdown, notes, state

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from verdict_analytics.engine.loaded import ModelSource, load_model
 from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
+from verdict_analytics.loaded.model import ModelSource, load_model, warn_of_faults
 from verdict_analytics.model.read import read_model, read_model_file
 from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.replay.inputs.supplied import read_supplement
@@ -62,8 +62,7 @@ def started(
         if not allow_unparsable:
             refuse_unparsable(candidate, [*versions.values(), *([before] if before else [])])
         for program in dict.fromkeys(filter(None, (candidate, before))):
-            if program.problems:
-                load_model(program.model)  # which warns of them
+            warn_of_faults(program)
         if before and before.model.id not in (model_id, candidate.model.id):
             warn(f"The baseline is the model {before.model.id}, and these traces are of {model_id}.")
         warn_of_gaps(session)

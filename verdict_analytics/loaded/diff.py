@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields
 from itertools import groupby
-from typing import TYPE_CHECKING
 
-from verdict_analytics.engine.loaded import ModelSource, load_model
+from verdict_analytics import hints
+from verdict_analytics.loaded.model import ModelSource, load_model, program_of
 from verdict_analytics.model.changes import IGNORED, Change, describe
 from verdict_analytics.model.diff import diff
 from verdict_analytics.showing import Shown
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +39,7 @@ class ModelDiff(Shown):
         """Whether the two models can answer differently in Verdict."""
         return any(change.affects_logic for change in self.changes)
 
-    def to_frame(self) -> "pl.DataFrame":
+    def to_frame(self) -> "hints.DataFrame":
         """List the changes as a table.
 
         Returns:
@@ -110,6 +107,6 @@ def diff_models(old: ModelSource, new: ModelSource) -> ModelDiff:
         >>> print(va.diff_models(old, new).changes[2])
         Track Record: rule 3 (record_patchy) 'Late payments': [1..2] -> [1..3]
     """
-    before, after = load_model(old)._program.logic, load_model(new)._program.logic
+    before, after = (program_of(load_model(model)).logic for model in (old, new))
     declarations_changed = before.declarations() != after.declarations()
     return ModelDiff(before.model.hash, after.model.hash, tuple(diff(before, after)), declarations_changed)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from verdict_analytics import hints
 from verdict_analytics.engine import failures
 from verdict_analytics.engine.context import Bridge, NoReply, Question, Reply
 from verdict_analytics.engine.evaluation import Evaluation, supplied_key
@@ -20,13 +21,15 @@ from verdict_analytics.feel.convert import from_python, to_wire
 from verdict_analytics.feel.dialects import VERDICT, dialect_named
 from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.values import Value, Variables
+from verdict_analytics.lint import all_findings, faults_at_load
+from verdict_analytics.lint.request_keys import request_warning
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.read import format_named, read_model_file
 from verdict_analytics.model.walk import walk
 from verdict_analytics.showing import Shown
 from verdict_analytics.times import format_instant
 
-_PROBLEMS_SHOWN = 10
+_FAULTS_SHOWN = 10
 _EPOCH = temporal.Date(1970, 1, 1).ordinal * temporal.DAY
 
 
@@ -80,8 +83,33 @@ class DecisionModel(Shown):
             raise VerdictAnalyticsError("`decision` and `service` are ids or names. Pass them as text.")
         plan = program.plan(decision, service)
         payload = _payload(program, _mapping("inputs", inputs))
+        if message := request_warning(program, plan, inputs):
+            warn(message)
         bridge = _bridge(program, _mapping("agent_answers", agent_answers or {}))
         return traced_run(program, plan, payload, bridge, time.time_ns() if at is None else clock(at))
+
+    def lint(self) -> "hints.DataFrame":
+        """Find where the model does not do what its author meant. No traces are needed.
+
+        It reports text that Verdict cannot parse, names that nothing binds, content that Verdict ignores or reads
+        differently from DMN, values outside the declared ones, and each table's gaps, overlaps and unreachable rules.
+        The findings describe what Verdict does, whichever dialect the model was loaded in.
+
+        Returns:
+            A row per finding, errors first, which shows in a notebook with the findings marked on the tables.
+            `severity` is `error`, `warning` or `note`. `code` is `unparsable`, `unbound_name`, `unsupported`,
+            `dialect`, `value_not_allowed`, `gap`, `overlap`, `unreachable_rule`, or `not_analysed` where a check is
+            incomplete. `decision_id` and `rule_id` say where, `message` gives the cause and the remedy, and `example`
+            is an input that shows the finding, as a JSON object of column labels and values.
+
+        Example:
+            >>> findings = va.load_model(demo / "models/working_capital-1.0.dmn").lint()
+            >>> findings.select("code", "rule_id", "example").row(0)
+            ('overlap', 'record_clean', '{"Months trading": 12, "Late payments": 0}')
+        """
+        from verdict_analytics.lint.frame import LintFrame  # Evaluating a model does not need Polars.
+
+        return LintFrame.of(self._program.model, all_findings(self._program))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model's document, in the format that it was read in."""
@@ -125,11 +153,16 @@ def load_model(path: ModelSource, *, dialect: str | None = None) -> DecisionMode
     if not isinstance(path, str | os.PathLike | el.Model):
         raise VerdictAnalyticsError(f"A model is given by its path, not by a {type(path).__name__}.")
     program = Program(path if isinstance(path, el.Model) else read_model_file(Path(path)), wanted or VERDICT)
-    if problems := program.problems:
-        lines = [f"- {problem}." for problem in problems[:_PROBLEMS_SHOWN]]
-        lines += [f"- and {len(problems) - _PROBLEMS_SHOWN} more."] * (len(problems) > _PROBLEMS_SHOWN)
-        warn("\n".join([f"{program.model.filename} loads, but has faults to correct:", *lines]))
+    warn_of_faults(program)
     return DecisionModel(program)
+
+
+def warn_of_faults(program: Program) -> None:
+    if faults := faults_at_load(program):
+        lines = [f"- [{fault.code}] {fault.message}" for fault in faults[:_FAULTS_SHOWN]]
+        if len(faults) > _FAULTS_SHOWN:
+            lines.append(f"- and {len(faults) - _FAULTS_SHOWN:,} more, which lint() lists.")
+        warn("\n".join([f"{program.model.filename} loads, but has faults to correct:", *lines]))
 
 
 def traced_run(
