@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from tests.builders import record, statement, table_node, trace
 from verdict_analytics.ingest.files.split import Broken, Malformed, Splitter
-from verdict_analytics.ingest.sources.formats import recognise
+from verdict_analytics.ingest.sources import formats
+from verdict_analytics.ingest.sources.record import Record
 
 TEXT = st.text('{}[]",\\\n é', max_size=6)
 SCALARS = st.none() | st.booleans() | st.integers() | TEXT
@@ -69,5 +70,7 @@ def test_any_value_in_any_place_is_kept_or_refused_without_a_crash(sample, choic
     places = paths(changed)
     owner, key = places[choice % len(places)]
     owner[key] = value
-    [(_, _, found)] = split(json.dumps(changed).encode() + b"\n", recognise)
+    [(_, _, found)] = split(json.dumps(changed).encode() + b"\n", formats.parse)
     assert not isinstance(found, Broken)
+    if isinstance(found, Record):
+        formats.read(found)

@@ -75,7 +75,7 @@ def test_a_broken_model_is_rejected_with_its_line(tmp_path):
     [
         ("absent", None, "does not exist. Expected"),
         ("*.absent", None, "matches no file"),
-        ("empty.jsonl", b"", "Nothing recognisable.*Expected Verdict traces"),
+        ("notes.txt", b"model_id=m {x}", "Nothing recognisable.*Expected Verdict traces"),
         ("other.json", b'{"name": 1}', "Nothing recognisable"),
         ("wide.jsonl", GOOD.encode("utf-16"), "Save it as UTF-8"),
     ],

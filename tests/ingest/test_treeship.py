@@ -1,3 +1,4 @@
+import hashlib
 import json
 import random
 
@@ -109,3 +110,21 @@ def test_no_secret_of_a_treeship_home_reaches_the_archive(tmp_path):
     assert (report.statements, report.events, report.rejected, report.skipped) == (1, 1, 0, 5)
     for table in archive.sql("show tables")["name"]:
         assert secret not in str(archive.sql(f"from {table}").to_dicts())
+
+
+def test_a_participant_s_id_is_the_hash_of_its_envelope(tmp_path):
+    joined = record({"type": "treeship/session-participant/v1", "timestamp": "2026-03-05T10:00:00Z"})
+    digest = hashlib.sha256(json.dumps(joined["envelope"], separators=(",", ":")).encode()).hexdigest()
+    joined |= {"artifact_id": f"art_{digest[:32]}", "digest": f"sha256:{digest}"}
+    archive = archive_of(tmp_path, joined, joined["envelope"])
+    assert archive.sql("select artifact_id from artifacts").item() == joined["artifact_id"]
+    joined["envelope"]["signatures"][0]["sig"] = "BBBB"
+    with pytest.warns(va.VerdictAnalyticsWarning, match="altered after signing"):
+        archive_of(tmp_path, joined)
+
+
+def test_a_package_s_keys_verify_its_artifacts(tmp_path, shared):
+    package, archive = shared / "faults/package.treeship", va.Archive(tmp_path / "lake")
+    assert archive.ingest(package, shared / "faults/participant-record.json", strict=True).artifacts == 3
+    checked = archive.verify(keys=package / "keys.json")
+    assert sorted(checked.filter(checked["kind"] != "part")["status"]) == ["unchecked", "valid", "valid"]

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Container, Mapping
-from pathlib import Path
 
 from verdict_analytics.ingest.files import streams
+from verdict_analytics.ingest.files.split import RECORD_AT_MARGIN
 from verdict_analytics.ingest.read_positions import FileState
 from verdict_analytics.ingest.reading import Piece, Task
-from verdict_analytics.ingest.sources.file_kinds import kind_of
+from verdict_analytics.ingest.sources.file_kinds import HEAD_BYTES, kind_of
+from verdict_analytics.store.locations import Location, open_source
 
 WORTH_A_POOL = 48 * 2**20  # below this, starting workers takes longer than they save
 _LARGEST_TASK = 64 * 2**20
@@ -22,7 +23,7 @@ def work(path: str, state: FileState) -> int:
     return (state.size - state.resume_offset) * expansion + _COST_OF_A_FILE
 
 
-def plan(staging: Path, files: Mapping[str, FileState], workers: int, uncut: Container[str]) -> list[Task]:
+def plan(staging: Location, files: Mapping[str, FileState], workers: int, uncut: Container[str]) -> list[Task]:
     total = sum(work(path, state) for path, state in files.items())
     rounds = math.ceil(total / (_LARGEST_TASK * workers)) or 1
     target = max(math.ceil(total / (rounds * workers)), _SMALLEST_TASK)
@@ -48,11 +49,12 @@ def _cut(path: str, state: FileState, count: int) -> list[Piece]:
 
 
 def _can_be_cut(path: str) -> bool:
-    """Whether records start at the beginning of lines, as in JSON Lines and in appended documents."""
+    """Whether records start at the beginning of lines, as in logs, in JSON Lines and in appended documents."""
     try:
-        with streams.open_file(path) as file:
-            head = file.read(2**20)
+        with open_source(path) as file:
+            head = b"" if streams.is_compressed(file) else file.read(2**20)
     except OSError:
         return False
-    opens_record = head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{")
-    return opens_record and b"\n{" in head and kind_of(path, head) == "json"
+    kind = kind_of(path, head[:HEAD_BYTES])
+    is_one_array = head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"[") and kind != "text"
+    return kind in ("json", "json log", "text") and not is_one_array and bool(RECORD_AT_MARGIN.search(head))

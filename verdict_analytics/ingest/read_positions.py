@@ -12,14 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from verdict_analytics.ingest.files.discover import File
-from verdict_analytics.ingest.files.streams import open_file
 from verdict_analytics.ingest.reading import PieceResult, printable
+from verdict_analytics.store.locations import open_source
 from verdict_analytics.store.parts import read_parts
 from verdict_analytics.store.schemas import TABLES, TEXT
 from verdict_analytics.store.transaction import Transaction
 from verdict_analytics.tasks import run_tasks
 
 _FILES_PER_CHECK = 500
+# Starts the version of each reader that looks inside log lines. An older one may have skipped traces in any file.
+_READS_LOGS = "2:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +78,7 @@ def reader_version() -> str:
     """Changes whenever the code that reads files does, so that an upgrade gets another look at what was refused."""
     package = Path(__file__).parent.parent
     sources = sorted(path for folder in ("ingest", "model") for path in (package / folder).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+    return _READS_LOGS + hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
 
 
 def triage(change: Transaction, files: Iterable[File], with_rejects: set[str], executor: Executor | None) -> Triage:
@@ -85,7 +87,9 @@ def triage(change: Transaction, files: Iterable[File], with_rejects: set[str], e
     result, changed = Triage(known=set(earlier)), []
     for path, now in fresh.items():
         before = earlier.get(now.file)
-        if before is None or (before.reader != now.reader and (now.file in with_rejects or not before.recognised)):
+        if before is not None and before.recognised:
+            now = fresh[path] = replace(now, recognised=True)  # a log is still ours just after it is rotated
+        if before is None or (before.reader != now.reader and _may_hold_more(before, with_rejects)):
             result.to_read[path] = now
         elif (before.size, before.mtime_ns, before.ctime_ns) == (now.size, now.mtime_ns, now.ctime_ns):
             result.unchanged.append(before)
@@ -109,6 +113,11 @@ def triage(change: Transaction, files: Iterable[File], with_rejects: set[str], e
     return result
 
 
+def _may_hold_more(state: FileState, with_rejects: set[str]) -> bool:
+    """Whether a newer reader could find something in a file that an older one has read."""
+    return state.file in with_rejects or not state.recognised or not state.reader.startswith(_READS_LOGS)
+
+
 def remember(change: Transaction, states: Sequence[FileState]) -> None:
     columns = {each.name: [getattr(state, each.name) for state in states] for each in fields(FileState)}
     columns["ingest"] = [change.manifest.generation + 1] * len(states)
@@ -130,7 +139,7 @@ def _kept_prefix(path: str, state: FileState) -> int | None:
     """If every byte that was read is still there: the checksum of those before the place to resume."""
     prefix = 0
     try:
-        with open_file(path) as file:
+        with open_source(path) as file:
             for end, expected in zip(state.segment_ends, state.segment_checksums, strict=True):
                 checksum = 0
                 while (at := file.tell()) < end and (chunk := file.read(min(end - at, 2**22))):

@@ -9,20 +9,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BufferedReader
-from pathlib import Path
 
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.ingest.files import streams
-from verdict_analytics.ingest.files.split import MAX_NESTING, Broken, Splitter
+from verdict_analytics.ingest.files.split import MAX_NESTING, RECORD_AT_MARGIN, Splitter
+from verdict_analytics.ingest.scanning import Scanner
 from verdict_analytics.ingest.sources import file_kinds
-from verdict_analytics.ingest.sources.formats import MARKERS, recognise
-from verdict_analytics.ingest.sources.record import Row, Sighting
+from verdict_analytics.ingest.sources.formats import parse
 from verdict_analytics.ingest.staging import Stage
-from verdict_analytics.ingest.traces.flatten import PlacedTrace
-from verdict_analytics.ingest.values import BadRecord, content_id
+from verdict_analytics.store.locations import Location, open_source
 from verdict_analytics.store.manifest import Part
 
 _OBJECTS_PER_COLLECTION = 500_000
+_LOOK_BACK = 2**19  # a split line longer than this, if a cut falls in it, makes its file be read in one piece
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +36,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Task:
-    staging: Path
+    staging: Location
     pieces: tuple[Piece, ...]
     first_piece: int  # the number of its first piece, among all of this ingest
 
@@ -105,29 +104,25 @@ class _PieceReader:
 
     def read(self) -> PieceResult:
         try:
-            file = streams.open_file(self._piece.path)
+            file = open_source(self._piece.path)
         except OSError as error:
             self._refuse(0, f"the file cannot be opened: {error.strerror}. Check it, and ingest it again")
             self._result.failed = True
             return self._result
         with file:
-            if self._piece.start:
-                self._read_records(file)
-            else:
-                self._read_from_start(file)
-        return self._result
-
-    def _read_from_start(self, file: BufferedReader) -> None:
-        head = streams.read_up_to(streams.reader(file), file_kinds.HEAD_BYTES)
-        file.seek(0)
-        kind = file_kinds.kind_of(self._piece.path, head)
-        if kind == "not utf-8":
-            self._refuse(0, "the file is not UTF-8 (PowerShell's > writes UTF-16). Save it as UTF-8")
-        elif kind == "other" and not (streams.is_compressed(file) and not head):
-            self._task_result.skipped += 1
-        elif not self._read_model(file, head, is_xml=kind == "xml"):
+            head = streams.read_up_to(streams.reader(file), file_kinds.HEAD_BYTES)
             file.seek(0)
-            self._read_records(file)
+            kind = file_kinds.kind_of(self._piece.path, head)
+            if self._piece.start:
+                self._read_records(file, kind)
+            elif reason := file_kinds.refusal(self._piece.path, head):
+                self._refuse(0, reason)
+            elif kind == "other":
+                self._task_result.skipped += 1
+            elif kind == "text" or not self._read_model(file, head, is_xml=kind == "xml"):
+                self._result.recognised = file_kinds.is_empty_log(self._piece.path, head)
+                self._read_records(file, kind)
+        return self._result
 
     def _read_model(self, file: BufferedReader, head: bytes, *, is_xml: bool) -> bool:
         """Read the file as a model, if it is one."""
@@ -152,50 +147,28 @@ class _PieceReader:
             self._task_result.notes += [f"{self._file}: {problem}" for problem in model.problems]
         return True
 
-    def _read_records(self, file: BufferedReader) -> None:
-        piece, result, stage = self._piece, self._result, self._stage
-        resumable = not streams.is_compressed(file)
-        read = streams.reader(file)
+    def _read_records(self, file: BufferedReader, kind: file_kinds.Kind) -> None:
+        piece, result = self._piece, self._result
+        file.seek(0)
+        resumable, read = not streams.is_compressed(file), streams.reader(file)
         if piece.start:
-            file.seek(_next_record(file, piece.start) if piece.at_cut else piece.start)
+            file.seek(_start_after(file, piece.start, kind) if piece.at_cut else piece.start)
         result.start = result.end = file.tell() if resumable else 0
         if piece.stop is not None and result.start >= piece.stop:
             result.checksum = 0
             return
-        splitter = Splitter(read, recognise, result.start, self._first_line, piece.stop)
-        empty = True
-        for line, offset, found in splitter:
-            empty = False
-            if isinstance(found, Broken):
-                stage.reject(self._file, line, offset, found.reason, unfinished=found.unfinished)
-                result.recognised = result.recognised or bool(MARKERS.search(found.start))
-            elif found:
-                result.recognised = True
-                for item in found:
-                    self._keep(item, line, offset)
-            else:
-                self._task_result.skipped += 1
-                continue
-            stage.passed(splitter.offset - offset)
-        self._task_result.skipped += empty and not piece.start
+        splitter = Splitter(read, parse, result.start, self._first_line, piece.stop, mostly_text=kind == "text")
+        scanner = Scanner(self._stage, self._file, kind)
+        scanner.scan(splitter)
+        result.recognised |= scanner.recognised
+        # A text file with nothing of ours counts once, not once for each of its lines.
+        is_stranger = not result.recognised and (kind == "text" or not scanner.skipped)
+        self._task_result.skipped += not piece.start if is_stranger else scanner.skipped
         result.end, result.lines = splitter.offset, splitter.line - self._first_line
         if resumable:
             result.checksum = splitter.checksum
             if splitter.resume[0] > result.start:
                 result.resume = (splitter.resume[0], splitter.resume[1] - self._first_line)
-
-    def _keep(self, item: Sighting | Row | BadRecord, line: int, offset: int) -> None:
-        if isinstance(item, Sighting):
-            self._stage.add(PlacedTrace(*item, self._file, line, offset))
-        elif isinstance(item, BadRecord):
-            self._stage.reject(self._file, line, offset, str(item))
-        else:
-            if item.table == "untraced":
-                item.values["file"] = self._file
-                if item.values["reported_at"] is None:  # two such replies can be equal, so their place counts too
-                    place = (Path(streams.plain_name(self._file)).name, offset)
-                    item.values["report_id"] = content_id(item.values["report_id"], place)
-            self._stage.add(item)
 
     def _refuse(self, line: int, reason: str) -> None:
         self._stage.reject(self._file, self._first_line + line, 0, reason)
@@ -206,14 +179,25 @@ def printable(path: str) -> str:
     return path.encode(errors="backslashreplace").decode()
 
 
+def _start_after(file: BufferedReader, cut: int, kind: file_kinds.Kind) -> int:
+    """Where the piece before `cut` ends. That is found by reading its last stretch, which may hold a split line."""
+    start = _next_record(file, cut - _LOOK_BACK) if cut > _LOOK_BACK else 0
+    if start >= cut:
+        return start
+    file.seek(start)
+    splitter = Splitter(file.read, parse, start, 0, cut, mostly_text=kind == "text")
+    Scanner(None, "", kind).scan(splitter)
+    return splitter.offset
+
+
 def _next_record(file: BufferedReader, cut: int) -> int:
-    """The offset of the first line, from `cut` on, that starts with a brace; else the end of the file."""
+    """The offset of the first line, from `cut` on, that can start a record; else the end of the file."""
     offset = cut - 1
     while True:
         file.seek(offset)
         chunk = file.read(2**16)
-        if (found := chunk.find(b"\n{")) >= 0:
-            return offset + found + 1
+        if found := RECORD_AT_MARGIN.search(chunk):
+            return offset + found.start() + 1
         if len(chunk) < 2:
             return offset + len(chunk)
         offset += len(chunk) - 1

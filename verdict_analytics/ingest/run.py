@@ -20,7 +20,6 @@ from verdict_analytics.ingest.dedupe import AddedCounts, add_new_records
 from verdict_analytics.ingest.files.discover import PathLike, discover
 from verdict_analytics.ingest.read_positions import FileState, Triage, remember, triage
 from verdict_analytics.ingest.reading import PieceResult, TaskResult, printable, read_pieces
-from verdict_analytics.ingest.traces.wire import require_stable_encoding
 from verdict_analytics.showing import Shown
 from verdict_analytics.store.parts import read_parts
 from verdict_analytics.store.schemas import TABLES, TEXT
@@ -80,7 +79,6 @@ class _Reading:
 def ingest(root: Path, paths: Sequence[PathLike], *, strict: bool, executor: Executor | None) -> IngestReport:
     if not paths:
         raise VerdictAnalyticsError(f"No paths to ingest. {_EXPECTED}")
-    require_stable_encoding()
     discovery = discover(paths, root)
     with transaction(root, create=True) as change, ExitStack() as stack:
         old_rejects = read_parts(root, "rejects", change.parts("rejects"))
@@ -101,7 +99,7 @@ def ingest(root: Path, paths: Sequence[PathLike], *, strict: bool, executor: Exe
         _require_acceptable(paths, [*states, *files.unchanged, *files.touched], relevant, strict=strict)
 
         tally = add_new_records(change, staged, executor)
-        reread = {state.file for state in files.to_read.values() if not state.resume_offset} & files.known
+        reread = {state.file for state in files.to_read.values()} & files.known
         forgotten = places.add_refs(change, staged, first_lines, reread)
         if fresh.num_rows or standing.num_rows < old_rejects.num_rows:
             change.remove(change.parts("rejects"))
@@ -143,7 +141,7 @@ def _first_lines(files: Triage, reading: _Reading) -> places.FirstLines:
 
 
 def _require_acceptable(paths: Sequence[PathLike], states: list[FileState], rejects: pa.Table, *, strict: bool) -> None:
-    if not any(state.recognised for state in states):
+    if not any(state.recognised for state in states) and not (states and all(not state.size for state in states)):
         where = ", ".join(str(path) for path in paths[:3]) + (" and the rest" if len(paths) > 3 else "")
         raise VerdictAnalyticsError(f"Nothing recognisable in {where}. {_EXPECTED}{_listed(rejects)}")
     bad = rejects.filter(pc.invert(rejects["unfinished"]))

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from verdict_analytics.ingest.spelling import fastest_exact_encoder
 from verdict_analytics.times import EARLIEST, LATEST, parse_instant
 
 MAX_TOKENS = 10**10  # in one call: far beyond any context window, and safe to sum in 64 bits
@@ -29,7 +30,7 @@ def read_float(text: str) -> float | int:
 
 
 decode = msgspec.json.Decoder(float_hook=read_float).decode
-ENCODER = msgspec.json.Encoder(order="deterministic")
+ENCODER = fastest_exact_encoder()
 
 
 def json_text(value: object) -> str | None:

@@ -15,7 +15,7 @@ from nacl.signing import VerifyKey
 from verdict_analytics.errors import VerdictAnalyticsError
 
 _LARGEST = 16 * 2**20
-_REMEDY = "Give the output of `treeship keys export --format json`, or a trust_roots.json."
+_REMEDY = "Give the output of `treeship keys export --format json`, a trust_roots.json, or a package's keys.json."
 _URL_SAFE = str.maketrans("-_", "+/")
 
 _Keys = Mapping[str, Sequence[VerifyKey]]
@@ -53,8 +53,7 @@ def _entries(path: Path) -> list[_Key]:
     try:
         with path.open("rb") as file:
             document = json.loads(file.read(_LARGEST))
-        listed = document.get("roots", [document]) if isinstance(document, dict) else document
-        keys = msgspec.convert(listed, list[_Key])
+        keys = msgspec.convert(_listed(document), list[_Key])
     except OSError as error:
         raise VerdictAnalyticsError(f"{path} cannot be read: {error.strerror}. {_REMEDY}") from None
     except json.JSONDecodeError as error:
@@ -64,6 +63,15 @@ def _entries(path: Path) -> list[_Key]:
     if not keys:
         raise VerdictAnalyticsError(f"{path} lists no keys. {_REMEDY}")
     return keys
+
+
+def _listed(document: object) -> object:
+    """The entries of an export, of a trust_roots.json, or of a package's keys.json, which maps ids to keys."""
+    if not isinstance(document, dict):
+        return document
+    if str(document.get("schema")).startswith("treeship/package-keys/") and isinstance(document.get("keys"), dict):
+        return [{"key_id": key_id, "public_key": key} for key_id, key in document["keys"].items()]
+    return document.get("roots", [document])
 
 
 def checked(trusted: Mapping[str, set[bytes]], artifacts: list[tuple[Any, ...]]) -> list[Row]:

@@ -1,12 +1,13 @@
-"""Opening a source file, and reading its bytes, decompressed."""
+"""Reading a source file's bytes, decompressed."""
 
+import bz2
 import gzip
+import lzma
 import re
 import sys
 import zlib
 from collections.abc import Callable
 from io import BufferedReader
-from pathlib import Path
 
 from verdict_analytics.ingest.files.split import Unreadable
 
@@ -19,23 +20,19 @@ else:
 MAX_EXPANSION = 500
 EXPANSION_ALLOWANCE = 256 * 2**20
 
-_DECOMPRESSORS = {b"\x1f\x8b": gzip.open, b"\x28\xb5": zstd.open}
-
-
-def open_file(path: str) -> BufferedReader:
-    """The one place where a source file is opened. Raises OSError."""
-    return Path(path).open("rb")
+_DECOMPRESSORS = {b"\x1f\x8b": gzip.open, b"\x28\xb5": zstd.open, b"\xfd7zXZ": lzma.open, b"BZh9": bz2.open}
 
 
 def is_compressed(file: BufferedReader) -> bool:
-    return file.peek(2)[:2] in _DECOMPRESSORS
+    return file.peek(5).startswith(tuple(_DECOMPRESSORS))
 
 
 def reader(file: BufferedReader) -> Callable[[int], bytes]:
     """Reads on from the start of a file. Whatever precedes a fault in a compressed file is still delivered."""
     if not is_compressed(file):
         return file.read
-    stream = _DECOMPRESSORS[file.peek(2)[:2]](file)  # type: ignore[operator]
+    magic = next(each for each in _DECOMPRESSORS if file.peek(5).startswith(each))
+    stream = _DECOMPRESSORS[magic](file)  # type: ignore[operator]
     produced = 0
 
     def read(size: int) -> bytes:
@@ -47,7 +44,7 @@ def reader(file: BufferedReader) -> Callable[[int], bytes]:
             )
         try:
             data: bytes = stream.read1(size)
-        except (EOFError, OSError, zlib.error, zstd.ZstdError):
+        except (EOFError, OSError, zlib.error, zstd.ZstdError, lzma.LZMAError):
             raise Unreadable("the compressed data is cut short or damaged from here on. Copy the file again") from None
         produced += len(data)
         return data
@@ -67,4 +64,4 @@ def read_up_to(read: Callable[[int], bytes], size: int) -> bytes:
 
 
 def plain_name(path: str) -> str:
-    return re.sub(r"\.(gz|zst|zstd)$", "", path, flags=re.IGNORECASE)
+    return re.sub(r"\.(gz|zst|zstd|xz|bz2)$", "", path, flags=re.IGNORECASE)

@@ -12,11 +12,14 @@ from verdict_analytics.ingest.sources.record import Found, Record, Sighting, spl
 from verdict_analytics.ingest.traces import wire
 from verdict_analytics.ingest.values import BadRecord, decode
 
+_FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_any_value = msgspec.json.Decoder(Raw).decode
+
 
 class Format(Protocol):
     """What a format's module defines."""
 
-    # Keys that the format's records have and other JSON seldom has. Text without any of them is not looked into.
+    # Patterns of keys or values, one of which each of its records has. Text without any of them is not looked into.
     MARKERS: tuple[str, ...]
 
     def read(self, record: Record, /) -> Found | None:
@@ -25,35 +28,54 @@ class Format(Protocol):
 
 FORMATS: tuple[Format, ...] = (nexus, verdict_traces, verdict_replies, treeship)
 
-MARKERS = re.compile(rf'"(?:{"|".join(key for each in FORMATS for key in each.MARKERS)}|vdj)"|"treeship[/-]'.encode())
+_WORDS = "|".join(word for each in FORMATS for word in each.MARKERS)
+# A marker counts only between quotes, which may be escaped as in JSON, HTML or a URL.
+MARKERS = re.compile(rf"""["';2](?:{_WORDS}|vdj)["'&%\\]""".encode())
+
+Parsed = Sighting | Record | bytes  # a bare trace, another object, or the text of a value that is no object
 
 
-def recognise(text: bytes) -> Found:
-    """What one JSON value holds: nothing, if it is of no format of ours. Raises Malformed if it is not JSON."""
+def parse(text: bytes) -> Parsed:
+    """One JSON value, parsed no further than is needed to tell its format. Raises Malformed if it is not JSON."""
     try:
+        if not text.startswith(b"{"):
+            return bytes(_any_value(text))
         try:
-            return [Sighting(wire.decode_exact(text))]
+            return Sighting(wire.decode_exact(text))
         except msgspec.ValidationError:
-            if not text.startswith(b"{"):
-                inner = decode(text)  # `jq .trace_json` without -r leaves a record in a string
-                is_ours = isinstance(inner, str) and MARKERS.search(inner.encode())
-                return _read_inner(inner.strip().encode()) if is_ours else ()
-            record = Record(text, split_keys(text), _read_inner)
-        return next((found for each in FORMATS if (found := each.read(record)) is not None), ())
+            return Record(text, split_keys(text), _read_inner)
+    except _FAULTS as error:
+        raise Malformed(_reason(error)) from None
+
+
+def read(record: Record) -> Found | None:
+    """What the first format that knows a record finds in it, or None if none does."""
+    try:
+        for each in FORMATS:
+            if (found := each.read(record)) is not None:
+                return found
     except BadRecord as error:
         return [error]
-    except msgspec.ValidationError as error:
-        return [BadRecord(f"{error}. Correct the value")]
-    except msgspec.DecodeError as error:
-        raise Malformed(f"{error}. Mend or remove the record") from None
-    except UnicodeDecodeError:
-        raise Malformed("the text is not UTF-8. Save the file as UTF-8") from None
-    except RecursionError:
-        raise Malformed("the record is nested too deeply. Flatten its values") from None
+    except _FAULTS as error:
+        return [BadRecord(_reason(error))]
+    return None
 
 
 def _read_inner(text: bytes | Raw) -> Found:
     try:
-        return recognise(bytes(text))
+        parsed = parse(bytes(text))
     except Malformed as error:
         return [BadRecord(f"the JSON inside a string is broken: {error}")]
+    if isinstance(parsed, bytes):
+        is_ours = parsed.startswith(b'"') and MARKERS.search(parsed)
+        return _read_inner(decode(parsed).strip().encode()) if is_ours else ()
+    return [parsed] if isinstance(parsed, Sighting) else read(parsed) or ()
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, UnicodeDecodeError):
+        return "the text is not UTF-8. Save the file as UTF-8"
+    if isinstance(error, RecursionError):
+        return "the record is nested too deeply. Flatten its values"
+    remedy = "Correct the value" if isinstance(error, msgspec.ValidationError) else "Mend or remove the record"
+    return f"{error}. {remedy}"

@@ -12,7 +12,7 @@ from verdict_analytics.ingest.values import (
     text_or_none,
 )
 
-MARKERS: tuple[str, ...] = ("seq",)
+MARKERS: tuple[str, ...] = ("seq", r"(?:verdict\.)?decision\.(?:requested|completed|failed)")
 
 
 def read(record: Record) -> Found | None:

@@ -31,13 +31,14 @@ Found = Sequence[Sighting | Row | BadRecord]
 split_keys = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Record:
     """A JSON object whose values are left unparsed, so that a reader pays only for those that it asks for."""
 
     text: bytes | Raw
     keys: dict[str, Raw]
     read_inner: Callable[[bytes | Raw], Found]  # reads JSON that this record holds, in whichever format that has
+    is_wrapped: bool = False  # it was found inside a log line or another object
 
     def value(self, *names: str) -> Any:
         """The parsed value of the first of these keys that is neither absent, null nor empty text."""

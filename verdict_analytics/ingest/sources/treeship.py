@@ -2,12 +2,14 @@
 
 import base64
 import hashlib
+from collections.abc import Container
 from typing import Any
 
 import msgspec
 
 from verdict_analytics.ingest.sources.record import Found, Record, Row
 from verdict_analytics.ingest.values import (
+    ENCODER,
     BadRecord,
     JsonObject,
     content_id,
@@ -17,7 +19,15 @@ from verdict_analytics.ingest.values import (
     json_text,
 )
 
-MARKERS: tuple[str, ...] = ("artifact_id", "payloadType", "event_id")
+MARKERS: tuple[str, ...] = (
+    "artifact_id",
+    "payloadType",
+    "payload_type",
+    "envelope",
+    "actor",
+    r"agent\.decision",
+    r"treeship[/-][\w/\\-]+",
+)
 
 DECISION = "treeship/decision/v1"
 _RECEIPT = "treeship/session-receipt/"  # it only sums events, so adding it would count them twice
@@ -56,15 +66,18 @@ def read(record: Record) -> Found | None:
         return envelope(record.parsed())
     if "artifacts" in keys and str(record.value("version")).startswith("treeship-export/"):
         return bundle(record.parsed())
-    if not keys & {"type", "type_"} and {"actor", "timestamp"} <= keys and keys & {"tokensIn", "tokens_in", "model"}:
+    # Inside other JSON, these few common keys are too weak a sign of a statement that lacks its type.
+    is_untyped = not record.is_wrapped and not keys & {"type", "type_"}
+    if is_untyped and {"actor", "timestamp"} <= keys and keys & {"tokensIn", "tokens_in", "model"}:
         return bare_statement(record.parsed())
     return None
 
 
 def store_record(record: JsonObject) -> list[Row]:
-    rows = envelope(record.get("envelope"), _text(record, "parent_id"))
+    rows = envelope(record.get("envelope"), _text(record, "parent_id"), {str(record.get("artifact_id"))})
     artifact = rows[0].values
-    digest = _digest(artifact["payload_type"], artifact["statement"].encode())
+    digests = _digests(_sealed(record.get("envelope")), artifact["statement"].encode())
+    digest = next(each for each in digests if artifact["artifact_id"] == f"art_{each[:32]}")
     claims = {"artifact_id": artifact["artifact_id"], "digest": f"sha256:{digest}"}
     for key, right in claims.items():
         if record.get(key, right) != right:
@@ -88,7 +101,7 @@ def bundle(document: JsonObject) -> list[Row | BadRecord]:
         return [*found, BadRecord("the bundle's `artifacts` is not a list. Export the bundle again")]
     for number, member in enumerate(members, 1):
         try:
-            rows = envelope(member)
+            rows = envelope(member, claimed_ids=listed or ())
             if listed and rows[0].values["artifact_id"] not in listed:
                 raise BadRecord("its content matches no id that the bundle lists. Export the bundle again")
             found += rows
@@ -97,14 +110,18 @@ def bundle(document: JsonObject) -> list[Row | BadRecord]:
     return found
 
 
-def envelope(document: object, record_parent: str | None = None) -> list[Row]:
-    """The artifact, and its statement too if that is a decision."""
+def _sealed(document: object) -> _Envelope:
     if isinstance(document, dict) and "payload_type" in document:
         document = {"payloadType": document["payload_type"]} | document
     try:
-        sealed = msgspec.convert(document, _Envelope)
+        return msgspec.convert(document, _Envelope)
     except msgspec.ValidationError as error:
         raise BadRecord(f"not a valid envelope: {error}. Export it from Treeship again") from None
+
+
+def envelope(document: object, record_parent: str | None = None, claimed_ids: Container[str] = ()) -> list[Row]:
+    """The artifact, and its statement too if that is a decision. Of the ids that fit it, a claimed one is taken."""
+    sealed = _sealed(document)
     try:
         text = sealed.payload.translate(_URL_SAFE).rstrip("=")
         payload = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
@@ -115,7 +132,8 @@ def envelope(document: object, record_parent: str | None = None) -> list[Row]:
         raise BadRecord("the envelope's payload is not a JSON object in base64. Export it from Treeship again")
     if ("treeship.decision.v1" in sealed.payload_type) != (statement.get("type") == DECISION):
         raise BadRecord("the envelope's `payloadType` and its statement's `type` disagree. Restore the original")
-    artifact_id = f"art_{_digest(sealed.payload_type, payload)[:32]}"
+    ids = [f"art_{digest[:32]}" for digest in _digests(sealed, payload)]
+    artifact_id = next((each for each in ids if each in claimed_ids), ids[0])
     signatures = sorted({(each.keyid, each.sig) for each in sealed.signatures})
     rows = _rows(statement, artifact_id)
     rows[0].values.update(
@@ -152,9 +170,15 @@ def event(document: JsonObject) -> Row:
     return Row("event_copies", values | {"copy_id": content_id(values)})
 
 
-def _digest(payload_type: str, payload: bytes) -> str:
-    kind = payload_type.encode()
-    return hashlib.sha256(b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)).hexdigest()
+def _digests(sealed: _Envelope, payload: bytes) -> list[str]:
+    """The hashes from which an artifact's id may be made, the usual one first."""
+    kind = sealed.payload_type.encode()
+    hashed = [b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)]
+    if b"treeship.session-participant." in kind:  # Treeship hashes the whole envelope of this one type
+        signatures = [{"keyid": each.keyid, "sig": each.sig} for each in sealed.signatures]
+        whole = {"payload": sealed.payload, "payloadType": sealed.payload_type, "signatures": signatures}
+        hashed.insert(0, ENCODER.encode(whole))
+    return [hashlib.sha256(each).hexdigest() for each in hashed]
 
 
 def _rows(statement: JsonObject, signed_id: str | None) -> list[Row]:

@@ -5,7 +5,7 @@ from msgspec import Raw
 from verdict_analytics.ingest.sources.record import Found, Record, labelled, untraced
 from verdict_analytics.ingest.values import BadRecord, text_or_none
 
-MARKERS: tuple[str, ...] = ("outputs", "trace_json", "traceJson", "outputs_json", "outputsJson")
+MARKERS: tuple[str, ...] = ("outputs", "trace_json", "traceJson", "outputs_json", "outputsJson", "failed_precondition")
 
 _NULL = Raw(b"null")
 

@@ -3,7 +3,7 @@
 from verdict_analytics.ingest.sources.record import Found, Record, Sighting
 from verdict_analytics.ingest.traces import wire
 
-MARKERS: tuple[str, ...] = ("model_id",)
+MARKERS: tuple[str, ...] = ("model_id", "root", "node_kind")
 
 
 def read(record: Record) -> Found | None:

@@ -10,8 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct, field
 
-from verdict_analytics.errors import VerdictAnalyticsError
-from verdict_analytics.ingest.values import ENCODER, MAX_TOKENS, BadRecord, JsonObject, read_float
+from verdict_analytics.ingest.values import MAX_TOKENS, BadRecord, JsonObject, read_float
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 TokenCount = Annotated[int, Meta(ge=0, le=MAX_TOKENS)]
@@ -144,15 +143,3 @@ def trace_id(encoded: bytes, times: bytes | memoryview) -> str:
     digest = hashlib.sha256(encoded)
     digest.update(times)
     return digest.hexdigest()[:32]
-
-
-def require_stable_encoding() -> None:
-    """Refuse to run on a JSON library that would give stored traces new ids, and so count them twice."""
-    probe = {"b": [1e-7, 0.00001, 0.1, 1.5e300, 10**20], "a": '<é\u2028"\n\x01\x7f', "B": None}
-    if ENCODER.encode(probe).decode() != (
-        '{"B":null,"a":"<é\u2028\\"\\n\\u0001\x7f","b":[1e-7,0.00001,0.1,1.5e300,100000000000000000000]}'
-    ):
-        raise VerdictAnalyticsError(
-            f"msgspec {msgspec.__version__} spells JSON in a way that would change trace ids. "
-            'Upgrade verdict-analytics, or run: pip install "msgspec==0.23.*"'
-        )

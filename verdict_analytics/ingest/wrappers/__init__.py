@@ -1,0 +1,1 @@
+"""Finding records inside log lines and log records, whatever wrote those."""
