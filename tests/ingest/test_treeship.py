@@ -127,4 +127,4 @@ def test_a_package_s_keys_verify_its_artifacts(tmp_path, shared):
     package, archive = shared / "faults/package.treeship", va.Archive(tmp_path / "lake")
     assert archive.ingest(package, shared / "faults/participant-record.json", strict=True).artifacts == 3
     checked = archive.verify(keys=package / "keys.json")
-    assert sorted(checked.filter(checked["kind"] != "part")["status"]) == ["unchecked", "valid", "valid"]
+    assert sorted(checked.filter(checked["status"] != "intact")["status"]) == ["unchecked", "valid", "valid"]
