@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from verdict_analytics.archive import Archive
     from verdict_analytics.archive.replays import load_replay
     from verdict_analytics.display.demo import demo_data
+    from verdict_analytics.display.outputs.frames import show_table
     from verdict_analytics.loaded import diff_models, load_model
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "feel",
     "load_model",
     "load_replay",
+    "show_table",
 ]
 
 # Loaded on first use: an ingest worker should not pay for the evaluator, nor the evaluator for DuckDB.
@@ -34,6 +36,7 @@ _HOMES = {
     "load_model": "loaded",
     "diff_models": "loaded",
     "load_replay": "archive.replays",
+    "show_table": "display.outputs.frames",
 }
 
 
@@ -55,4 +58,10 @@ def _as_html(shown: object) -> str:
     return as_html(shown)
 
 
-showing.renderer = _as_html
+def _publish(html: str, text: str) -> None:
+    from verdict_analytics.display.outputs.publish import new_key, outputs, publish
+
+    publish(outputs(html, text, new_key()))
+
+
+showing.renderer, showing.publisher = _as_html, _publish

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from decimal import Decimal
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
@@ -48,7 +49,9 @@ def signed_money(dollars: float | None) -> str:
 def number(value: float | None) -> str:
     if value is None:
         return "–"
-    return f"{value:,.2f}".rstrip("0").rstrip(".") if abs(value) >= 1 or not value else f"{value:.3g}"
+    if abs(value) >= 1 or not value:
+        return f"{value:,.2f}".rstrip("0").rstrip(".")
+    return format(Decimal(f"{value:.3g}"), "f" if abs(value) >= 1e-9 else "g")
 
 
 def elapsed(nanoseconds: float) -> str:

@@ -6,7 +6,9 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from decimal import Decimal
 from functools import cache
+from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +17,7 @@ from markupsafe import Markup
 
 from verdict_analytics.display import formats
 from verdict_analytics.errors import VerdictAnalyticsWarning, counted
+from verdict_analytics.showing import Shown
 
 if TYPE_CHECKING:
     import polars as pl
@@ -87,11 +90,16 @@ def grid(frame: "pl.DataFrame", headings: Mapping[str, str], *, limit: int = 20,
 
 
 def _cell(column: str, item: Any, tz: str) -> str:
-    if column.endswith("_usd"):
+    if isinstance(item, Decimal):
+        item = float(item)
+    if isinstance(item, float) and not isfinite(item):
+        return str(item)
+    is_number = isinstance(item, int | float) and not isinstance(item, bool)
+    if column.endswith("_usd") and (is_number or item is None):
         return formats.signed_money(item) if "change" in column or "delta" in column else formats.money(item)
     if item is None:
         return "–"
-    if column.endswith(("share", "_rate")):
+    if column.endswith(("share", "_rate")) and is_number:
         return formats.percent(item)
     if isinstance(item, bool):
         return "yes" if item else "no"
@@ -104,8 +112,13 @@ def _cell(column: str, item: Any, tz: str) -> str:
     return formats.cut(", ".join(map(str, item)) if isinstance(item, list) else str(item), 400)
 
 
-class View:
-    """Plain HTML, which shows as a cell's last line and survives export."""
+class View(Shown):
+    """A drawing that shows as a cell's last line, and stays readable when the notebook is shared or exported.
+
+    Example:
+        >>> archive.show_rules("Outcome")
+        <Rule hits: shows in a notebook>
+    """
 
     def __init__(self, title: str, body: Markup) -> None:
         self._title, self._body = title, body

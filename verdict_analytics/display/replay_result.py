@@ -6,6 +6,7 @@ from verdict_analytics.display.trace.stored_trace import Trace
 from verdict_analytics.loaded.model import program_of
 from verdict_analytics.replay.results.result import Replay
 from verdict_analytics.replay.sweep import Sweep
+from verdict_analytics.showing import Shown
 
 if TYPE_CHECKING:
     from verdict_analytics.display.charts.chart import Chart
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from verdict_analytics.display.widgets.replay_explorer import ReplayExplorer
 
 
-class ReplayResult(Replay):
+class ReplayResult(Replay, Shown):
     """What a candidate model would have decided, trace by trace."""
 
     def explore(self) -> "ReplayExplorer[Self]":
@@ -46,7 +47,7 @@ class ReplayResult(Replay):
         return themed(card(self))
 
 
-class SweepResult(Sweep):
+class SweepResult(Sweep, Shown):
     """The outcomes at each value of one cell or threshold."""
 
     def chart(self, decision: str | None = None) -> "Chart":

@@ -14,6 +14,7 @@ from markupsafe import Markup
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import render, themed
 from verdict_analytics.errors import VerdictAnalyticsError, warn
+from verdict_analytics.showing import Shown
 
 # theme.css replaces the first three in the dark theme. The rest read on both backgrounds.
 INK, SOFT, LINE = "#1c2430", "#5b6677", "#dde2ea"
@@ -81,8 +82,16 @@ def first_bars(frame: pl.DataFrame, what: str) -> pl.DataFrame:
     return frame.head(_MAX_BARS)
 
 
-class Chart:
-    """A chart. `data` has its numbers, and `altair` is the chart as Altair holds it, to restyle or combine."""
+class Chart(Shown):
+    """A chart, which shows as a cell's last line with no network.
+
+    Attributes:
+        data: The chart's numbers as a Polars frame, with any rows that the drawing leaves out.
+
+    Example:
+        >>> "cost_usd" in archive.chart("cost").data.columns
+        True
+    """
 
     def __init__(
         self, title: str, about: str, data: pl.DataFrame, drawn: Any = None, notes: Sequence[str] = ()
@@ -93,13 +102,29 @@ class Chart:
 
     @property
     def altair(self) -> alt.TopLevelMixin:
+        """The chart as Altair holds it, to restyle or combine.
+
+        Returns:
+            An Altair chart with the title and notes. Altair's own renderer shows it, by default from a CDN.
+
+        Example:
+            >>> archive.chart("latency").altair.title.text
+            'Latency'
+        """
         drawn = self._drawn or alt.Chart({"values": []}).mark_text().properties(width=WIDTH, height=1)
         heading = alt.Title(self._title, subtitle=[self._about, *self._notes], fontSize=15, offset=12)
         chart: alt.TopLevelMixin = drawn.properties(title=heading, config=_CONFIG)
         return chart
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a .svg, .png, .pdf, .html or .json (Vega-Lite) file. None of them needs the network."""
+        """Write the chart to a file. No format needs the network.
+
+        Args:
+            path: The file. Its ending gives the format: .svg, .png, .pdf, .html or .json (Vega-Lite).
+
+        Example:
+            >>> archive.chart("latency").save("latency.json")
+        """
         target = Path(path).expanduser()
         writers: dict[str, Any] = {
             ".svg": lambda: vl_convert.vegalite_to_svg(self.altair.to_dict()).encode(),

@@ -3,32 +3,46 @@
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
+from verdict_analytics.display.html import View, themed
 from verdict_analytics.display.terminal import tree_text
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.model.elements import Model
+from verdict_analytics.showing import Shown
 from verdict_analytics.store.source import Source
 
 if TYPE_CHECKING:
-    from verdict_analytics.display.html import View
     from verdict_analytics.display.trace.nodes import Record
-    from verdict_analytics.model.elements import Model
 
 
-class Trace:
-    """One evaluation. It shows as a tree."""
+class Trace(Shown):
+    """One evaluation. It shows as a tree, in a notebook and in a terminal.
+
+    Attributes:
+        trace_id: Its id in the archive. A trace that a replay wrote has none.
+    """
 
     def __init__(
         self,
         wire: dict[str, Any],
         trace_id: str | None = None,
         source: Source | None = None,
-        model: "Model | None" = None,
+        model: Model | None = None,
     ) -> None:
         """A stored trace has a `source`, which knows its model and its calls. Any other brings its `model`."""
         self.trace_id = trace_id
         self._wire, self._source, self._model = wire, source, model
 
     def to_dict(self) -> dict[str, Any]:
-        """The trace in Verdict's own format, with its nodes' times in UTC."""
+        """The trace in Verdict's own format, with its nodes' times in UTC.
+
+        Returns:
+            A copy of the whole trace, with `model_id`, `model_hash`, `entry`, `started_at`, `duration_ns` and `root`.
+
+        Example:
+            >>> trace = archive.trace(archive.find("wc-1116-015")["trace_id"][0])
+            >>> trace.to_dict()["model_id"]
+            'working_capital'
+        """
         whole = copy(self._wire)
         pending: list[Any] = [whole]
         while pending:  # a trace can be too deep for `deepcopy`
@@ -40,12 +54,35 @@ class Trace:
         return whole
 
     def text(self, *, values: bool = False) -> str:
-        """The tree for a terminal. `values` adds each node's inputs and output."""
+        """The tree for a terminal, laid out as `verdict trace` does.
+
+        Args:
+            values: Whether to add each node's inputs and output.
+
+        Returns:
+            The tree, a line per node and detail.
+
+        Example:
+            >>> trace = archive.trace(archive.find("wc-1116-015")["trace_id"][0])
+            >>> "Sector Band  [decisionTable]" in trace.text()
+            True
+        """
         return tree_text(self._wire, values=values)
 
-    def compare(self, other: "Trace") -> "View":
-        """This trace and another side by side, with their differences marked."""
-        from verdict_analytics.display.html import View
+    def compare(self, other: "Trace") -> View:
+        """Show this trace and another side by side, with different results, rules and inputs marked.
+
+        Args:
+            other: The trace for the right-hand side. It may be of another version or archive.
+
+        Returns:
+            A view, which shows as a cell's last line.
+
+        Example:
+            >>> declined, approved = (archive.find(each)["trace_id"][0] for each in ("wc-1116-015", "wc-1129-011"))
+            >>> archive.trace(declined).compare(archive.trace(approved))
+            <Two traces side by side: shows in a notebook>
+        """
         from verdict_analytics.display.trace.tree import comparison
 
         if not isinstance(other, Trace):
@@ -64,7 +101,6 @@ class Trace:
             return Record(self._wire, self.trace_id, tz=self._source.tz, notes=[str(error)])
 
     def _repr_html_(self) -> str:
-        from verdict_analytics.display.html import themed
         from verdict_analytics.display.trace.tree import tree
 
         return themed(tree(self._record()))

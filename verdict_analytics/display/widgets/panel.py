@@ -11,6 +11,7 @@ import traitlets
 from markupsafe import Markup
 
 from verdict_analytics.display.html import render, static, themed
+from verdict_analytics.display.outputs.publish import new_key, outputs, publish
 from verdict_analytics.errors import VerdictAnalyticsError
 
 
@@ -46,7 +47,8 @@ class Frame(ipywidgets.VBox):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self.add_class("va-frame")
+        self._key = new_key()
+        self.add_class("va-frame").add_class(f"{self._key}-live")
         self._panels: dict[str, Panel] = {}
         self._error = self._panel("error")
 
@@ -68,10 +70,22 @@ class Frame(ipywidgets.VBox):  # type: ignore[misc]
             cause = str(error) if isinstance(error, VerdictAnalyticsError) else f"{type(error).__name__}: {error}"
             self._error.show(render("parts", "notes", [cause], "bad"))
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        """With a still copy, for an export or a viewer that runs no widgets."""
+    def _still(self) -> str:
         panels = [Markup(panel.html) for panel in self._panels.values() if panel.html]
-        return {**super()._repr_mimebundle_(**options), "text/html": themed(render("explorer", "still", panels))}
+        return themed(render("explorer", "still", panels))
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        """For a host that takes a single output. One that runs no widgets shows the still copy."""
+        return {**super()._repr_mimebundle_(**options), "text/html": self._still()}
+
+    def _ipython_display_(self) -> None:
+        """The widget, and under it a still copy, which is hidden for as long as the widget has its kernel.
+
+        In the widget's own output, the copy would lose to Jupyter's "model not found" when the notebook is reopened.
+        """
+        swap = f"<style>{static('still.css').replace('KEY', self._key)}</style>"
+        widget = {**super()._repr_mimebundle_(), "text/plain": ""}
+        publish([(widget, {}), *outputs(swap + self._still(), repr(self), self._key)])
 
 
 def row(style: str, *children: ipywidgets.Widget) -> ipywidgets.HBox:
