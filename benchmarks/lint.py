@@ -27,11 +27,19 @@ def partition(rng):
     return [[open_ended[low == 0, high == 1000].format(low, high) for low, high in box] for box in boxes]
 
 
-def ranges(rng, blank=0.2):
+def flawed(rng):
+    """The same with two rules lost, twenty widened, and a last rule that matches everything."""
+    rows = partition(rng)[2:]
+    for row in rng.sample(rows, 20):
+        row[rng.randrange(COLUMNS)] = "-"
+    return [*rows, rows[0], ["-"] * COLUMNS]
+
+
+def ranges(rng):
     """Random ranges, which overlap heavily."""
 
     def cell():
-        return "-" if rng.random() < blank else "[{}..{}]".format(*sorted(rng.sample(range(1000), 2)))
+        return "-" if rng.random() < 0.2 else "[{}..{}]".format(*sorted(rng.sample(range(1000), 2)))
 
     return [[cell() for _ in range(COLUMNS)] for _ in range(RULES)]
 
@@ -68,7 +76,7 @@ def document(policy, rows):
 def main():
     slowest = 0.0
     with tempfile.TemporaryDirectory() as folder:
-        for make in (partition, ranges, mixed):
+        for make in (partition, flawed, ranges, mixed):
             for policy in ("UNIQUE", "FIRST"):
                 path = Path(folder) / "table.vdj"
                 path.write_text(document(policy, make(random.Random(1))))

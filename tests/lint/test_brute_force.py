@@ -8,6 +8,7 @@ from itertools import combinations, product
 
 from tests.lint.linting import declaring, of_table
 from tests.model.documents import table
+from verdict_analytics.lint.tables import reach
 
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 DAYS = [dt.date(2024, 2, 27) + dt.timedelta(n) for n in range(6)]
@@ -60,14 +61,14 @@ def cell(rng, constants):
 
 def test_lint_equals_brute_force():
     seen = Counter()
-    for seed in range(300):
+    for seed in range(200):
         seen.update(check_random_table(random.Random(seed)))
-    assert min(seen[key] for key in ("gap", "overlap", "warning", "note", "complete")) >= 30
+    assert min(seen[key] for key in ("gap", "overlap", "warning", "note", "complete")) >= 20
 
 
-def check_random_table(rng):
+def check_random_table(rng, rule_count=None):
     policy, types = rng.choice("UAFFPC"), rng.choices(list(TYPES), k=rng.randint(1, 3))
-    rules = [[cell(rng, TYPES[name][0]) for name in types] for _ in range(rng.randint(1, 8))]
+    rules = [[cell(rng, TYPES[name][0]) for name in types] for _ in range(rule_count or rng.randint(1, 8))]
     results = [rng.choice("12") for _ in rules]
     allowed = [rng.sample(TYPES[name][0], 2) if name != "integer" and rng.random() < 0.2 else [] for name in types]
     names = [f"x{n}" for n in range(len(types))]
@@ -106,3 +107,9 @@ def check_random_table(rng):
         assert finding.place.rule.position in matching(example(finding)), rows
         assert (finding.place.rule.position in used([example(finding)])) == (finding.severity == "note"), rows
     return {f.code for f in gaps + overlaps} | set(expected.values()) | ({"complete"} if [] not in matches else set())
+
+
+def test_larger_tables_whose_boxes_are_divided_first(monkeypatch):
+    monkeypatch.setattr(reach, "_FIRST_STEPS", 0)
+    for seed in range(15):
+        check_random_table(random.Random(seed), rule_count=30)

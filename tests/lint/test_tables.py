@@ -3,7 +3,7 @@ import pytest
 from tests.lint.linting import brief, declaring, findings, of_table
 from tests.model.documents import agent, bkm, context, decision, load, table
 from verdict_analytics.lint.findings import tally
-from verdict_analytics.lint.tables import check, layout
+from verdict_analytics.lint.tables import check, layout, reach
 
 
 def test_each_gap_is_described_and_its_example_gives_null():
@@ -93,8 +93,7 @@ STEPS = [[f"[{n}..{n + 1})", "1"] for n in range(6)]
     ("module", "limit", "rules", "severity", "says"),
     [
         (check, "GAP_STEPS", table("U", ["< 0", "1"], *STEPS), "warning", "check for gaps was cut short"),
-        (check, "REACH_STEPS", table("F", *STEPS, ["-", "1"]), "warning", "unreachable rules was cut short"),
-        (check, "MAX_GAPS", table("U", *STEPS[::2]), "warning", "list of gaps stops at 2"),
+        (reach, "REACH_STEPS", table("F", *STEPS, ["-", "1"]), "warning", "unreachable rules was cut short"),
         (check, "MAX_OVERLAPS", table("U", *[["-", "1"]] * 4), "error", "stops at 2 of 6 pairs"),
         (layout, "MAX_RULES", table("U", *STEPS), "error", "gaps, overlaps, unreachable rules and"),
         (layout, "MAX_CONSTANTS", table("C", *STEPS), "warning", "checks for unreachable rules and"),
@@ -107,3 +106,9 @@ def test_past_the_budget_a_table_never_reads_as_clean(monkeypatch, module, limit
     assert cut_short.severity == severity
     assert says in cut_short.text
     assert "incomplete" in tally(found)
+
+
+def test_a_long_list_of_gaps_says_where_it_stops():
+    found = of_table(table("U", *([str(n), "1"] for n in range(30))))
+    assert [finding.code for finding in found] == ["gap"] * 20
+    assert found[-1].text.endswith("stops at 20, and there may be more.")

@@ -103,7 +103,9 @@ def _content(check: TableCheck) -> Hashable:
 def _added_overlaps(before: TableCheck, after: TableCheck, match: TableMatch) -> Iterator[Finding]:
     def is_known(first: int, second: int) -> bool:
         earlier, later = sorted(match.rules.old_of.get(rule, -1) for rule in (first, second))
-        return earlier >= 0 and bool(before.conflicts[later] >> earlier & 1)
+        if earlier < 0 or not before.conflicts[later] >> earlier & 1:
+            return False
+        return before.is_certain(earlier, later) or not after.is_certain(first, second)
 
     return after.overlaps(is_known)
 

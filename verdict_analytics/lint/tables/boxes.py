@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 Box: TypeAlias = tuple[int, ...]
 
-_RULES_COMPARED = 8  # how many of the rules that match a point are weighed against each other
+_RULES_COMPARED = 8  # how many rules are weighed against each other when a box is cut
 
 
 def lowest_bit(mask: int) -> int:
@@ -69,11 +69,25 @@ class RuleBoxes:
         rules = self._all
         for axis, segments in enumerate(box):
             if axis != ignored_axis and rules:
-                found = 0
-                for start, end in runs(segments):
-                    found |= _union(self._trees[axis], start, end)
-                rules &= found
+                rules &= self._touching(axis, segments)
         return rules
+
+    def divide(self, search: Search, rules: int, step_limit: int) -> None:
+        """Cut the pending boxes along the borders that few rules cross, keeping their order.
+
+        In a table that was made from a decision tree this recovers the branches. Without it, taking one rule out at a
+        time would break the other rules into very many pieces.
+        """
+        waiting, done = search.pending[::-1], []
+        while waiting:
+            box = waiting.pop()
+            inside = self.meeting(box) & rules if search.steps < step_limit else 0
+            if inside.bit_count() > _RULES_COMPARED and (cut := self._best_cut(search, box, inside)):
+                axis, segments = cut
+                waiting += [(*box[:axis], side, *box[axis + 1 :]) for side in (segments, box[axis] ^ segments)]
+            else:
+                done.append(box)
+        search.pending = done
 
     def unmatched_point(self, search: Search, rules: int, step_limit: int, skipped: Sequence[Box] = ()) -> Box | None:
         """An input in the pending boxes that none of these rules match, and that is in no skipped box.
@@ -108,6 +122,33 @@ class RuleBoxes:
         for rule in bits(self.meeting(box, axis) & rules):
             taken |= self.boxes[rule][axis]
         return ~taken
+
+    def _touching(self, axis: int, segments: int) -> int:
+        found = 0
+        for start, end in runs(segments):
+            found |= _union(self._trees[axis], start, end)
+        return found
+
+    def _best_cut(self, search: Search, box: Box, rules: int) -> tuple[int, int] | None:
+        """An axis and the segments on one side of a cut, chosen among the borders of a few of the rules."""
+        numbers = list(bits(rules))
+        cuts = dict.fromkeys(
+            (axis, side & box[axis])
+            for rule in numbers[:: len(numbers) // _RULES_COMPARED]
+            for axis, segments in enumerate(self.boxes[rule])
+            for side in (segments, (segments & -segments) - 1, -1 << segments.bit_length())  # its own, below, above
+        )
+        best, fewest_crossing = None, 1.0  # as a share of the rules on the emptier side
+        for axis, side in cuts:
+            if side not in (0, box[axis]):
+                search.steps += 1
+                one, other = (self._touching(axis, segments) & rules for segments in (side, box[axis] ^ side))
+                emptier = min((one & ~other).bit_count(), (other & ~one).bit_count())
+                if (crossing := (one & other).bit_count()) < fewest_crossing * emptier:
+                    best, fewest_crossing = (axis, side), crossing / emptier
+                    if not crossing:
+                        break
+        return best
 
     def _largest(self, box: Box, rules: int) -> int:
         """A rule that takes much of a box, which keeps the number of pieces small."""

@@ -15,20 +15,18 @@ from verdict_analytics.lint.constants import Constants, NotConstant
 from verdict_analytics.lint.declared import SINGLE_HIT, Declarations
 from verdict_analytics.lint.findings import Finding, Severity, listed
 from verdict_analytics.lint.scopes import ScopedLogic, Scopes
-from verdict_analytics.lint.tables.boxes import Box, OutOfSteps, Search, bits, difference, intersection, runs
+from verdict_analytics.lint.tables.boxes import Box, OutOfSteps, Search, bits, intersection, runs
 from verdict_analytics.lint.tables.layout import Layout, TooLarge
+from verdict_analytics.lint.tables.reach import Unreachable, find_unreachable
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.position import Position, Role, rule_name
 
 # The budget of one table. It is counted in steps, so that the findings are the same on every machine.
-GAP_STEPS = 100_000
-REACH_STEPS = 400_000
+GAP_STEPS = 200_000
 MAX_GAPS = 20
-MAX_OVERLAPS = 1_000
+MAX_OVERLAPS = 10_000
 
 CUT_SHORT = "cut short"  # the `subject` of a finding that says that a check is incomplete
-
-_FIRST_STEPS = 100  # for each rule before any gets more, so that a few hard rules do not use up the budget
 
 
 class TableCheck:
@@ -148,6 +146,13 @@ class TableCheck:
 
         return [tuple(map(result, rule.then)) for rule in self.table.rules]
 
+    def is_certain(self, first: int, second: int) -> bool:
+        """Whether two rules in `conflicts` fail whenever both match. Computed outputs may agree, which ANY allows."""
+        return self.table.hit_policy == "U" or any(
+            left != right and not isinstance(left, syntax.Tree) and not isinstance(right, syntax.Tree)
+            for left, right in zip(self._results[first], self._results[second], strict=True)
+        )
+
     def overlaps(self, is_known: Callable[[int, int], bool] | None = None) -> Iterator[Finding]:
         """A finding for each pair of rules. `is_known` leaves pairs out, by their positions counted from 0."""
         if isinstance(layout := self._layout, TooLarge):
@@ -170,10 +175,7 @@ class TableCheck:
         )
         if self.table.hit_policy == "U":
             text = f"{both}. Under UNIQUE that fails the whole evaluation."
-        elif any(
-            left != right and not isinstance(left, syntax.Tree) and not isinstance(right, syntax.Tree)
-            for left, right in zip(self._results[first], self._results[second], strict=True)
-        ):
+        elif self.is_certain(first, second):
             text = f"{both}, with different outputs. Under ANY that fails the whole evaluation."
         else:
             text = f"{both}. Their outputs are computed, so whether they agree, as ANY demands, is not analysed."
@@ -197,60 +199,40 @@ class TableCheck:
     def _gaps_in(self, layout: Layout, boxes: list[Box]) -> Iterator[Finding]:
         rules, search = (1 << len(self.table.rules)) - 1, Search(list(boxes))
         found: list[Box] = []
+        layout.rules.divide(search, rules, GAP_STEPS // 2)
         try:
             while (point := layout.rules.unmatched_point(search, rules, GAP_STEPS, found)) is not None:
-                if len(found) == MAX_GAPS:
-                    yield self._cut_short(f"the list of gaps stops at {MAX_GAPS}, and there are more.")
-                    return
                 limit = next(box for box in boxes if all(intersection(box, point)))
                 found.append(gap := _widened(layout, point, limit, rules))
                 example = layout.example(gap)
                 text = f"no rule matches {layout.describe(gap)}, so the result is null. Add a rule or a default."
-                yield Finding("warning", "gap", self._place(), text + example.caveat, example.values, subject="")
+                text += example.caveat
+                if len(found) == MAX_GAPS:
+                    text += f" The list of gaps stops at {MAX_GAPS}, and there may be more."
+                yield Finding("warning", "gap", self._place(), text, example.values, subject="")
+                if len(found) == MAX_GAPS:
+                    return
         except OutOfSteps:
             yield self._cut_short(f"the check for gaps was cut short after {GAP_STEPS:,} steps, so it may miss some.")
 
     # Unreachable rules
 
     def _unreachable_rules(self, layout: Layout) -> Iterator[Finding]:
-        searches: dict[int, Search] = {}
-        found: dict[int, Finding] = {}
-        for number, box in enumerate(layout.rules.boxes):
-            if all(non_null := intersection(box, layout.domain)):
-                if self.table.hit_policy == "F":
-                    # The inputs that hold a null are searched last, so one is found only if no other reaches the rule.
-                    searches[number] = Search([*difference(box, non_null), non_null])
-            else:
-                searches[number] = Search([box] if all(box) else [])
-        steps_left, rivals = REACH_STEPS, layout.exact_rules if self.table.hit_policy == "F" else 0
-        for allowance in (_FIRST_STEPS, REACH_STEPS):
-            for number, search in list(searches.items()):
-                steps_before = search.steps
-                try:
-                    limit = steps_before + min(allowance, steps_left)
-                    point = layout.rules.unmatched_point(search, rivals & ((1 << number) - 1), limit)
-                except OutOfSteps:
-                    continue
-                finally:
-                    steps_left -= search.steps - steps_before
-                del searches[number]
-                if point is None:
-                    rivals &= ~(1 << number)  # Earlier rules hold all that it matches, so it adds nothing to them.
-                if point is None or not all(intersection(point, layout.domain)):
-                    found[number] = self._unreachable(layout, number, search.rules_met, point)
-        yield from (found[number] for number in sorted(found))
-        if searches:
-            unchecked = listed([str(self.table.rules[number].position) for number in searches])
+        reach = find_unreachable(layout, first_hit=self.table.hit_policy == "F")
+        yield from (self._unreachable(layout, each) for each in reach.unreachable)
+        if reach.unchecked:
+            numbers = listed([str(number + 1) for number in reach.unchecked])
             yield self._cut_short(
-                f"the check for unreachable rules was cut short after {REACH_STEPS:,} steps, with "
-                f"{counted(len(searches), 'rule')} left to check: {unchecked}."
+                f"the check for unreachable rules was cut short after {reach.steps:,} steps, with "
+                f"{counted(len(reach.unchecked), 'rule')} left to check: {numbers}."
             )
 
-    def _unreachable(self, layout: Layout, number: int, rules_met: int, null_point: Box | None) -> Finding:
+    def _unreachable(self, layout: Layout, found: Unreachable) -> Finding:
+        number, null_point = found.number, found.null_point
         rule, box = self.table.rules[number], intersection(layout.rules.boxes[number], layout.domain)
         if all(box):
             place, example = self._place(rule), layout.example(box).values
-            above = [rule_name(self.table.rules[n]) for n in bits(rules_met & layout.rules.meeting(box))]
+            above = [rule_name(self.table.rules[n]) for n in bits(found.taken_by & layout.rules.meeting(box))]
             declared = any(dimension.has_declared_values for dimension in layout.dimensions)
             inputs = "every input with declared values" if declared else "every input"
             cause = f"{inputs} that it matches goes to an earlier rule: {listed(above, 3)}"
