@@ -28,9 +28,9 @@ class NameCheck:
     def findings(self) -> Iterator[Finding]:
         for text in self._scopes.texts:
             if paths := self._scopes.free_paths(text):
-                for name in sorted({path[0] for path in paths}):
-                    if not self._scopes.binds(text.scope, name):
-                        yield from self._unbound(text, name)
+                unbound = [name for name in sorted({p[0] for p in paths}) if not self._scopes.binds(text.scope, name)]
+                # The parts of one name that Verdict splits make one finding.
+                yield from {f.subject: f for name in unbound for f in self._unbound(text, name)}.values()
                 for path in sorted(paths):
                     yield from self._unknown_field(text, path)
 
@@ -47,7 +47,10 @@ class NameCheck:
             return
         calls = [called_name(node) for node in syntax.walk(text.tree) if isinstance(node, syntax.Call)]
         element = self._scopes.bindings.get(name)
-        if text.scope.sees_only_arguments and isinstance(element, el.Bkm | el.Service):
+        if whole := self._split_name(text, name):
+            message = f"Verdict ends a name at a keyword or an operator, so it cannot read {whole!r}. Rename that."
+            yield Finding("error", "unbound_name", text.place, message, subject=whole)
+        elif text.scope.sees_only_arguments and isinstance(element, el.Bkm | el.Service):
             cause = f"a BKM that is called from FEEL text cannot call {name!r} in Verdict, so that call is null."
             yield finding(
                 "warning", "unsupported", f"{cause} Use boxed invocations, or pass the result as an argument."
@@ -63,13 +66,17 @@ class NameCheck:
             remedy = self._remedy(text, name, is_called=name in calls)
             yield finding("error", "unbound_name", f"nothing binds {name!r}, so it is null. {remedy}")
 
+    def _split_name(self, text: ScopedText, part: str) -> str | None:
+        """The longest name in scope that the text spells, but of which the parser has read only this part."""
+        spelled = (name for name in self._scopes.names(text.scope) if part in name and name in text.source.text)
+        read = {path[0] for path in self._scopes.free_paths(text)}
+        return max((name for name in spelled if name not in read), key=len, default=None)
+
     def _remedy(self, text: ScopedText, name: str, *, is_called: bool = False) -> str:
         element = self._scopes.bindings.get(name) or self._element_known_as(name)
         if element is not None:
             return self._remedy_for_element(text, name, element)
         visible = self._scopes.names(text.scope)
-        if whole := next((n for n in visible if name in n and n in text.source.text and not _is_read(text, n)), None):
-            return f"Verdict ends a name at a keyword or an operator, so it cannot read {whole!r}. Rename that."
         for ignored in self._program.model.ignored:
             if ignored.name.endswith("inputVariable") and (ignored.owner_id, ignored.text) == (
                 text.logic.owner.id,
@@ -134,10 +141,6 @@ def _may_be_unbound(tree: syntax.Tree, name: str) -> bool:
         if isinstance(node, syntax.Call) and called_name(node) == "is defined" and name in syntax.free_names(node):
             return True
     return False
-
-
-def _is_read(text: ScopedText, name: str) -> bool:
-    return name in syntax.free_names(text.tree)
 
 
 def _is_whole_value(tree: syntax.Tree, name: str) -> bool:

@@ -248,7 +248,11 @@ class TableCheck:
         if null_point is None:
             return Finding("warning", "unreachable_rule", place, f"it is never used: {cause}.", example, subject="")
         text = f"only an input with a null reaches it. Otherwise {cause}."
-        return Finding("note", "unreachable_rule", place, text, layout.example(null_point).values, subject="")
+        # The search stops at a corner, such as the empty string. The box around that corner has plainer values.
+        limit = tuple(every if one & every else one for one, every in zip(null_point, box, strict=True))
+        earlier = layout.exact_rules & ((1 << number) - 1) if self.table.hit_policy == "F" else 0
+        example = layout.example(_widened(layout, null_point, limit, earlier)).values
+        return Finding("note", "unreachable_rule", place, text, example, subject="")
 
 
 def _widened(layout: Layout, point: Box, limit: Box, rules: int) -> Box:
