@@ -98,7 +98,7 @@ def test_sfeel(text, found):
 @pytest.mark.parametrize(
     ("text", "position", "reason"),
     [
-        ("", 1, "expected a value"),
+        ("1 +", 4, "expected a value"),
         ("1 + * 2", 5, "expected a value"),
         ("a == 1", 4, "comparisons are"),
         ("a <> 1", 4, "comparisons are"),

@@ -1,5 +1,7 @@
 """Ask an agent: bind its inputs, render its prompt, and try until an answer fits."""
 
+import math
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -18,6 +20,8 @@ from verdict_analytics.feel.values import Value, Variables, spell
 from verdict_analytics.model.elements import AgentDecision
 
 MAX_ATTEMPTS = 100  # in Verdict the latency budget ends a longer run of retries
+
+_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
 
 def ask(context: Context, agent: AgentDecision, scope: Variables, node: NodeWriter) -> Value:
@@ -79,6 +83,20 @@ def render(program: Program, agent: AgentDecision, bindings: Variables) -> str |
         return None
     except TemplateError as error:
         raise Failure(failures.BAD_TEMPLATE, f"rendering agent prompt: {error}", agent.id) from None
+
+
+def with_recorded_precision(prompt: str) -> str:
+    """The prompt with each long number cut to float64, for comparing it with one rendered from a trace.
+
+    A prompt has a number's 34 digits, and the trace has the binding only as a float64. Rendered again, the result 0.35
+    reads 0.3499999999999999777955395074968692.
+    """
+    return _NUMBER.sub(lambda found: _shortest(found[0]) if len(found[0]) > 16 else found[0], prompt)
+
+
+def _shortest(number: str) -> str:
+    narrowed = float(number)
+    return spell(Decimal(repr(narrowed))) if math.isfinite(narrowed) else number
 
 
 def _for_template(value: Value, dialect: Dialect) -> Any:

@@ -90,10 +90,10 @@ def _time(value: dt.time | dt.datetime) -> Time:
 
 def to_wire(value: Value) -> Any:
     """Plain JSON data: numbers narrowed to float64, whole ones as ints; temporals, ranges and functions as text."""
-    if value is None or isinstance(value, str | bool):
-        return value
-    if isinstance(value, Decimal):
+    if type(value) is Decimal:
         return _wire_number(value)
+    if value is None or type(value) is str or type(value) is bool:
+        return value
     if isinstance(value, dict):
         return {key: to_wire(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -102,6 +102,8 @@ def to_wire(value: Value) -> Any:
 
 
 def _wire_number(value: Decimal) -> int | float:
+    if value.adjusted() < 15 and value == value.to_integral_value():  # the usual case, and far quicker than `float`
+        return int(value)
     number = float(value)
     if math.isinf(number):
         raise FeelError(f"The number {value:.3e} is past the limit of what a trace can hold, about 1.8e308.")

@@ -43,6 +43,8 @@ class Dialect:
     trailing_commas: bool = False
     """Arguments, parameters and a context's entries may end in a comma."""
     external_functions: bool = True
+    blank_is_null: bool = False
+    """A text of nothing but spaces and comments is null. Otherwise it does not parse."""
 
     # Dates and durations
     go_time: bool = False
@@ -101,6 +103,7 @@ VERDICT = Dialect(
     selectors_in_range_ends=False,
     trailing_commas=True,
     external_functions=False,
+    blank_is_null=True,
     go_time=True,
     date_is_midnight=True,
     local_time_borrows_offset=True,

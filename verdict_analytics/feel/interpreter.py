@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
+from operator import eq, ge, gt, le, lt, ne
 from typing import Any
 
 from verdict_analytics.feel import arithmetic, operators
 from verdict_analytics.feel import syntax as s
-from verdict_analytics.feel.builtins import builtins_of
+from verdict_analytics.feel.builtins import Builtin, builtins_of
 from verdict_analytics.feel.dialects import DMN, Dialect
 from verdict_analytics.feel.errors import FeelError, FeelLimitError, HostFunctionError
-from verdict_analytics.feel.numbers import digits, is_whole
+from verdict_analytics.feel.numbers import Binary, as_binary, as_decimal, digits, is_whole
 from verdict_analytics.feel.properties import properties
 from verdict_analytics.feel.runtime import (
     CHARACTERS_PER_ITEM,
@@ -23,7 +24,8 @@ from verdict_analytics.feel.temporal import Date, date_from_ordinal
 from verdict_analytics.feel.type_checks import as_argument, instance_of
 from verdict_analytics.feel.values import Callee, Range, Value, Variables, as_list, kind
 
-_INPUT = s.Name(s.INPUT)
+_COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge, "=": eq, "!=": ne}
+_NUMBERS = (Decimal, Binary)
 _CONDITIONS = (s.Compare, s.Logic, s.Between, s.In, s.InstanceOf, s.Quantified)
 
 
@@ -59,7 +61,7 @@ def _test(node: s.Tree, value: Value, scope: Variables, runtime: Runtime) -> boo
         start, end = node.start.value, node.end.value
         return operators.within(value, start, end, node.start_included, node.end_included, runtime.dialect)
     is_ordering = type(node) is s.Compare and node.operator in s.ORDERINGS
-    if is_ordering and type(node) is s.Compare and type(node.right) is s.Literal and node.left == _INPUT:
+    if is_ordering and type(node) is s.Compare and type(node.right) is s.Literal and _is_input(node.left):
         return operators.compare(node.operator, value, node.right.value, runtime.dialect)
     result = evaluate(node, {**scope, s.INPUT: value}, runtime)
     if type(result) is bool:
@@ -69,6 +71,10 @@ def _test(node: s.Tree, value: Value, scope: Variables, runtime: Runtime) -> boo
     _count_comparison(value, runtime)
     _count_comparison(result, runtime)
     return operators.satisfies(value, result, runtime.dialect)
+
+
+def _is_input(node: s.Tree) -> bool:
+    return type(node) is s.Name and node.name == s.INPUT
 
 
 def _count_comparison(value: Value, runtime: Runtime) -> None:
@@ -161,17 +167,42 @@ def _negate(node: s.Negate, scope: Variables, runtime: Runtime) -> Value:
 
 
 def _arithmetic(node: s.Arithmetic, scope: Variables, runtime: Runtime) -> Value:
-    left, right = evaluate(node.left, scope, runtime), evaluate(node.right, scope, runtime)
+    return _settled(_formula(node, scope, runtime))
+
+
+def _formula(node: s.Arithmetic, scope: Variables, runtime: Runtime) -> Any:
+    """The operation's value, where a number may still be a `Binary`."""
+    left, right = _operand(node.left, scope, runtime), _operand(node.right, scope, runtime)
+    if type(left) in _NUMBERS and type(right) in _NUMBERS:
+        if node.operator in ("**", "%"):
+            runtime.work(arithmetic.cost(node.operator, left, right := _settled(right)))
+        return runtime.dialect.numbers.step(node.operator, left, right)
+    left, right = _settled(left), _settled(right)
     if type(left) is str and type(right) is str:
         runtime.string(len(left) + len(right))
-    elif node.operator in ("**", "%") or type(left) is not type(right):
+    else:
         runtime.work(arithmetic.cost(node.operator, left, right))
     return arithmetic.calculate(node.operator, left, right, runtime.dialect)
 
 
+def _operand(node: s.Tree, scope: Variables, runtime: Runtime) -> Any:
+    if type(node) is not s.Arithmetic:
+        return evaluate(node, scope, runtime)
+    runtime.steps += 1
+    return _formula(node, scope, runtime)
+
+
+def _settled(value: Any) -> Value:
+    return as_decimal(value) if type(value) is Binary else value
+
+
 def _compare(node: s.Compare, scope: Variables, runtime: Runtime) -> Value:
-    left, right = evaluate(node.left, scope, runtime), evaluate(node.right, scope, runtime)
-    if type(left) is type(right) and type(left) is not Decimal:
+    left, right = _operand(node.left, scope, runtime), _operand(node.right, scope, runtime)
+    if type(left) is Binary or type(right) is Binary:
+        if type(left) in _NUMBERS and type(right) in _NUMBERS:
+            return bool(_COMPARISONS[node.operator](as_binary(left), as_binary(right)))
+        left, right = _settled(left), _settled(right)
+    elif type(left) is type(right) and type(left) is not Decimal:
         _count_comparison(left, runtime)
         _count_comparison(right, runtime)
     return operators.compare(node.operator, left, right, runtime.dialect)
@@ -346,7 +377,7 @@ def _call(node: s.Call, scope: Variables, runtime: Runtime) -> Value:
     if not isinstance(function, Callee):
         _report_uncallable(node.function, function, scope, runtime)
         return None
-    if function is builtins_of(runtime.dialect)["is defined"] and node.names in ((), ("value",)):
+    if type(function) is Builtin and function.name == "is defined" and node.names in ((), ("value",)):
         return _look_up(node.arguments[0], scope, runtime)[0] if len(node.arguments) == 1 else None
     arguments = [evaluate(argument, scope, runtime) for argument in node.arguments]
     if not node.names:

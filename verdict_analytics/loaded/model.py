@@ -35,7 +35,16 @@ _EPOCH = temporal.Date(1970, 1, 1).ordinal * temporal.DAY
 
 @dataclass(frozen=True)
 class Run(Shown):
-    """One evaluation. Where it failed, `error` says why and `outputs` is empty."""
+    """The result of `DecisionModel.evaluate`. In a notebook it shows its trace as a tree.
+
+    Attributes:
+        outputs: The results by decision, as a trace writes them: numbers as float64, dates as text. It is empty
+            where the run failed.
+        error: `None`, or why the run failed, with Verdict's error code.
+        trace: The trace in Verdict's format. Saved as JSON, it can be ingested.
+        diagnostics: Warnings as text, such as a missing input, a table with no match, or a null condition that took
+            `then`. Read them before trusting `outputs`.
+    """
 
     outputs: dict[str, Any]
     error: str | None
@@ -52,6 +61,7 @@ class DecisionModel(Shown):
 
     @property
     def id(self) -> str:
+        """The `model_id` that Verdict writes in this model's traces."""
         return self._program.model.id
 
     @property
@@ -75,8 +85,25 @@ class DecisionModel(Shown):
     ) -> Run:
         """Evaluate a service, or one or more decisions, or by default every decision that nothing requires.
 
-        `agent_answers` maps decision ids to answers; an agent without one fails, and its policy applies.
-        `at` is the time that `now()` and `today()` read and that the trace starts at, in UTC unless it has a zone.
+        Args:
+            inputs: Values by variable name, element name or id. A missing input is null. A key that names a decision
+                supplies its result, and that decision is skipped. A key that nothing reads draws a warning.
+            decision: A decision's id or name, or a list of them.
+            service: A decision service's id or name. It outranks `decision`.
+            agent_answers: Answers by decision id or name. No language model is called: an agent without an answer
+                fails, and its policy applies.
+            at: The time that `now()` and `today()` read and that the trace starts at, in UTC unless it has a zone.
+                By default it is the present.
+
+        Returns:
+            A `Run`, with `outputs`, `error`, `trace` and `diagnostics`. A model that fails sets `error`, and does not
+            raise.
+
+        Example:
+            >>> model = va.load_model(demo / "models/working_capital-1.1.vdj")
+            >>> request = {"Business": {"sector": "e-commerce"}}
+            >>> model.evaluate(request, decision="sector_band").outputs
+            {'Sector Band': 'volatile'}
         """
         program = self._program
         if not isinstance(service, str | None) or not _is_names(decision):
@@ -112,7 +139,17 @@ class DecisionModel(Shown):
         return LintFrame.of(self._program.model, all_findings(self._program))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model's document, in the format that it was read in."""
+        """Write the model's document, in the format that it was read in.
+
+        Args:
+            path: The file to write, which is replaced if it exists. Its suffix must not name the other format.
+
+        Example:
+            >>> model = va.load_model(demo / "models/working_capital-1.0.dmn")
+            >>> model.save("copy.dmn")
+            >>> va.load_model("copy.dmn").hash == model.hash
+            True
+        """
         file, model = Path(path).expanduser(), self._program.model
         if format_named(file.name) not in (None, model.format):
             raise VerdictAnalyticsError(
@@ -144,7 +181,27 @@ ModelSource: TypeAlias = str | os.PathLike[str] | DecisionModel | el.Model
 
 
 def load_model(path: ModelSource, *, dialect: str | None = None) -> DecisionModel:
-    """Load a DMN XML or VDJ file. As in Verdict, a model with faults still loads; a warning lists them."""
+    """Load a DMN XML or VDJ file. As in Verdict, a model with faults still loads; a warning lists them.
+
+    Args:
+        path: The file, or a model that is loaded already.
+        dialect: How its FEEL is read and evaluated. `"verdict"` answers as Verdict does, faults included, and
+            `"dmn"` follows the specification. By default a file is loaded as `"verdict"`, and a loaded model keeps
+            its own.
+
+    Returns:
+        A `DecisionModel`, to evaluate, lint, or replay an archive against.
+
+    Raises:
+        VerdictAnalyticsError: If the file cannot be read as a model, or the dialect is unknown.
+
+    Example:
+        >>> model = va.load_model(demo / "models/working_capital-1.0.dmn")
+        >>> model.id, model.dialect
+        ('working_capital', 'verdict')
+        >>> va.load_model(model, dialect="dmn").dialect
+        'dmn'
+    """
     wanted = None if dialect is None else dialect_named(dialect)
     if isinstance(path, DecisionModel):
         if wanted in (None, path._program.dialect):

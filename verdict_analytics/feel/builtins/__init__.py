@@ -12,6 +12,6 @@ from verdict_analytics.feel.builtins import (  # noqa: F401
     ranges,
     strings,
 )
-from verdict_analytics.feel.builtins.registry import builtins_of
+from verdict_analytics.feel.builtins.registry import Builtin, builtins_of
 
-__all__ = ["builtins_of"]
+__all__ = ["Builtin", "builtins_of"]

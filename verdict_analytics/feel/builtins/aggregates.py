@@ -8,7 +8,6 @@ from functools import partial
 from verdict_analytics.feel.arithmetic import calculate
 from verdict_analytics.feel.builtins.registry import builtin
 from verdict_analytics.feel.dialects import DMN, VERDICT, Dialect
-from verdict_analytics.feel.numbers import DECIMAL128
 from verdict_analytics.feel.operators import all_true, any_true, order
 from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.values import Value, as_list
@@ -75,7 +74,7 @@ def _stddev(items: list[Decimal], dialect: Dialect) -> Value:
     mean = _mean(items, dialect)
     squares = [calculate("*", gap, gap, dialect) for gap in (calculate("-", item, mean, dialect) for item in items)]
     variance = calculate("/", _of_numbers(partial(_fold, "+"), squares, dialect), Decimal(len(items) - 1), dialect)
-    return DECIMAL128.sqrt(variance) if isinstance(variance, Decimal) else None
+    return dialect.numbers.function("sqrt", variance) if isinstance(variance, Decimal) else None
 
 
 def _mode(items: list[Decimal], _: Dialect) -> Value:

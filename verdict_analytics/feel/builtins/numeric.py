@@ -54,24 +54,21 @@ def modulo(runtime: Runtime, dividend: Decimal, divisor: Decimal) -> Decimal | N
     return DECIMAL128.plus(remainder)
 
 
-@builtin("sqrt", "number: number")
-def sqrt(number: Decimal) -> Decimal | None:
-    return DECIMAL128.sqrt(number) if number >= 0 else None
+@builtin("sqrt", "number: number", runtime=True)
+def sqrt(runtime: Runtime, number: Decimal) -> Decimal | None:
+    return runtime.dialect.numbers.function("sqrt", number) if number >= 0 else None
 
 
 @builtin("log", "number: number", runtime=True)
 def log(runtime: Runtime, number: Decimal) -> Decimal | None:
     runtime.work(SERIES_COST)
-    return DECIMAL128.ln(number) if number > 0 else None
+    return runtime.dialect.numbers.function("log", number) if number > 0 else None
 
 
 @builtin("exp", "number: number", runtime=True)
 def exp(runtime: Runtime, number: Decimal) -> Decimal | None:
     runtime.work(SERIES_COST)
-    try:
-        return DECIMAL128.exp(number)
-    except decimal.Overflow:
-        return None  # as in Verdict
+    return runtime.dialect.numbers.function("exp", number)
 
 
 @builtin("odd", "number: number")

@@ -75,8 +75,9 @@ class _Form:
         if len(arguments) not in self.counts:
             return None
         accepted = []
+        parameters, last = self.parameters, len(self.parameters) - 1
         for position, value in enumerate(arguments):
-            parameter = self.parameters[min(position, len(self.parameters) - 1)]
+            parameter = parameters[position if position < last else last]
             if not isinstance(value, parameter.domain):
                 if list in parameter.domain and value is not None:
                     value = [value]

@@ -1,6 +1,6 @@
 """FEEL's numbers. Every number is held as a Decimal; a dialect's `NumberSystem` does the arithmetic."""
 
-from verdict_analytics.feel.numbers.binary import BinaryNumbers, read_number
+from verdict_analytics.feel.numbers.binary import Binary, BinaryNumbers, as_binary, as_decimal, read_number
 from verdict_analytics.feel.numbers.decimal128 import (
     DECIMAL128,
     EXACT,
@@ -18,9 +18,12 @@ __all__ = [
     "EXACT",
     "SERIES_COST",
     "WIDE",
+    "Binary",
     "BinaryNumbers",
     "DecimalNumbers",
     "NumberSystem",
+    "as_binary",
+    "as_decimal",
     "digits",
     "is_whole",
     "read_number",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from decimal import ROUND_HALF_EVEN, Context, Decimal, DivisionByZero, InvalidOperation, Overflow
 from fractions import Fraction
-from typing import Protocol
+from typing import Any, Protocol
 
 from verdict_analytics.feel.errors import FeelLimitError
 
@@ -28,8 +28,14 @@ class NumberSystem(Protocol):
     def calculate(self, operator: str, left: Decimal, right: Decimal) -> Decimal | None:
         """One of `+ - * / **`, or `%`, which drops both fractions and is never negative."""
 
+    def step(self, operator: str, left: Any, right: Any) -> Any:
+        """As `calculate`, within a formula: an operand or the result may be a `Binary`, and not yet a Decimal."""
+
     def rounded(self, rounding: str, number: Decimal, places: int) -> Decimal:
         """`rounding` is one of the `decimal` module's modes."""
+
+    def function(self, name: str, number: Decimal) -> Decimal | None:
+        """`sqrt`, `log` or `exp` of a number in its domain, to 34 digits. It is None if too large for those."""
 
     def significant(self, number: Decimal) -> Decimal:
         """The number to 34 digits, as `string` prints it."""
@@ -47,12 +53,20 @@ class DecimalNumbers:
         except (DivisionByZero, InvalidOperation):
             return None
 
+    step = calculate
+
     def rounded(self, rounding: str, number: Decimal, places: int) -> Decimal:
         number = DECIMAL128.plus(number)
         if places >= DECIMAL128.prec - number.adjusted():  # it has no digit that far to the right
             return number
         result = number.quantize(Decimal((0, (1,), -places)), rounding, EXACT)
         return within_limit(result.quantize(1, context=EXACT) if places < 0 else result) if result else Decimal(0)
+
+    def function(self, name: str, number: Decimal) -> Decimal | None:
+        try:
+            return _FUNCTIONS[name](number)
+        except Overflow:
+            return None
 
     def significant(self, number: Decimal) -> Decimal:
         return DECIMAL128.plus(number)
@@ -81,6 +95,7 @@ _OPERATIONS: dict[str, Callable[[Decimal, Decimal], Decimal | None]] = {
     "**": _power,
     "%": _remainder,
 }
+_FUNCTIONS = {"sqrt": DECIMAL128.sqrt, "log": DECIMAL128.ln, "exp": DECIMAL128.exp}
 
 
 def too_large() -> FeelLimitError:

@@ -15,6 +15,8 @@ _BRACKETS = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 def parse(text: str, names: Names = NO_NAMES, dialect: Dialect = VERDICT) -> s.Tree:
     """An expression."""
     parser = TextParser(text, names, dialect)
+    if parser.token.kind == "end" and dialect.blank_is_null:
+        return s.Literal(None)
     return parser.checked(parser.whole(parser.expression if dialect.comparators_are_values else parser.any_test))
 
 

@@ -69,8 +69,11 @@ def same_prompt(program: Program, agent: el.AgentDecision, inputs: str | None, p
         rendered = agents.render(program, agent, bindings)
     except Failure:
         return False
-    if rendered is None or HIDDEN not in bindings.values():
-        return None if rendered is None else rendered == prompt
+    if rendered is None:
+        return None
+    rendered, prompt = agents.with_recorded_precision(rendered), agents.with_recorded_precision(prompt)
+    if HIDDEN not in bindings.values():
+        return rendered == prompt
     # The prompt has the real value where the bindings were redacted.
     first, *middle, last = ["", *rendered.split(HIDDEN)][HIDDEN in rendered :]
     return prompt.startswith(first) and prompt.endswith(last) and all(piece in prompt for piece in middle)
