@@ -129,8 +129,8 @@ def searched(tmp_path_factory):
 @pytest.mark.parametrize(
     ("value", "contains", "expected"),
     [
-        ("88123", False, [("1", ["A.past loans[0].ref"]), ("0", ["A.id"])]),
-        (88123, False, [("1", ["A.past loans[0].ref"]), ("0", ["A.id"])]),
+        ("88123", False, [("2", ["A.88123"]), ("1", ["A.past loans[0].ref"]), ("0", ["A.id"])]),
+        (88123, False, [("2", ["A.88123"]), ("1", ["A.past loans[0].ref"]), ("0", ["A.id"])]),
         ("88123.0", False, [("0", ["A.id"])]),
         ("088123", False, []),
         ("0.0000001", False, [("2", ["A.rate"])]),

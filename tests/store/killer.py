@@ -11,8 +11,8 @@ from itertools import count
 from pathlib import Path
 
 import verdict_analytics as va
+import verdict_analytics.erasure.forget
 import verdict_analytics.ingest.run
-import verdict_analytics.store.upkeep
 
 
 def die_at(step):

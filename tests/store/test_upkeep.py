@@ -11,6 +11,7 @@ from tests.builders import agent_node, archive_of, node, record, statement, tabl
 from tests.model.documents import DMN, VDJ
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
+from verdict_analytics.store.transaction import Sweep
 
 DAY = 86_400
 
@@ -47,7 +48,7 @@ def test_compact_merges_parts_clears_leftovers_and_changes_no_answer(tmp_path):
 
 def test_an_open_reader_survives_compact(tmp_path, monkeypatch):
     archive = daily(tmp_path)
-    monkeypatch.setattr("verdict_analytics.store.upkeep._PATIENCE_SECONDS", {"compact": 0})
+    monkeypatch.setattr("verdict_analytics.store.upkeep._PATIENCE_SECONDS", {Sweep.LEFTOVERS: 0})
     with Session.open(Source(archive.path)) as reader:
         with pytest.warns(va.VerdictAnalyticsWarning, match="still being read"):
             archive.compact()

@@ -13,6 +13,7 @@ from verdict_analytics.archive.costs import Costs
 from verdict_analytics.archive.queries import Queries
 from verdict_analytics.archive.replays import Replays
 from verdict_analytics.archive.views import Views
+from verdict_analytics.store.locations import describe, locate
 from verdict_analytics.store.source import Source
 from verdict_analytics.times import checked_zone
 
@@ -24,19 +25,31 @@ Names = str | Iterable[str]
 
 
 class Archive(Queries, Analyses, Costs, Replays, Views):
-    """A folder of Parquet files that holds traces, statements and models. The first ingest creates it.
+    """Traces, statements and models, kept as Parquet files in a folder or a bucket. The first ingest creates it.
 
-    `prices` is a CSV that overrides list prices. `tz` is the time zone of days, and of dates in filters.
+    Args:
+        path: A folder, or a URL such as `s3://bucket/lake`. A bucket needs the extra `cloud`, and takes its
+            credentials from the provider's usual environment variables.
+        prices: A CSV file that overrides list prices.
+        tz: The time zone of days, and of dates in filters, such as `Asia/Kolkata`.
+
+    Example:
+        >>> lake = va.Archive("lake", tz="Europe/Berlin")
+        >>> lake
+        <Archive lake: nothing ingested yet>
+        >>> lake.ingest(demo / "models").models
+        2
     """
 
     def __init__(self, path: PathLike, prices: PathLike | None = None, tz: str = "UTC") -> None:
         price_file = None if prices is None else Path(prices).expanduser().resolve()
-        self._source = Source(Path(path).expanduser().resolve(), tz=checked_zone(tz), prices=price_file)
+        self._source = Source(locate(path), tz=checked_zone(tz), prices=price_file)
 
     @property
-    def path(self) -> Path:
-        """The archive's folder."""
-        return self._source.root
+    def path(self) -> Path | str:
+        """The archive's folder, or the URL of an archive in a bucket."""
+        root = self._source.root
+        return root if isinstance(root, Path) else str(root)
 
     def ingest(
         self, *paths: PathLike | Iterable[PathLike], strict: bool = False, executor: Executor | None = None
@@ -49,7 +62,7 @@ class Archive(Queries, Analyses, Costs, Replays, Views):
         from verdict_analytics.ingest.run import ingest
 
         flat = [path for each in paths for path in ([each] if isinstance(each, str | os.PathLike) else each)]
-        return ingest(self.path, flat, strict=strict, executor=executor)
+        return ingest(self._source.root, flat, strict=strict, executor=executor)
 
     def where(
         self,
@@ -71,11 +84,25 @@ class Archive(Queries, Analyses, Costs, Replays, Views):
         return view
 
     def compact(self) -> dict[str, int]:
-        """Merge small parts and delete leftovers, in the whole archive. No answer changes."""
+        """Merge small parts and delete leftovers, in the whole archive. No answer changes.
+
+        Ingest merges parts as it goes, so this is seldom needed. It also stores the case table of an archive that an
+        earlier release wrote. In a bucket, replaced parts stay for six hours, for the queries that are reading them.
+
+        Returns:
+            The counts `parts_before`, `parts_after` and `files_removed`.
+
+        Example:
+            >>> lake = va.Archive("compacted")
+            >>> for model in sorted((demo / "models").iterdir()):
+            ...     _ = lake.ingest(model)
+            >>> lake.compact()
+            {'parts_before': 10, 'parts_after': 5, 'files_removed': 10}
+        """
         from verdict_analytics.records.case_table.derive import CASES
         from verdict_analytics.store.upkeep import compact
 
-        return compact(self.path, CASES)
+        return compact(self._source.root, CASES)
 
     def forget(
         self,
@@ -85,16 +112,40 @@ class Archive(Queries, Analyses, Costs, Replays, Views):
         model_hash: Names | None = None,
         since: str | date | None = None,
         until: str | date | None = None,
+        value: object = None,
+        statements: bool = False,
     ) -> int:
-        """Delete the traces that `where` would select, for good: a later ingest leaves them out. Gives their number."""
-        from verdict_analytics.records.case_table.derive import CASES
-        from verdict_analytics.store.upkeep import forget
+        """Erase traces for good: their files are rewritten without them, and a later ingest leaves them out.
+
+        The labels that only these traces used go too, and the names of source files that have no trace left. A message
+        says what was erased, and a warning names whatever remains in the archive. Source files, backups, saved replays
+        and reports are not touched.
+
+        Args:
+            trace_ids: Ids, their starts, or a frame with a `trace_id` column.
+            model_id: Only traces of this model.
+            model_hash: Only traces of this version.
+            since: Only traces from this time on.
+            until: Only traces before this time.
+            value: Only the traces that `find(value)` gives. That value's labels and untraced requests are erased too.
+            statements: Also erase the Treeship statements that are paired with these traces or mention `value`. With
+                no other argument and no filter, erase the paired statements that earlier calls left.
+
+        Returns:
+            The number of traces erased.
+
+        Example:
+            >>> lake = va.Archive("erased")
+            >>> _ = lake.ingest(demo / "traces" / "branch.jsonl.zst")
+            >>> lake.forget(lake.sql("select trace_id from traces limit 2"))
+            2
+        """
+        from verdict_analytics.erasure.forget import forget
 
         chosen = self.where(model_id=model_id, model_hash=model_hash, since=since, until=until, trace_ids=trace_ids)
-        return forget(chosen._source, CASES)
+        return forget(chosen._source, value, statements=statements)
 
     def __repr__(self) -> str:
-        from verdict_analytics.store.manifest import describe
-
         filters = self._source.selection.describe(self._source.tz)
-        return f"<Archive {self.path.name}: {describe(self.path)}{f'; viewing {filters}' if filters else ''}>"
+        root = self._source.root
+        return f"<Archive {root.name}: {describe(root)}{f'; viewing {filters}' if filters else ''}>"

@@ -11,6 +11,8 @@ from verdict_analytics import hints
 from verdict_analytics.archive.analyses import Side, _unwrapped
 from verdict_analytics.archive.base import Base
 from verdict_analytics.showing import Shown
+from verdict_analytics.store.backends.address import parse
+from verdict_analytics.store.locations import file_to_write
 from verdict_analytics.store.source import Source
 
 
@@ -117,16 +119,16 @@ class Views(Base, Shown):
 
     def report(
         self, path: str | os.PathLike[str], *, replay: "hints.ReplayResult | None" = None, values: bool = False
-    ) -> Path:
+    ) -> Path | str:
         """Write the report: one HTML file with no script and no outside reference.
 
         Args:
-            path: The file to write.
+            path: The file to write, or a URL such as `s3://bucket/report.html`.
             replay: A result of `replay`, which makes this a report to sign a change off.
             values: Whether to show input values and prompts. By default they are left out.
 
         Returns:
-            The file's path, which a notebook shows as a link.
+            The file's path, which a notebook shows as a link; or the URL.
 
         Example:
             >>> archive.where(since="2026-11-29").report("report.html").name
@@ -135,7 +137,10 @@ class Views(Base, Shown):
         from verdict_analytics.display.outputs.files import LinkedPath
         from verdict_analytics.display.report.write import write_report
 
-        return LinkedPath(write_report(self._source, Path(path).expanduser(), replay, values))
+        place = parse(path)
+        with file_to_write(place) as file:
+            written = write_report(self._source, file.expanduser(), replay, values)
+        return LinkedPath(written) if isinstance(place, Path) else str(place)
 
     def _viewing(self, source: Source) -> Self:
         view = copy(self)

@@ -20,7 +20,7 @@ def switch(name: str, meaning: str) -> Any:
 
 _FILTERS = "Filters"
 
-ArchivePath = Annotated[str, typer.Argument(metavar="ARCHIVE", help="The archive's folder.", show_default=False)]
+ArchivePath = Annotated[str, typer.Argument(metavar="ARCHIVE", help="A folder or an s3:// URL.", show_default=False)]
 FormatFlag = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the result.")]
 ModelId = Annotated[str | None, typer.Option("--model-id", help="Only this decision model.", rich_help_panel=_FILTERS)]
 ModelHash = Annotated[

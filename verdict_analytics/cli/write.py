@@ -1,7 +1,6 @@
 """Commands that change an archive."""
 
 import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -35,13 +34,13 @@ _HEADLINES = {
 @command(Task.START)
 def demo(
     folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="Where to put the archive. A temporary folder by default.")
+        str | None, typer.Argument(metavar="[DIR]", help="Where to put the archive. A temporary folder by default.")
     ] = None,
     prices: options.Prices = None,
     tz: options.Zone = "UTC",
 ) -> None:
     """Ingest a synthetic lending archive, print the three headline answers and write DIR/report.html."""
-    archive = open_archive(str(folder or tempfile.mkdtemp(prefix="verdict-demo-")), prices=prices, tz=tz)
+    archive = open_archive(folder or tempfile.mkdtemp(prefix="verdict-demo-"), prices=prices, tz=tz)
     print(
         archive.ingest(shipped("data") / name for name in ("models", "traces", "treeship")), "All of it is synthetic."
     )
@@ -50,7 +49,7 @@ def demo(
         print_frame(archive.query(name).select(columns), Format.table, title=title)
     current = shipped("data") / "models" / "working_capital-1.1.vdj"
     result = archive.replay(shipped("data") / "candidates" / "working_capital-1.2.dmn", baseline=current)
-    report = archive.report(archive.path / "report.html", replay=result)
+    report = archive.report(f"{archive.path}/report.html", replay=result)
     print(f"\nA report, with a replay of the next version of the model, is in {report}")
     print(f"The archive is in {archive.path}. To list more questions: verdict-analytics query {archive.path}")
 
@@ -58,7 +57,7 @@ def demo(
 @command(Task.START)
 def ingest(
     archive: "Archive",
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs.")],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or globs, local or s3://.")],
     strict: Annotated[bool, switch("--strict", "Add nothing if any record is rejected.")] = False,
     scheduler: options.Scheduler = None,
     format: options.FormatFlag = Format.table,
@@ -78,8 +77,12 @@ def compact(archive: "Archive", format: options.FormatFlag = Format.table) -> No
 @command(Task.UPKEEP)
 def forget(
     view: "Archive",
-    trace_ids: Annotated[list[str] | None, typer.Argument(metavar="[TRACE_ID]...", help="Traces to delete.")] = None,
+    trace_ids: Annotated[list[str] | None, typer.Argument(metavar="[TRACE_ID]...", help="Traces to erase.")] = None,
+    value: Annotated[
+        str | None, typer.Option("--value", help="Erase the traces that `find` gives, and this value's other records.")
+    ] = None,
+    statements: Annotated[bool, switch("--statements", "Also erase their Treeship statements.")] = False,
     format: options.FormatFlag = Format.table,
 ) -> None:
-    """Delete traces for good, by id or by filter. A later ingest leaves them out."""
-    print_record({"forgotten": view.forget(trace_ids or None)}, format)
+    """Erase traces for good, by id, value or filter. A later ingest leaves them out."""
+    print_record({"forgotten": view.forget(trace_ids or None, value=value, statements=statements)}, format)

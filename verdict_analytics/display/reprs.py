@@ -21,7 +21,7 @@ from verdict_analytics.loaded.diff import ModelDiff, conclusion
 from verdict_analytics.loaded.model import DecisionModel, Run, model_of, program_of
 from verdict_analytics.model.changes import IGNORED, Change, shortened_pair
 from verdict_analytics.model.walk import tables
-from verdict_analytics.store.manifest import MANIFEST
+from verdict_analytics.store.backends.interface import NoArchive
 from verdict_analytics.store.source import Source
 
 _MAX_CHANGES, _MAX_RULES, _MAX_TABLES = 200, 200, 50
@@ -97,7 +97,7 @@ def archive_card(source: Source) -> Markup:
         with collected() as notes, Snapshot.open(source) as snapshot:
             blocks = _overview(snapshot)
     except VerdictAnalyticsError as error:
-        broken = (source.root / MANIFEST).exists()
+        broken = not isinstance(error, NoArchive)
         blocks, notes = [render("parts", "empty", error if broken else "Nothing ingested yet. Call ingest(paths).")], []
     return render("parts", "card", f"Archive {source.root.name}", about, blocks, notes)
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
@@ -12,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from verdict_analytics.records.case_table.derive import CASES
-from verdict_analytics.store import index
+from verdict_analytics.store import index, tombstones
+from verdict_analytics.store.locations import Location
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.parts import copy_rows, families, read_part, read_parts
 from verdict_analytics.store.schemas import TABLES
@@ -58,7 +58,7 @@ def overlapping(change: Transaction, table: str, staged: Sequence[Part]) -> list
     return change.parts(table, min(starts), max(ends)) if len(starts) == len(staged) else change.parts(table)
 
 
-def _thin(staging: Path, job: tuple[list[Part], Mask]) -> list[Part]:
+def _thin(staging: Location, job: tuple[list[Part], Mask]) -> list[Part]:
     return copy_rows(staging, staging, *job, CASES)
 
 
@@ -74,7 +74,11 @@ def _new_rows(change: Transaction, staged: list[Part]) -> Mask:
     table = staged[0].table
     key = [str(TABLES[table].key)]
     known = read_parts(change.root, table, overlapping(change, table, staged), key)
-    return _first_and_unknown(read_parts(change.staging, table, staged, key)[0].combine_chunks(), known[0])
+    is_new = _first_and_unknown(read_parts(change.staging, table, staged, key)[0].combine_chunks(), known[0])
+    if table in tombstones.ID_COLUMNS and len(erased := tombstones.erased_ids(change)):
+        rows = read_parts(change.staging, table, staged, tombstones.ID_COLUMNS[table])
+        is_new &= ~tombstones.is_erased(table, rows, erased).to_numpy()
+    return is_new
 
 
 def _first_and_unknown(keys: pa.Array, known: pa.Array | pa.ChunkedArray) -> Mask:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BufferedReader
+from pathlib import Path
 
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.ingest.files import streams
@@ -68,7 +69,7 @@ LINE_BITS = 36
 
 
 def read_pieces(task: Task) -> TaskResult:
-    if not task.staging.is_dir():
+    if isinstance(task.staging, Path) and not task.staging.is_dir():
         raise VerdictAnalyticsError(
             f"A worker cannot see {task.staging}. Workers need the archive and the inputs on a shared file system, "
             "at the same paths."

@@ -5,25 +5,29 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from importlib.metadata import version
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
-from verdict_analytics.ingest import places, plan
+from verdict_analytics.ingest import erased, places, plan
 from verdict_analytics.ingest.dedupe import AddedCounts, add_new_records
-from verdict_analytics.ingest.files.discover import PathLike, discover
+from verdict_analytics.ingest.files.discover import Discovery, PathLike, discover
 from verdict_analytics.ingest.read_positions import FileState, Triage, remember, triage
 from verdict_analytics.ingest.reading import PieceResult, TaskResult, printable, read_pieces
+from verdict_analytics.records.case_table.derive import CASES
 from verdict_analytics.showing import Shown
+from verdict_analytics.store.locations import Location
+from verdict_analytics.store.manifest import Part
+from verdict_analytics.store.merging import merge_crowded
 from verdict_analytics.store.parts import read_parts
 from verdict_analytics.store.schemas import TABLES, TEXT
-from verdict_analytics.store.transaction import Transaction, transaction
+from verdict_analytics.store.tombstones import hide_files
+from verdict_analytics.store.transaction import Transaction, transact
 from verdict_analytics.tasks import local_pool, local_workers, run_tasks
 
 _EXPECTED = (
@@ -72,46 +76,84 @@ class IngestReport(Mapping[str, int], Shown):
 
 @dataclass
 class _Reading:
+    files: dict[str, FileState]  # by path, as they were before this reading
     results: list[TaskResult]
     pieces: dict[str, list[PieceResult]]  # by path, in the order of their numbers
 
+    @property
+    def parts(self) -> list[Part]:
+        return [part for result in self.results for part in result.parts]
 
-def ingest(root: Path, paths: Sequence[PathLike], *, strict: bool, executor: Executor | None) -> IngestReport:
+
+def ingest(root: Location, paths: Sequence[PathLike], *, strict: bool, executor: Executor | None) -> IngestReport:
     if not paths:
         raise VerdictAnalyticsError(f"No paths to ingest. {_EXPECTED}")
-    discovery = discover(paths, root)
-    with transaction(root, create=True) as change, ExitStack() as stack:
-        old_rejects = read_parts(root, "rejects", change.parts("rejects"))
-        files = triage(change, discovery.files.values(), set(pc.unique(old_rejects["file"]).to_pylist()), executor)
-        workers = 1 if executor is None else _CLUSTER_WORKERS
-        if executor is None and sum(plan.work(*file) for file in files.to_read.items()) > plan.WORTH_A_POOL:
-            executor, workers = stack.enter_context(local_pool()), local_workers()
+    with ExitStack() as pools:
+        job = _Ingest(paths, discover(paths, root), strict, executor, pools)
+        report, warnings = transact(root, job.attempt, create=True)
+    for warning in warnings:
+        warn(warning)
+    return report
 
-        reading = _read(change, files, executor, workers)
-        staged = [part for result in reading.results for part in result.parts]
-        first_lines = _first_lines(files, reading)
+
+@dataclass
+class _Ingest:
+    """If another writer commits first, the next attempt drops duplicates again, but seldom has to read again."""
+
+    paths: Sequence[PathLike]
+    discovery: Discovery
+    strict: bool
+    executor: Executor | None
+    pools: ExitStack
+    reading: _Reading | None = None
+    workers: int = _CLUSTER_WORKERS
+
+    def attempt(self, change: Transaction) -> tuple[IngestReport, list[str]]:
+        found = self.discovery.files
+        old_rejects = read_parts(change.root, "rejects", change.parts("rejects"))
+        hidden = erased.hidden_files(change, found)
+        unchanged_hidden = {path for path, has_changed in hidden.items() if not has_changed}
+        candidates = [file for path, file in found.items() if path not in unchanged_hidden]
+        files = triage(change, candidates, set(pc.unique(old_rejects["file"]).to_pylist()), self.executor)
+        files.unchanged += [replace(FileState.unread(found[path]), recognised=True) for path in unchanged_hidden]
+
+        reading = self._read_once(change, files)
+        staged, first_lines = reading.parts, _first_lines(files, reading)
         states = [files.to_read[path].after(pieces) for path, pieces in reading.pieces.items() if not pieces[0].failed]
 
         fresh = places.new_rejects(change, staged, first_lines)
         standing = places.still_standing(old_rejects, {s.file: s.resume_offset for s in files.to_read.values()})
-        given = pa.array([printable(path) for path in discovery.files], TEXT)
+        given = pa.array([printable(path) for path in found], TEXT)
         relevant = pa.concat_tables([fresh, standing.filter(pc.is_in(standing["file"], given))])
-        _require_acceptable(paths, [*states, *files.unchanged, *files.touched], relevant, strict=strict)
+        _require_acceptable(self.paths, [*states, *files.unchanged, *files.touched], relevant, strict=self.strict)
 
-        tally = add_new_records(change, staged, executor)
+        tally = add_new_records(change, staged, self.executor)
         reread = {state.file for state in files.to_read.values()} & files.known
         forgotten = places.add_refs(change, staged, first_lines, reread)
         if fresh.num_rows or standing.num_rows < old_rejects.num_rows:
             change.remove(change.parts("rejects"))
             change.append("rejects", pa.concat_tables([standing, fresh]))
         remember(change, [*states, *files.touched])
-        skipped = len(discovery.passed_over) + sum(result.skipped for result in reading.results)
+        skipped = len(self.discovery.passed_over) + sum(result.skipped for result in reading.results)
         report = _report(tally, files, fresh.num_rows, skipped)
-        _log(change, paths, report)
+        _log(change, self.paths, report)
+
+        erased.drop_old_rejects(change, {printable(path) for path in hidden.keys() - unchanged_hidden})
+        hide_files(
+            change, erased.names_to_hide(change, staged, set(map(printable, hidden)), files.known), only_added=True
+        )
+        unmerged = [f"Small parts were not merged. {fault}" for fault in merge_crowded(change, CASES)]
         change.commit()
         change.sweep()
-    _warn(reading, relevant, forgotten)
-    return report
+        return report, [*_warnings(reading, relevant, forgotten), *unmerged]
+
+    def _read_once(self, change: Transaction, files: Triage) -> _Reading:
+        if self.reading and self.reading.files == files.to_read and change.staged >= set(self.reading.parts):
+            return self.reading
+        if self.executor is None and sum(plan.work(*file) for file in files.to_read.items()) > plan.WORTH_A_POOL:
+            self.executor, self.workers = self.pools.enter_context(local_pool()), local_workers()
+        self.reading = _read(change, files, self.executor, self.workers if self.executor else 1)
+        return self.reading
 
 
 def _read(change: Transaction, files: Triage, executor: Executor | None, workers: int) -> _Reading:
@@ -119,6 +161,7 @@ def _read(change: Transaction, files: Triage, executor: Executor | None, workers
     while True:
         tasks = plan.plan(change.staging, files.to_read, workers, uncut)
         results = list(run_tasks(read_pieces, tasks, executor, "Reading"))
+        change.staged.update(part for result in results for part in result.parts)
         pieces = defaultdict(list)
         for task, result in zip(tasks, results, strict=True):
             for piece, read in zip(task.pieces, result.pieces, strict=True):
@@ -126,7 +169,7 @@ def _read(change: Transaction, files: Triage, executor: Executor | None, workers
         # A cut is a guess at where a record starts. Where one fell inside a record, that file is read in one piece.
         miscut = {path for path, each in pieces.items() if any(a.end != b.start or b.failed for a, b in pairwise(each))}
         if not miscut:
-            return _Reading(results, pieces)
+            return _Reading(files.to_read, results, pieces)
         uncut |= miscut
 
 
@@ -180,18 +223,18 @@ def _log(change: Transaction, paths: Sequence[PathLike], report: IngestReport) -
     change.append("ingests", pa.Table.from_pylist([row], TABLES["ingests"].schema))
 
 
-def _warn(reading: _Reading, rejects: pa.Table, forgotten: int) -> None:
+def _warnings(reading: _Reading, rejects: pa.Table, forgotten: int) -> Iterator[str]:
     if rejects.num_rows:
-        warn(f"{counted(rejects.num_rows, 'record')} rejected; the `rejects` table lists them.{_listed(rejects)}")
+        yield (f"{counted(rejects.num_rows, 'record')} rejected; the `rejects` table lists them.{_listed(rejects)}")
     if flagged := sum(result.flagged for result in reading.results):
-        warn(
+        yield (
             f"{counted(flagged, 'record')} kept with an impossible value, which counts as unknown. See `flags` in "
             "`statements` and `session_events`, and `annotations` in `nodes`."
         )
     if notes := [note for result in reading.results for note in result.notes]:
-        warn("Models were kept despite faults that Verdict also tolerates:\n  " + "\n  ".join(notes[: 4 * _SHOWN]))
+        yield ("Models were kept despite faults that Verdict also tolerates:\n  " + "\n  ".join(notes[: 4 * _SHOWN]))
     if forgotten:
-        warn(f"Left out {counted(forgotten, 'trace')} that this archive was told to forget; counted as duplicates.")
+        yield (f"Left out {counted(forgotten, 'trace')} that this archive was told to forget; counted as duplicates.")
 
 
 def _listed(rejects: pa.Table) -> str:

@@ -1,7 +1,6 @@
 """Gathering the rows that a task finds, and writing them as Parquet parts in the staging folder."""
 
 from collections import defaultdict
-from pathlib import Path
 
 import pyarrow as pa
 
@@ -9,6 +8,7 @@ from verdict_analytics.ingest.sources.record import Row
 from verdict_analytics.ingest.traces.flatten import PlacedTrace, flatten
 from verdict_analytics.ingest.values import JsonObject
 from verdict_analytics.records.case_table.derive import CASES
+from verdict_analytics.store.locations import Location
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.parts import write_family
 from verdict_analytics.store.schemas import DEPENDENTS, TABLES
@@ -22,7 +22,7 @@ _PART_ROWS = 100_000
 class Stage:
     """Rows on their way to parts."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Location) -> None:
         self.parts: list[Part] = []
         self.flagged = 0  # records kept with a value that could not be used
         self._folder = folder

@@ -1,5 +1,6 @@
 """DuckDB, set up never to reach the network, and the few ways that values enter SQL text."""
 
+import glob
 import tempfile
 import uuid
 from collections.abc import Iterable
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import duckdb
 
+from verdict_analytics.store.locations import Location, local_paths
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.times import format_instant
 
@@ -41,8 +43,7 @@ def instant(nanoseconds: int) -> str:
     return f"timestamptz_ns '{format_instant(nanoseconds)}'"
 
 
-def scan(root: Path, parts: Iterable[Part], options: str = "") -> str:
+def scan(root: Location, parts: Iterable[Part], options: str = "") -> str:
     """SQL that reads exactly these parts, even under a folder named like a glob or a Hive partition."""
-    folder = "".join(f"[{char}]" if char in "*?[" else char for char in root.as_posix())
-    files = ", ".join(literal(f"{folder}/{part.path}") for part in parts)
+    files = ", ".join(literal(glob.escape(path.as_posix())) for path in local_paths(root, parts))
     return f"read_parquet([{files}], hive_partitioning = false{', ' if options else ''}{options})"

@@ -4,13 +4,13 @@ A trace's start says which parts can hold it, so neither a duplicate check nor o
 """
 
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from verdict_analytics.store.locations import Location, local_paths
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.schemas import INT, TABLES
 
@@ -34,12 +34,12 @@ def packed(keys: pa.Table) -> pa.Array:
     return pa.FixedSizeBinaryArray.from_buffers(pa.binary(16), len(pairs), [None, pa.py_buffer(pairs)])
 
 
-def matching(root: Path, parts: Iterable[Part], wanted: pa.Array | pa.ChunkedArray) -> pa.Table:
+def matching(root: Location, parts: Iterable[Part], wanted: pa.Array | pa.ChunkedArray) -> pa.Table:
     """The index rows that have one of these prefixes. Parts are sorted, so a few prefixes read a few row groups."""
     ordered = np.sort(np.asarray(wanted))
     found = [_SCHEMA.empty_table()]
-    for part in parts:
-        with pq.ParquetFile(root / part.path) as file:
+    for path in local_paths(root, parts):
+        with pq.ParquetFile(path) as file:
             for group in range(file.num_row_groups):
                 span = file.metadata.row_group(group).column(0).statistics
                 first = ordered.searchsorted(np.uint64(span.min))

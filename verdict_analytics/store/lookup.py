@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from verdict_analytics.errors import VerdictAnalyticsError, unknown
 from verdict_analytics.store import index
-from verdict_analytics.store.leases import leased
-from verdict_analytics.store.manifest import Manifest, Part, read_manifest
+from verdict_analytics.store.locations import leased, read_manifest
+from verdict_analytics.store.manifest import Manifest, Part
 from verdict_analytics.store.parts import read_part, require_sound
 from verdict_analytics.store.schemas import INT, TEXT
 from verdict_analytics.store.source import Selection, Source

@@ -1,9 +1,5 @@
 """The one file that says what an archive holds."""
 
-import os
-import sys
-from pathlib import Path
-
 import msgspec
 
 from verdict_analytics.errors import VerdictAnalyticsError
@@ -35,10 +31,16 @@ class Part(msgspec.Struct, frozen=True, omit_defaults=True):
         return (first is None or self.max_time >= first) and (last is None or self.min_time <= last)
 
 
-class Manifest(msgspec.Struct, frozen=True):
+class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     format_version: int
     generation: int  # rises with every commit
     parts: tuple[Part, ...]
+    # Only a bucket needs these two: see backends/bucket.py.
+    commits: tuple[str, ...] = ()  # the ids of the latest commits
+    purges: int = 0  # how often every unlisted part has been deleted
+
+    def followed_by(self, parts: tuple[Part, ...]) -> "Manifest":
+        return Manifest(FORMAT_VERSION, self.generation + 1, parts, self.commits, self.purges)
 
 
 class _Header(msgspec.Struct):
@@ -48,56 +50,16 @@ class _Header(msgspec.Struct):
 EMPTY = Manifest(FORMAT_VERSION, 0, ())
 
 
-def read_manifest(root: Path) -> Manifest:
-    path = root / MANIFEST
+def decode_manifest(text: bytes, root: str) -> Manifest:
     try:
-        text = path.read_bytes()
         if (version := msgspec.json.decode(text, type=_Header).format_version) > FORMAT_VERSION:
             raise VerdictAnalyticsError(
                 f"{root} is an archive of format version {version}, newer than the version {FORMAT_VERSION} that "
                 "this release reads. Upgrade verdict-analytics."
             )
         return msgspec.json.decode(text, type=Manifest)
-    except (FileNotFoundError, NotADirectoryError):
-        if (root / "parts").is_dir():
-            raise VerdictAnalyticsError(f"{path} is missing, though parts remain. Restore it from a backup.") from None
-        raise VerdictAnalyticsError(
-            f"{root} is not an archive: it has no {MANIFEST}. Check the path, or create the archive by ingesting "
-            "into it: verdict-analytics ingest ARCHIVE PATH..."
-        ) from None
-    except OSError as error:
-        raise VerdictAnalyticsError(f"{path} cannot be read: {error.strerror}.") from None
     except (msgspec.MsgspecError, UnicodeDecodeError) as error:
         raise VerdictAnalyticsError(
-            f"{path} is damaged, or is no archive's manifest ({error}). Check the path, or restore it from a backup."
+            f"{root}/{MANIFEST} is damaged, or is no archive's manifest ({error}). Check the path, or restore it from "
+            "a backup."
         ) from None
-
-
-def write_manifest(root: Path, manifest: Manifest) -> None:
-    """Replace the manifest in one step that survives a power cut. This is the commit."""
-    draft = root / f"{MANIFEST}.draft"
-    with draft.open("wb") as file:
-        file.write(msgspec.json.encode(manifest))
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(root / MANIFEST)
-    sync_folder(root)
-
-
-def sync_folder(folder: Path) -> None:
-    if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def describe(root: Path) -> str:
-    """The archive's size in a few words, for a repr, which must not fail."""
-    try:
-        parts = read_manifest(root).parts
-    except VerdictAnalyticsError as error:
-        return str(error) if (root / MANIFEST).exists() else "nothing ingested yet"
-    traces, models = (sum(part.rows for part in parts if part.table == table) for table in ("traces", "models"))
-    return f"{traces:,} traces, {models:,} model versions, {sum(part.bytes for part in parts) / 1e6:,.1f} MB"

@@ -1,11 +1,9 @@
 """Writing, reading and checking single Parquet parts."""
 
 import hashlib
-import os
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -15,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.store.backends.interface import damaged_parts
+from verdict_analytics.store.locations import Location, local_paths, storage_at
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.schemas import DEPENDENTS, INT, TABLES, TIME
 from verdict_analytics.store.table_runs import table_runs
@@ -47,8 +46,8 @@ def new_name() -> str:
     return f"{uuid.uuid4().hex}.parquet"
 
 
-def write_part(root: Path, table: str, rows: pa.Table, name: str | None = None) -> Part:
-    """Write a part under `root`, which is a staging folder laid out like an archive."""
+def write_part(root: Location, table: str, rows: pa.Table, name: str | None = None) -> Part:
+    """Write a part under `root`, which is a transaction's `staging`."""
     spec = TABLES[table]
     rows = rows.cast(spec.schema)
     if spec.sorted_by:
@@ -71,20 +70,13 @@ def write_part(root: Path, table: str, rows: pa.Table, name: str | None = None) 
     return msgspec.structs.replace(part, min_time=span.get("min"), max_time=span.get("max"), models=_models(rows))
 
 
-def _write_file(root: Path, table: str, name: str, content: pa.Buffer, rows: int) -> Part:
+def _write_file(root: Location, table: str, name: str, content: pa.Buffer, rows: int) -> Part:
     relative = f"parts/{table}/{name}"
-    path = root / relative
-    # Never the staging folder itself: a task that outlives its coordinator must not bring that back.
-    for folder in (path.parent.parent, path.parent):
-        folder.mkdir(exist_ok=True)
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    return Part(table, relative, rows, content.size, hashlib.sha256(content).hexdigest(), path.stat().st_mtime_ns)
+    mtime_ns = storage_at(root).write(relative, content.to_pybytes())
+    return Part(table, relative, rows, content.size, hashlib.sha256(content).hexdigest(), mtime_ns)
 
 
-def write_family(root: Path, tables: Mapping[str, pa.Table], derive: Derivation) -> list[Part]:
+def write_family(root: Location, tables: Mapping[str, pa.Table], derive: Derivation) -> list[Part]:
     """Parts that share a name. Traces and their nodes bring their counts of table runs, and their cases."""
     name, counts = new_name(), {"table_runs": table_runs(tables["nodes"])} if "nodes" in tables else {}
     parts = [write_part(root, table, rows, name) for table, rows in {**tables, **counts}.items() if rows.num_rows]
@@ -104,15 +96,20 @@ def _models(rows: pa.Table) -> tuple[tuple[str, str | None], ...]:
     return tuple(zip(versions["model_id"].to_pylist(), versions["model_hash"].to_pylist(), strict=True))
 
 
-def read_part(root: Path, part: Part, columns: list[str] | None = None) -> pa.Table:
-    with pq.ParquetFile(root / part.path) as file:
+def read_part(root: Location, part: Part, columns: list[str] | None = None) -> pa.Table:
+    return _read_file(local_paths(root, [part])[0], columns)
+
+
+def _read_file(path: Path, columns: list[str] | None) -> pa.Table:
+    with pq.ParquetFile(path) as file:
         return file.read(columns)
 
 
-def read_parts(root: Path, table: str, parts: Iterable[Part], columns: list[str] | None = None) -> pa.Table:
+def read_parts(root: Location, table: str, parts: Iterable[Part], columns: list[str] | None = None) -> pa.Table:
     nothing = TABLES[table].schema.empty_table()
     nothing = nothing.select(columns) if columns else nothing
-    return pa.concat_tables([nothing, *(read_part(root, part, columns).cast(nothing.schema) for part in parts)])
+    tables = (_read_file(path, columns).cast(nothing.schema) for path in local_paths(root, parts))
+    return pa.concat_tables([nothing, *tables])
 
 
 def families(parts: Iterable[Part], table: str) -> list[list[Part]]:
@@ -124,7 +121,7 @@ def families(parts: Iterable[Part], table: str) -> list[list[Part]]:
 
 
 def copy_rows(
-    source: Path, target: Path, family: list[Part], keep: npt.NDArray[np.bool_], derive: Derivation
+    source: Location, target: Location, family: list[Part], keep: npt.NDArray[np.bool_], derive: Derivation
 ) -> list[Part]:
     """New parts with only the chosen rows of a family's first part, and the nodes of those where they are traces.
 
@@ -138,42 +135,13 @@ def copy_rows(
     return write_family(target, kept, derive)
 
 
-def damage(root: Path, part: Part, *, thorough: bool = False) -> str | None:
-    """What is wrong with a part, if anything. Unless `thorough`, a file that nobody has touched is not read."""
-    path = root / part.path
-    try:
-        found = path.stat()
-        if found.st_size != part.bytes:
-            return f"is damaged: {found.st_size:,} bytes, not {part.bytes:,}"
-        if thorough:
-            digest = _digest(path)
-        elif found.st_mtime_ns != part.mtime_ns:
-            digest = _remembered_digest(path, found.st_mtime_ns, found.st_ctime_ns)
-        else:
-            return None
-    except FileNotFoundError:
-        return "is missing"
-    except OSError as error:
-        return f"cannot be read: {error.strerror}"
-    return None if digest == part.sha256 else "is damaged: its checksum is not the manifest's"
+def damage(root: Location, parts: Iterable[Part], *, thorough: bool = False) -> dict[Part, str | None]:
+    """What is wrong with each part, if anything. Unless `thorough`, a file that nobody has touched is not read."""
+    parts = list(parts)
+    return dict(zip(parts, storage_at(root).damage(parts, thorough=thorough), strict=True))
 
 
-def require_sound(root: Path, parts: Iterable[Part], *, thorough: bool = False) -> None:
-    faults = [f"{root / part.path} {fault}" for part in parts if (fault := damage(root, part, thorough=thorough))]
-    if faults:
-        more = f", and {len(faults) - 5} more" if len(faults) > 5 else ""
-        raise VerdictAnalyticsError(
-            f"The archive's part {'; '.join(faults[:5])}{more}. No answer is given without it. Restore it from a "
-            "backup, or ingest the source files into a new archive."
-        )
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@lru_cache(maxsize=100_000)
-def _remembered_digest(path: Path, *_stamps: int) -> str:
-    """Every part of a copied archive has a new modification time; it is checked once per process."""
-    return _digest(path)
+def require_sound(root: Location, parts: Iterable[Part], *, thorough: bool = False) -> None:
+    found = damage(root, parts, thorough=thorough)
+    if faults := [f"{root}/{part.path} {fault}" for part, fault in found.items() if fault]:
+        raise damaged_parts(faults)

@@ -57,6 +57,8 @@ TABLES = {
     # The first 64 bits of each trace id, with its start: finds a duplicate or a trace's part without a scan.
     "trace_keys": _table(time="started_at", sorted_by="id_prefix", id_prefix=pa.uint64(), started_at=TIME),
     "forgotten": _table(time="started_at", sorted_by="id_prefix", id_prefix=pa.uint64(), started_at=TIME),
+    # The ids of other erased records, and of the statements that were paired with erased traces and not `erased`.
+    "forgotten_ids": _table(id=TEXT, erased=BOOL),
     "untraced": _table(
         key="report_id", time="reported_at",
         report_id=TEXT, reported_at=TIME, model_id=TEXT, request_id=TEXT, container=TEXT, failed=BOOL, file=TEXT,

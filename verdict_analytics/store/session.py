@@ -18,7 +18,7 @@ import pyarrow as pa
 from verdict_analytics.errors import warn
 from verdict_analytics.store import database, table_runs
 from verdict_analytics.store.database import instant, literal
-from verdict_analytics.store.leases import leased
+from verdict_analytics.store.locations import leased
 from verdict_analytics.store.manifest import Manifest, Part
 from verdict_analytics.store.parts import read_part, require_sound
 from verdict_analytics.store.schemas import TABLES

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 import numpy.typing as npt
 
+from verdict_analytics.store.backends.address import Location
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.times import format_instant
 
@@ -92,7 +93,7 @@ class Selection:
 
 @dataclass(frozen=True)
 class Source:
-    root: Path
+    root: Location
     selection: Selection = Selection()
     tz: str = "UTC"
     prices: Path | None = None

@@ -1,37 +1,40 @@
-"""Changing an archive: one writer at a time, and all of a change or none of it."""
+"""Changing an archive: all of a change or none of it, in a folder or a bucket."""
 
-import shutil
-import sys
-import uuid
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+import random
+import time
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 import pyarrow as pa
-from filelock import FileLock, Timeout
 
-from verdict_analytics.errors import VerdictAnalyticsError
-from verdict_analytics.store import leases
-from verdict_analytics.store.manifest import EMPTY, MANIFEST, Manifest, Part, read_manifest, sync_folder, write_manifest
+from verdict_analytics.errors import VerdictAnalyticsError, warn
+from verdict_analytics.messages import LOGGER
+from verdict_analytics.store.backends.interface import Conflict, Swept, Writer
+from verdict_analytics.store.backends.interface import Sweep as Sweep
+from verdict_analytics.store.locations import Location, storage_at
+from verdict_analytics.store.manifest import Manifest, Part
 from verdict_analytics.store.parts import require_sound, write_part
-from verdict_analytics.store.schemas import FORMAT_VERSION
 
 Result = TypeVar("Result")
 
-_LOCK = "writer.lock"
-# What a folder may hold and still become an archive: our own leftovers, and a file system's.
-_HARMLESS = {_LOCK, "staging", "readers", "parts", MANIFEST, f"{MANIFEST}.draft", "lost+found"}
+_ATTEMPTS = 100
 
 
 class Transaction:
     """New parts gather in `staging`. Nothing shows until `commit`."""
 
-    def __init__(self, root: Path, manifest: Manifest) -> None:
-        self.root, self.manifest = root, manifest
-        self.staging = root / "staging" / uuid.uuid4().hex
+    def __init__(self, root: Location, writer: Writer) -> None:
+        self.root, self.staging, self._writer = root, writer.staging, writer
         self.added: list[Part] = []
-        self._removed: set[Part] = set()
+        self.removed: set[Part] = set()
+        # Parts that the work has written to `staging` and may use again after a conflict. It is emptied if they are
+        # gone, and those that were not committed are deleted at the end.
+        self.staged: set[Part] = set()
+        self._in_doubt: set[Part] = set()
+
+    @property
+    def manifest(self) -> Manifest:
+        return self._writer.manifest
 
     def parts(self, table: str, first: int | None = None, last: int | None = None) -> list[Part]:
         """The committed parts of a table that may hold rows of that time span."""
@@ -44,89 +47,61 @@ class Transaction:
             self.added.append(write_part(self.staging, table, rows, name))
 
     def remove(self, parts: Iterable[Part]) -> None:
-        self._removed.update(parts)
+        self.removed.update(parts)
 
-    def commit(self) -> None:
-        if not (self.root / MANIFEST).exists():
-            write_manifest(self.root, EMPTY)  # so that parts without a manifest always mean damage
-        folders = {(self.root / part.path).parent for part in self.added}
-        for folder in folders:
-            folder.mkdir(parents=True, exist_ok=True)
-        for part in self.added:
-            (self.staging / part.path).replace(self.root / part.path)
-        for folder in folders | {folder.parent for folder in folders}:
-            sync_folder(folder)
-        kept = [part for part in self.manifest.parts if part not in self._removed]
-        manifest = Manifest(FORMAT_VERSION, self.manifest.generation + 1, (*kept, *self.added))
-        leases.offer(self.root, manifest)
-        write_manifest(self.root, manifest)
-        self.manifest, self.added, self._removed = manifest, [], set()
+    def commit(self, *, erasing: bool = False, rebase: bool = False) -> None:
+        """Make the change, or raise.
 
-    def sweep(self) -> tuple[int, int]:
-        """Delete the parts that the manifest does not list. Gives how many went, and how many a reader still needs."""
-        listed, held = {part.path for part in self.manifest.parts}, leases.still_read(self.root, self.manifest)
-        on_disk = {f"parts/{path.parent.name}/{path.name}" for path in self.root.glob("parts/*/*.parquet")}
-        spare = on_disk - listed - held
-        for path in spare:
-            (self.root / path).unlink()
-        return len(spare), len(held - listed)
-
-
-def transact(root: Path, work: Callable[[Transaction], Result], *, create: bool = False) -> Result:
-    """Run `work`, which commits its change. It runs again from the start if another writer commits first."""
-    with transaction(root, create=create) as change:
-        return work(change)
-
-
-@contextmanager
-def transaction(root: Path, *, create: bool = False) -> Iterator[Transaction]:
-    try:
-        if create:
-            _make_room(root)
-        else:
-            read_manifest(root)
-        with _writer_lock(root):
-            is_new = create and not (root / MANIFEST).exists() and not (root / "parts").exists()
-            change = Transaction(root, EMPTY if is_new else read_manifest(root))
-            # Whatever is staged belongs to a writer that died, since this one holds the lock.
-            shutil.rmtree(root / "staging", ignore_errors=True)
-            change.staging.mkdir(parents=True)
+        With `erasing`, the next sweep deletes the removed parts at once, even if this process dies first. `rebase` is
+        for a change that only rearranges rows: it need not start again after a commit that left its parts alone.
+        """
+        while True:
+            kept = [part for part in self.manifest.parts if part not in self.removed]
+            # After any error but a conflict the commit may have happened, so these parts must not be discarded.
+            self._in_doubt.update(self.added)
             try:
-                yield change
-            finally:
-                shutil.rmtree(root / "staging", ignore_errors=True)
-    except OSError as error:
-        raise VerdictAnalyticsError(
-            f"Cannot write to the archive {root}: {error.strerror or error}. It is as its last commit left it. "
-            "Check free space and permissions, and run this again."
-        ) from error
+                self._writer.commit(kept, self.added, erasing=erasing)
+                break
+            except Conflict:
+                self._in_doubt.difference_update(self.added)
+                if not (rebase and self._writer.catch_up() and self.removed <= set(self.manifest.parts)):
+                    raise
+        self.added, self.removed = [], set()
+
+    def sweep(self, depth: Sweep = Sweep.ROUTINE) -> Swept:
+        """Delete files that are no longer needed. This follows a commit, so a failure is only a warning."""
+        try:
+            return self._writer.sweep(depth)
+        except (VerdictAnalyticsError, OSError) as error:
+            warn(f"The change is committed, but the files that it replaced may remain until a `compact`: {error}")
+            return Swept(0, 0)
+
+    def _start_again(self) -> None:
+        self._writer.discard(set(self.added) - self.staged - self._in_doubt)
+        self.added, self.removed = [], set()
+        if not self._writer.catch_up():
+            self._discard_unused()
+
+    def _discard_unused(self) -> None:
+        self._writer.discard({*self.added, *self.staged} - self._in_doubt)
+        self.staged = set()
 
 
-def _make_room(root: Path) -> None:
-    if root.is_file():
-        raise VerdictAnalyticsError(
-            f"{root} is a file, but an archive is a folder. Name the archive first, then paths."
-        )
-    root.mkdir(parents=True, exist_ok=True)
-    names = {path.name for path in root.iterdir()}
-    if MANIFEST in names:
-        read_manifest(root)
-    elif others := sorted(name for name in names - _HARMLESS if not name.startswith(".")):
-        raise VerdictAnalyticsError(
-            f"{root} is not an archive, and holds other files ({others[0]}). Name a new or empty folder for the "
-            "archive, and then the paths to ingest."
-        )
-
-
-@contextmanager
-def _writer_lock(root: Path) -> Iterator[None]:
-    lock = FileLock(root / _LOCK)
-    with suppress(Timeout):
-        lock.acquire(timeout=5)
-    if not lock.is_locked:
-        print(f"Waiting for another writer to finish with {root}", file=sys.stderr)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+def transact(root: Location, work: Callable[[Transaction], Result], *, create: bool = False) -> Result:
+    """Run `work`, which commits its change. It runs again, on the later manifest, if another writer commits first."""
+    with storage_at(root).writing(create=create) as writer:
+        change = Transaction(root, writer)
+        try:
+            for attempt in range(_ATTEMPTS):
+                try:
+                    return work(change)
+                except Conflict:
+                    LOGGER.info("Another writer committed to %s first; trying again.", root)
+                # A random pause keeps the same writers from colliding again.
+                time.sleep(random.SystemRandom().uniform(0, min(0.02 * 2**attempt, 2.0)))
+                change._start_again()
+        finally:
+            change._discard_unused()
+    raise VerdictAnalyticsError(
+        f"Other writers committed to {root} first {_ATTEMPTS} times in a row, so nothing was changed. Run this again."
+    )

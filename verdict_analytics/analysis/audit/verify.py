@@ -28,7 +28,7 @@ from artifacts order by "timestamp", artifact_id
 def verify(source: Source, key_files: Iterable[str | os.PathLike[str]]) -> pl.DataFrame:
     keys = read_keys(key_files)
     with Session.open(source) as session:
-        faults = {part: damage(source.root, part, thorough=True) for part in session.manifest.parts}
+        faults = damage(source.root, session.manifest.parts, thorough=True)
         rows: list[Row] = [
             ("file", part.path, "damaged" if fault else "intact", None, fault) for part, fault in faults.items()
         ]

@@ -1,4 +1,4 @@
-"""Traces by id, request id or input value."""
+"""Traces by id, request id, input value, or key of an object in the inputs."""
 
 import re
 from datetime import date
@@ -13,23 +13,37 @@ from verdict_analytics.store.source import Source
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,300})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
 _SHORTEST_ID = 8  # fewer digits would start some trace's id by chance
+_MANY_TRACES = 10
 
-# Each pair is a test on a whole document, which spares parsing nearly all of them, and the test on one value in it.
+# Each has a test on a whole document, which spares parsing nearly all of them, one on a value in it, and one on a key.
 _EQUAL = (
     "contains(inputs, $quoted) or " + " or ".join(f"contains(inputs, '{c}' || $token)" for c in ":[,"),
     "case when type = 'VARCHAR' then atom ->> '$' = $text else atom::varchar = $token end",
+    "key = $text",
 )
 _CONTAINS = (
     "contains(lower(inputs), lower($quoted[2:-2])) or contains(inputs, $token)",
     "contains(lower(atom ->> '$'), lower($text)) or atom::varchar = $token",
+    "contains(lower(key), lower($text)) and regexp_matches(key, '[0-9@]')",  # else any word would find field names
 )
 _FIND = r"""
 with candidates as (
-  select trace_id, node_id, inputs, case when depth > 1 or node_kind in ('agentDecision', 'decisionService')
+  select trace_id, model_id, inputs, case when depth > 1 or node_kind in ('agentDecision', 'decisionService')
     then decision_id || ': ' else '' end as owner
   from nodes where {documents}
 ), paths as (
-  select inputs, fullkey from (select distinct inputs from candidates), json_tree(inputs) where {values}
+  -- A key at the top is the name of an input, and a list's keys are positions.
+  select inputs, fullkey, if(coalesce({values}, false), null, key) as as_key
+  from (select distinct inputs from candidates), json_tree(inputs)
+  where ({values}) or ({keys} and path <> '$' and not ends_with(fullkey, ']'))
+), field_names as (
+  -- A key with no digit that a model's traces all have, or most of many, is a field of its inputs and not an id.
+  select model_id, as_key
+  from candidates join paths using (inputs)
+  join (select model_id, count(*) as total from traces group by all) using (model_id)
+  where not regexp_matches(as_key, '[0-9]')
+  group by model_id, as_key, total
+  having count(distinct trace_id) >= greatest(2, least(total, greatest({many}, total // 2 + 1)))
 ), places as (
   select trace_id, 0 as place, 'trace_id' as path from traces
   where length($text) >= {shortest} and starts_with(trace_id, lower($text))
@@ -38,7 +52,7 @@ with candidates as (
   union all
   select trace_id, 2 + (owner <> '')::int,
     owner || regexp_replace(fullkey, '\."((?:[^"\\]|\\.)*)"', '.\1', 'g')[3:]
-  from candidates join paths using (inputs)
+  from candidates join paths using (inputs) anti join field_names using (model_id, as_key)
 ), found as (
   select trace_id, list_transform(list_sort(list(distinct (place, path))), lambda pair: pair[2]) as matched_in
   from places group by all
@@ -53,22 +67,33 @@ order by started_at desc, trace_id
 
 
 def find(source: Source, value: object, *, contains: bool = False) -> pl.DataFrame:
-    text = _text(value)
-    documents, values = _CONTAINS if contains else _EQUAL
-    requests = "contains(lower(request_id), lower($text))" if contains else "request_id = $text"
-    sql = _FIND.format(documents=documents, values=values, requests=requests, shortest=_SHORTEST_ID)
+    text = text_of(value)
     with Session.open(source) as session:
-        found = session.frame(sql, {"text": text, "quoted": msgspec.json.encode(text).decode(), "token": _token(text)})
-        by_id = found["matched_in"].list.first().is_in(["trace_id", "request_id"]).any()
-        ((hidden,),) = session.rows("select count(*) from traces where mode in ('summary', 'redacted')")
-        if not by_id:
-            warn_of_gaps(session)
-    if hidden and not by_id:
+        found = search(session, text, contains=contains)
+        if found["matched_in"].list.first().is_in(["trace_id", "request_id"]).any():
+            return found
+        warn_of_gaps(session)
+        hidden = count_unsearchable(session)
+    if hidden:
         warn(f"Not searched: the inputs that redaction or summary mode kept out of {counted(hidden, 'trace')}.")
     return found
 
 
-def _text(value: object) -> str:
+def search(session: Session, text: str, *, contains: bool = False) -> pl.DataFrame:
+    documents, values, keys = _CONTAINS if contains else _EQUAL
+    requests = "contains(lower(request_id), lower($text))" if contains else "request_id = $text"
+    sql = _FIND.format(
+        documents=documents, values=values, keys=keys, requests=requests, shortest=_SHORTEST_ID, many=_MANY_TRACES
+    )
+    return session.frame(sql, {"text": text, "quoted": msgspec.json.encode(text).decode(), "token": _token(text)})
+
+
+def count_unsearchable(session: Session, among: str = "true") -> int:
+    """The selected traces, among those that pass an SQL condition, whose inputs are not all recorded."""
+    return int(session.rows(f"select count(*) from traces where mode in ('summary', 'redacted') and {among}")[0][0])
+
+
+def text_of(value: object) -> str:
     if value is None or isinstance(value, list | tuple | set | dict | bytes | pl.Series) or not str(value).strip():
         raise VerdictAnalyticsError(f"Cannot look for {value!r}. Give one request id, trace id or input value.")
     if isinstance(value, bool):

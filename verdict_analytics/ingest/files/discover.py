@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +11,8 @@ from stat import S_ISDIR, S_ISREG
 from typing import NamedTuple
 
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.ingest.files.objects import objects_at
+from verdict_analytics.store.backends.address import Bucket, Location, parse
 
 PathLike = str | os.PathLike[str]
 
@@ -21,7 +24,7 @@ class File(NamedTuple):
     path: str
     size: int
     mtime_ns: int
-    ctime_ns: int
+    ctime_ns: int  # for an object in a bucket, a checksum of its ETag, which likewise changes with every write
 
 
 @dataclass
@@ -30,11 +33,14 @@ class Discovery:
     passed_over: set[str] = field(default_factory=set)  # secrets, sockets, dangling links
 
 
-def discover(paths: Iterable[PathLike], archive: Path) -> Discovery:
+def discover(paths: Iterable[PathLike], archive: Location) -> Discovery:
     """Every file under `paths`, once, by its real path. The archive's own folder is left out."""
-    found, folders = Discovery(), {str(archive.resolve())}
+    found, folders = Discovery(), {str(archive)}
     for given in paths:
-        pending = [str(path.resolve()) for path in _expand(given)]
+        if isinstance(place := parse(given), Bucket):
+            _add_objects(found, place, archive)
+            continue
+        pending = [str(path.resolve()) for path in _expand(given, place.expanduser())]
         while pending:
             path = pending.pop()
             try:
@@ -61,15 +67,31 @@ def _children(folder: str) -> Iterator[str]:
                 yield os.path.realpath(entry.path) if entry.is_symlink() else entry.path
 
 
-def _expand(given: PathLike) -> list[Path]:
-    path = Path(given).expanduser()
+def _add_objects(found: Discovery, place: Bucket, archive: Location) -> None:
+    if not (objects := objects_at(place)):
+        raise _nothing_at(str(place))
+    for each, listed in objects.items():
+        url = str(each)
+        if _SECRET.search(url):
+            found.passed_over.add(url)
+        elif not url.startswith(f"{archive}/") and "/.git/" not in url:
+            stamp = zlib.crc32(str(listed.version.e_tag).strip('"').encode())
+            # A listing gives times to the millisecond, and a request for one object to the second.
+            found.files[url] = File(url, listed.size, int(listed.modified) * 10**9, stamp)
+
+
+def _expand(given: PathLike, path: Path) -> list[Path]:
     if os.fspath(given) and path.exists():
         if not (path.is_file() or path.is_dir()):
             raise VerdictAnalyticsError(f"{path} is a pipe or a device. Save its output to a file, and ingest that.")
         return [path]
     if os.fspath(given) and (matches := glob.glob(str(path), recursive=True, include_hidden=True)):  # noqa: PTH207
         return [Path(match) for match in matches]
-    problem = "matches no file" if re.search(r"[*?\[]", str(path)) else "does not exist"
-    raise VerdictAnalyticsError(
-        f"'{os.fspath(given)}' {problem}. Expected a file, folder or glob of Verdict traces, Treeship data or models."
+    raise _nothing_at(os.fspath(given))
+
+
+def _nothing_at(given: str) -> VerdictAnalyticsError:
+    problem = "matches no file" if re.search(r"[*?\[]", given) else "does not exist"
+    return VerdictAnalyticsError(
+        f"'{given}' {problem}. Expected a file, folder or glob of Verdict traces, Treeship data or models."
     )

@@ -1,7 +1,6 @@
 """What a batch of traces recorded, as a column per decision. Stored columns are read when first needed."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import pyarrow.parquet as pq
 from verdict_analytics.engine.columnar.documents import Documents, Mask, mask, repeated, where
 from verdict_analytics.engine.columnar.vectors import Coded, Integers, combinations, distinct
 from verdict_analytics.engine.once import once
+from verdict_analytics.store.locations import Location, local_paths
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.source import Selection
 from verdict_analytics.times import EARLIEST, LATEST
@@ -31,21 +31,21 @@ _TRACE_COLUMNS = [
 ]
 
 
-def _read(root: Path, parts: Sequence[Part], columns: list[str]) -> pl.DataFrame:
-    files = pl.scan_parquet([root / part.path for part in parts], glob=False, hive_partitioning=False)
+def _read(root: Location, parts: Sequence[Part], columns: list[str]) -> pl.DataFrame:
+    files = pl.scan_parquet(local_paths(root, parts), glob=False, hive_partitioning=False)
     return files.select(columns).collect(engine="in-memory")
 
 
 class Nodes:
     """The nodes of some parts. Each trace's are together, in pre-order."""
 
-    def __init__(self, root: Path, parts: Sequence[Part]) -> None:
+    def __init__(self, root: Location, parts: Sequence[Part]) -> None:
         self._root, self._parts = root, parts
         self._columns: dict[str, pl.Series] = {}
         tables = []
         for part in parts:
             repeated = ["decision_id", "node_kind", "matched_rules.list.element"]
-            with pq.ParquetFile(root / part.path, read_dictionary=repeated) as file:
+            with pq.ParquetFile(local_paths(root, [part])[0], read_dictionary=repeated) as file:
                 tables.append(file.read(["depth", "decision_id", "node_kind", "matched_rules"], use_threads=False))
         table = pa.concat_tables(tables).unify_dictionaries().combine_chunks()
         depth, ids, kinds, rules = (column.chunk(0) for column in table.columns)
@@ -254,7 +254,7 @@ class Cases:
         return [{name: nodes.column(name)[n] for name in columns} for n in own]
 
 
-def read_cases(root: Path, families: Sequence[Sequence[Part]], selection: Selection) -> Iterator[Cases]:
+def read_cases(root: Location, families: Sequence[Sequence[Part]], selection: Selection) -> Iterator[Cases]:
     traces = _read(root, [family[0] for family in families], _TRACE_COLUMNS).rechunk()
     first, end = (
         EARLIEST if selection.since is None else selection.since,

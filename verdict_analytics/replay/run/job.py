@@ -22,6 +22,7 @@ from verdict_analytics.replay.inputs.route import by_plan
 from verdict_analytics.replay.inputs.supplied import Supplement
 from verdict_analytics.replay.run.judge import Group
 from verdict_analytics.replay.run.rerun import Options
+from verdict_analytics.store.locations import Location, local_paths
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.parts import families, require_sound
 from verdict_analytics.store.session import Session
@@ -76,7 +77,7 @@ def plan_tasks(session: Session) -> list[Task]:
     room = 0.0
     with _naming_damage(session.source.root, chosen):
         for family in families(chosen, "traces"):
-            footer = pq.read_metadata(session.source.root / family[1].path)
+            footer = pq.read_metadata(local_paths(session.source.root, family[1:2])[0])
             size = sum(footer.row_group(n).total_byte_size for n in range(footer.num_row_groups))
             share = max(family[0].rows / TASK_TRACES, family[1].rows / TASK_NODES, size / TASK_BYTES)
             if share > room:
@@ -115,7 +116,7 @@ def _guarded(work: Callable[[Job, Task], Any], job: Job, task: Task) -> Any:
 
 
 @contextmanager
-def _naming_damage(root: Path, parts: list[Part]) -> Iterator[None]:
+def _naming_damage(root: Location, parts: list[Part]) -> Iterator[None]:
     try:
         yield
     except (OSError, pa.ArrowException, duckdb.Error, pl.exceptions.PolarsError, pl.exceptions.PanicException):

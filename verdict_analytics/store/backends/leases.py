@@ -5,19 +5,20 @@ needs no write access and ends with its process. Windows has no such lock, and t
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from verdict_analytics.store.manifest import Manifest, read_manifest
+from verdict_analytics.store.manifest import Manifest
 
 
 def _path(root: Path, manifest: Manifest) -> Path:
     return root / "readers" / f"{manifest.generation}.lock"
 
 
-def _lock(file: IO[bytes], *, exclusive: bool) -> bool:
+def lock(file: IO[bytes], *, exclusive: bool) -> bool:
+    """Wait for a shared lock, or try for an exclusive one. Gives whether it was taken."""
     if sys.platform != "win32":
         import fcntl
 
@@ -29,18 +30,18 @@ def _lock(file: IO[bytes], *, exclusive: bool) -> bool:
 
 
 @contextmanager
-def leased(root: Path) -> Iterator[Manifest]:
+def leased(root: Path, read_manifest: Callable[[], Manifest]) -> Iterator[Manifest]:
     """The current manifest, whose parts stay on disk until the block ends."""
     while True:
-        manifest = read_manifest(root)
+        manifest = read_manifest()
         try:
             file = _path(root, manifest).open("rb")
         except OSError:
-            if read_manifest(root).generation != manifest.generation:
+            if read_manifest().generation != manifest.generation:
                 continue
             break  # a copy of the manifest and parts alone
         with file:
-            _lock(file, exclusive=False)
+            lock(file, exclusive=False)
             if _path(root, manifest).exists():
                 yield manifest
                 return
@@ -58,7 +59,7 @@ def still_read(root: Path, current: Manifest) -> set[str]:
     held: set[str] = set()
     for path in set((root / "readers").glob("*.lock")) - {_path(root, current)}:
         with path.open("r+b") as file:
-            if not _lock(file, exclusive=True):
+            if not lock(file, exclusive=True):
                 held.update(file.read().decode().splitlines())
             elif sys.platform != "win32":
                 path.unlink()  # while locked, so that a late reader sees it gone

@@ -1,0 +1,1 @@
+"""`forget`: erasing traces and what belongs to them, and saying what remains."""

@@ -1,0 +1,1 @@
+"""The storage interface, and its two implementations: a folder and a bucket."""
