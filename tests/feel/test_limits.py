@@ -5,8 +5,9 @@ import sys
 import pytest
 
 import verdict_analytics as va
-from verdict_analytics.feel import interpreter, runtime
+from verdict_analytics.feel import runtime
 from verdict_analytics.feel.convert import to_wire
+from verdict_analytics.feel.interpreter import dispatch
 
 
 def doubling(seed, step):
@@ -18,6 +19,7 @@ RUNAWAYS = {
     "minus signs": ("-" * 5000 + "1", "100 levels"),
     "contexts": ("{a:" * 5000, "100 levels"),
     "types": ("1 instance of " + "list<" * 5000, "100 levels"),
+    "betweens": ("a between " * 5000 + "b", "100 levels"),
     "sums": ("1" + "+1" * 5000, "limit of 200"),
     "paths": ("a" + ".a" * 5000, "limit of 200"),
     "text": (" " * 1_000_001, "1,000,000 characters"),
@@ -64,7 +66,7 @@ def test_runaway(dialect, name):
         (runtime, "MAX_WORK", "{all: for i in 1..100 return i, r: for i in all return sum(all)}"),
         (runtime, "MAX_WORK", "{all: for i in 1..100 return i, r: for i in all return all = all}"),
         (runtime, "MAX_WORK", "for i in 1..100 return i ** 0.5"),
-        (interpreter, "MAX_STEPS", "for i in 1..1000 return i + i + i + i"),
+        (dispatch, "MAX_STEPS", "for i in 1..1000 return i + i + i + i"),
     ],
 )
 def test_budgets_that_take_seconds_to_spend(monkeypatch, module, limit, text):

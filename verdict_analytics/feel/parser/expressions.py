@@ -83,6 +83,8 @@ class ExpressionParser(NameParser):
                 self.expression(_SUM)
                 self._between_operators[at] = self.token.text == "and"
             except FeelSyntaxError:
+                if self.nesting > MAX_NESTING:
+                    raise
                 self._between_operators[at] = False
             self.at, self.nesting, self.filters, self.tests_at, self.tests, self.bracket_closes_range = before
         return self._between_operators[at]
