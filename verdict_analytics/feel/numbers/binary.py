@@ -18,7 +18,7 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
-import gmpy2  # type: ignore[import-untyped]
+import gmpy2
 
 from verdict_analytics.feel.numbers.decimal128 import EXACT, MAX_EXPONENT, too_large, within_limit
 
@@ -27,11 +27,12 @@ Binary = gmpy2.mpfr
 _BITS = 272
 _MAX_WHOLE_EXPONENT = 65_536  # beyond it, as for a fractional exponent, Verdict computes in float64
 _SMALLEST_EXPONENT = -100_000  # of two; a smaller number is zero, which keeps every number quick to write out
+_LARGEST_EXPONENT = math.ceil((MAX_EXPONENT + 1) * math.log2(10))
 _CONTEXT = gmpy2.context(precision=_BITS, emin=_SMALLEST_EXPONENT)
 _SHORT = gmpy2.context(precision=64, emin=-1200, emax=1200)
 _ONE = gmpy2.mpfr(1, _BITS)
 _FLOAT64 = gmpy2.ieee(64)
-_LIMITED = gmpy2.context(_CONTEXT, emax=math.ceil((MAX_EXPONENT + 1) * math.log2(10)), trap_overflow=True)
+_LIMITED = gmpy2.context(precision=_BITS, emin=_SMALLEST_EXPONENT, emax=_LARGEST_EXPONENT, trap_overflow=True)
 _OPERATIONS = {"+": _LIMITED.add, "-": _LIMITED.sub, "*": _LIMITED.mul, "/": _LIMITED.div}
 _WHOLE_OPERATIONS = {"+": EXACT.add, "-": EXACT.subtract, "*": EXACT.multiply}
 _SHORT_DIGITS, _ALL_DIGITS = 70, 84
