@@ -112,3 +112,9 @@ def test_a_long_list_of_gaps_says_where_it_stops():
     found = of_table(table("U", *([str(n), "1"] for n in range(30))))
     assert [finding.code for finding in found] == ["gap"] * 20
     assert found[-1].text.endswith("stops at 20, and there may be more.")
+
+
+def test_a_wrong_declared_type_does_not_hide_an_overlap_in_silence():
+    found = of_table(declaring(table("U", ["< 5", "1"], ["< 6", "2"]), {"type_ref": "string"}))
+    assert (found[0].code, found[0].place.role) == ("not_analysed", "input")
+    assert "declared as string, but its cells test number values" in found[0].text

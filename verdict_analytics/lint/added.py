@@ -13,7 +13,7 @@ from verdict_analytics.model import elements as el
 from verdict_analytics.model.matching import TableMatch, pair_elements
 from verdict_analytics.model.walk import Slots
 
-_INPUT_ROLES = ("input", "input_values", "when")
+_INPUT_ROLES = ("input", "when")
 
 
 def added_findings(candidate: Program, *baselines: Program) -> list[Finding]:

@@ -7,15 +7,12 @@ from verdict_analytics.model import elements as el
 from verdict_analytics.model.walk import Slots
 
 # What a FEEL text is for. `text` is a literal expression, and `input` is the expression that a table's column tests.
-Role: TypeAlias = Literal[
-    "text", "input", "input_values", "output_values", "default_value", "when", "then", "binding", "validator"
-]
+Role: TypeAlias = Literal["text", "input", "output_values", "default_value", "when", "then", "binding", "validator"]
 
 _ROLE_NAMES = {
     "input": "column {!r}",
     "when": "column {!r}",
     "then": "column {!r}",
-    "input_values": "values of column {!r}",
     "output_values": "values of column {!r}",
     "default_value": "default of column {!r}",
     "binding": "binding {!r}",

@@ -53,6 +53,13 @@ class TableCheck:
             text = f"the checks for {', '.join(checks)} and undeclared values in conditions were not run: {layout}."
             yield self._cut_short(f"{text} Split the table.", "error" if may_overlap else "warning")
             return
+        for dimension, columns in zip(layout.dimensions, layout.columns_of, strict=True):
+            if dimension.tested_instead:
+                text = (
+                    f"its type is declared as {dimension.type}, but its cells test {listed(dimension.tested_instead)} "
+                    "values, which are therefore not analysed. Verdict does not enforce the type. Correct it."
+                )
+                yield Finding("warning", "not_analysed", self._place(None, "input", columns[0]), text)
         yield from self._undeclared_conditions(layout)
         yield from self._unreachable_rules(layout)
         for number, column in sorted(layout.skipped_cells):
@@ -74,7 +81,7 @@ class TableCheck:
             return limit
 
     def _place(self, rule: el.Rule | None = None, role: Role | None = None, index: int = 0) -> Position:
-        columns = self.table.inputs if role in ("when", "input_values") else self.table.outputs
+        columns = self.table.inputs if role in ("when", "input") else self.table.outputs
         return Position(self.logic.owner, self.logic.path, rule, role, columns[index].key if role else "", index)
 
     def _cut_short(self, text: str, severity: Severity = "warning") -> Finding:
@@ -246,7 +253,7 @@ class TableCheck:
             values = "declared value" if dimension.has_declared_values else dimension.type or "value"
             cause = f"it matches no {values} in this column"
         if null_point is None:
-            return Finding("warning", "unreachable_rule", place, f"it is never used: {cause}.", example, subject="")
+            return Finding("warning", "unreachable_rule", place, f"no input reaches it: {cause}.", example, subject="")
         text = f"only an input with a null reaches it. Otherwise {cause}."
         # The search stops at a corner, such as the empty string. The box around that corner has plainer values.
         limit = tuple(every if one & every else one for one, every in zip(null_point, box, strict=True))

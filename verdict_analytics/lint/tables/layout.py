@@ -48,6 +48,7 @@ class Dimension:
         if declared_kind and declared_kind not in KINDS:
             self._bounds = {test: bounds for test, bounds in self._bounds.items() if not bounds}
         kinds = [declared_kind] if declared_kind in KINDS else used or ["string"]
+        self.tested_instead = [] if set(kinds).intersection(used) or declared_kind not in KINDS else used
         self.has_samples = not declared_kind or declared_kind in KINDS
         self.axis = Axis(kinds, all_bounds if self.has_samples else (), whole_numbers=self.type == "integer")
         declared_segments = (self.segments(allowed) or 0) & self.axis.non_null if allowed.alternatives else 0
