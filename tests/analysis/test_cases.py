@@ -1,15 +1,22 @@
+import csv
 import json
 from decimal import Decimal
 
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 import verdict_analytics as va
 from tests.analysis.evaluated import evaluated
-from tests.builders import agent_node, archive_of, journal_event, node, table_node, trace
-from tests.model.documents import decision, document, table
+from tests.builders import agent_node, archive_of, at, journal_event, node, table_node, trace
+from tests.model.documents import agent, decision, document, table
+from verdict_analytics.cli.commands import app
 
 ABOUT = ["trace_id", "started_at", "model_id", "model_hash", "entry", "mode", "request_id", "error"]
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
 
 
 def of_inputs(folder, *inputs):
@@ -111,6 +118,71 @@ def test_names_that_clash_and_several_models(tmp_path):
         archive.cases()
     with pytest.raises(va.VerdictAnalyticsError, match="Did you mean: other"):
         archive.cases("othr")
+
+
+def test_flat_cases_have_no_nested_column_and_go_to_a_file(tmp_path):
+    offer = {"status": "=yes", "terms": {"rate": 0.5}, "codes": ["a", "[redacted]"]}
+    archive = archive_of(
+        tmp_path,
+        trace(node("offer", output=offer, inputs={"n": 2**70})),
+        trace(node("offer", inputs={"n": None}), when=1),
+    )
+    flat = archive.cases(flat=True)
+    assert own(flat) == {
+        "n": [Decimal(2**70), None],
+        "offer.codes": ['["a",null]', None],
+        "offer.status": ["=yes", None],
+        "offer.terms.rate": [0.5, None],
+    }
+    for name in ("out.csv", "out.parquet"):
+        assert cli("cases", archive.path, "--out", tmp_path / name).exit_code == 0
+    assert pl.read_parquet(tmp_path / "out.parquet").equals(archive.cases())
+    row = next(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
+    assert [row[key] for key in ("started_at", "n", "offer.status")] == [at(0), "1180591620717411303424", "'=yes"]
+    for out, message in (
+        ("x.xlsx", "End its name"),
+        ("lake/parts/x.parquet", "own parts"),
+        ("no/x.csv", "Cannot write"),
+    ):
+        assert message in str(cli("cases", archive.path, "--out", tmp_path / out).exception)
+
+
+def test_ids_as_keys_stay_one_column_in_one_part_or_over_many(tmp_path):
+    def accounts(n):
+        return {f"a{n % 100}": {f"t{n}.{m}": m for m in range(12)}}
+
+    def one(n):
+        return trace(node("d", output=0, inputs={"A": {"age": n, "accounts": accounts(n)}}), when=n)
+
+    whole = archive_of(tmp_path / "whole", *map(one, range(150)))
+    for start in (0, 50, 100):  # each of these parts is under the limit by itself
+        nightly = archive_of(tmp_path / "nightly", *map(one, range(start, start + 50)))
+    for archive in (whole, nightly):
+        columns = own(archive.cases())
+        assert list(columns) == ["A.accounts", "A.age", "d"]
+        assert list(map(json.loads, columns["A.accounts"])) == list(map(accounts, range(150)))
+
+
+def test_a_view_has_the_columns_and_types_of_its_own_traces(tmp_path):
+    inputs = [{"x": 1, "y": "a"}, {"x": 0.5, "y": 2, "z": True}, {"x": "many", "y": 3}, {"x": "more", "y": 4}]
+    archive = of_inputs(tmp_path, *inputs)
+    assert own(archive.where(until=at(1)).cases()) == {"x": [1], "y": ["a"], "d": [0]}
+    assert own(archive.where(since=at(1), until=at(2)).cases()) == {"x": [0.5], "y": [2], "z": [True], "d": [0]}
+    assert archive.where(until=at(1)).cases().schema["x"] == pl.Int64
+
+
+def test_a_request_is_rebuilt_without_upstream_results_and_with_what_only_an_agent_read(tmp_path):
+    requests = [{"x": {"k": [1, None]}, "y": "a"}, {"x": 9, "y": None, "tier": "low"}]
+    archive = evaluated(tmp_path, CHAINED, requests)
+    ids = archive.sql("select trace_id from traces order by started_at")["trace_id"]
+    assert [archive.trace(each).request() for each in ids] == requests
+
+    asking = agent("{{.body}}", [("body", "x.note"), ("twice", "x.n * 2")])
+    (tmp_path / "agent").mkdir()
+    asked = evaluated(
+        tmp_path / "agent", document(decision("ask", asking)), [{"x": {"note": "hi", "n": 1}}], answers={"ask": "y"}
+    )
+    assert asked.trace(asked.cases()["trace_id"][0]).request() == {"x": {"note": "hi"}}
 
 
 @pytest.fixture(scope="module")

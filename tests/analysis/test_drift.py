@@ -123,6 +123,55 @@ def test_across_versions_a_rule_is_known_by_its_conditions_and_not_its_id(tmp_pa
     }
 
 
+@pytest.fixture(scope="module")
+def listed(tmp_path_factory):
+    """Every loan turns from card to payday in April. Only `lag`, among the dates, moves against the clock."""
+    rng = random.Random(2)
+
+    def one(n, later):
+        when = n * 7200 + later * APRIL
+        loans = [{"type": "payday" if later else "card", "owed": rng.randrange(10**6)} for _ in range(1 + n % 2)]
+        dates = {"applied": at(when - n % 3 * 86400)[:10], "lag": at(when - (9 if later else 2) * 86400)[:10]}
+        dates |= {"sent": at(when - n % 5), "epoch": 1772704800 + when - n % 5, "tariff": "2020-01-01"}
+        return trace(
+            table_node("d", "r1", output=1, inputs={"A": {"loans": loans, **dates}}) | {"decision_name": "Dee"},
+            when=when,
+        )
+
+    return archive_of(tmp_path_factory.mktemp("lists"), *(one(n, later) for later in (0, 1) for n in range(150)))
+
+
+def test_the_items_of_a_list_are_compared_and_the_list_itself_has_no_verdict(listed):
+    rows = by_name(listed.drift("2026-03", "2026-04"))
+    assert [rows["A.loans[].type"][key] for key in ("shift", "before_count")] == ["major", 225]
+    assert rows["A.loans[].type"]["note"] == 'new: "payday"; gone: "card"'
+    assert (rows["A.loans[].owed"]["shift"], rows["count(A.loans)"]["psi"]) == ("none", 0)
+    assert (rows["A.loans"]["shift"], rows["A.loans"]["psi"]) == (None, None)
+
+
+def test_a_field_of_mostly_rare_values_is_not_said_to_be_stable(tmp_path):
+    values = [[] if n % 5 == 0 else f"ref {n}" for n in range(100)]
+    archive = archive_of(tmp_path, *(trace(node("d", inputs={"x": x}), when=n) for n, x in enumerate(values)))
+    row = by_name(archive.drift(at=at(50)))["x"]
+    assert (row["psi"], row["shift"], row["note"]) == (None, None, "most values are rare, and were not compared")
+
+
+def test_a_field_that_follows_the_clock_is_compared_as_its_distance_from_the_start(listed):
+    rows = by_name(listed.drift("2026-03", "2026-04"))
+    assert [rows[f"A.{name}"]["psi"] for name in ("applied", "sent", "epoch", "tariff")] == [0, 0, 0, 0]
+    assert rows["A.applied"]["note"] == "follows the clock, so compared as days after the trace's start"
+    assert rows["A.tariff"]["note"] == "constant"
+    bins = listed.drift("2026-03", "2026-04", detail=True).filter(name="A.lag")
+    assert bins.select("value", "before_count", "after_count").rows() == [("-9", 0, 150), ("-2", 150, 0)]
+
+
+def test_ignore_takes_a_field_with_all_beneath_it_or_a_decision_with_its_rules(listed):
+    names = set(listed.drift("2026-03", "2026-04", ignore=["A.loans", "A.lag", "A.loans[].type", "Dee"])["name"])
+    assert names == {"A.applied", "A.sent", "A.epoch", "A.tariff"}
+    with pytest.raises(va.VerdictAnalyticsError, match=r"Did you mean: A\.applied"):
+        listed.drift("2026-03", "2026-04", ignore="A.aplied")
+
+
 @pytest.mark.parametrize(("statistic", "freedom"), [(3.841, 1), (5.991, 2), (7.815, 3), (16.919, 9), (67.505, 50)])
 def test_the_tail_matches_published_critical_values(statistic, freedom):
     assert chi_squared_tail(statistic, freedom) == pytest.approx(0.05, abs=1e-4)

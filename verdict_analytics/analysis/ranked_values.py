@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import SupportsInt
+from typing import Any, SupportsInt
 
 import numpy as np
 import numpy.typing as npt
 import polars as pl
+import pyarrow as pa
+
+from verdict_analytics.records.case_table.values import Values, dictionary_codes
 
 Integers = npt.NDArray[np.int64]
 Mask = npt.NDArray[np.bool_]
@@ -17,6 +20,7 @@ _CATEGORIES = 50
 _RARE = 5  # a value seen less often than this says nothing by itself
 _LONGEST = 80
 _LISTED = 10
+_MANY = 10_000  # distinct values
 _DATE = r'^"\d{4}-\d\d-\d\d(T[\d:.]+Z?)?"$'  # in one spelling, so that text order is time order
 
 
@@ -30,14 +34,31 @@ class Scale:
 
     @classmethod
     def of(cls, values: pl.Series) -> "Scale":
+        """From JSON texts, of which a null one is unknown."""
+        return cls._of_codes(*dictionary_codes(values.cast(pl.String).to_arrow()), sort_all=True)
+
+    @classmethod
+    def of_values(cls, values: Values) -> "Scale":
+        codes, texts = values.as_data().coded()
+        return cls._of_codes(codes, texts, sort_all=len(texts) < _MANY)
+
+    @classmethod
+    def _of_codes(cls, codes: npt.NDArray[np.integer[Any]], texts: pa.Array, *, sort_all: bool) -> "Scale":
+        """Unless `sort_all`, texts that occur once stay as they come: sorting a million notes would take seconds."""
+        distinct = pl.DataFrame({"text": pl.Series(texts, dtype=pl.String)}).with_row_index("code")
         text = pl.col("text")
-        distinct = values.drop_nulls().unique().to_frame("text")
-        distinct = distinct.with_columns(number=text.cast(pl.Float64, strict=False), dated=text.str.contains(_DATE))
-        placed = distinct["number"].is_not_null() if distinct["number"].count() else distinct["dated"]
-        texts = distinct.with_columns(loose=~placed).sort("loose", "number", "text")["text"]
-        index = texts.to_frame().with_row_index("code")
-        codes = values.to_frame("text").join(index, on="text", how="left", maintain_order="left")["code"]
-        return cls(codes.cast(pl.Int64).fill_null(-1).to_numpy(), texts, int(placed.sum()))
+        distinct = distinct.with_columns(
+            number=text.cast(pl.Float64, strict=False), repeats=np.bincount(codes, minlength=len(texts)) > 1
+        ).drop_nulls("text")
+        placed = (
+            distinct["number"].is_not_null() if distinct["number"].count() else distinct["text"].str.contains(_DATE)
+        )
+        ordered, loose = distinct.filter(placed).sort("number", "text"), distinct.filter(~placed)
+        named = loose["repeats"] | sort_all
+        ranked = pl.concat([ordered, loose.filter(named).sort("text"), loose.filter(~named)], rechunk=True)
+        ranks = np.full(len(texts), -1, np.int64)
+        ranks[ranked["code"].to_numpy()] = np.arange(len(ranked))
+        return cls(ranks.take(codes), ranked["text"], len(ordered))
 
     def counts(self, rows: Mask | Integers) -> Integers:
         return np.bincount(self.codes[rows] + 1, minlength=len(self.texts) + 1)[1:]
@@ -83,6 +104,21 @@ class Scale:
             else:
                 names.append(f"({self.label(low)}..{self.label(high)}]")
         return names
+
+
+def bands(texts: pl.Series) -> pl.Series:
+    """Each JSON text's band, as drift would bin the column, in an Enum whose order is that of the bands.
+
+    Example:
+        >>> bands(pl.Series(map(str, range(100)))).unique().sort().to_list()[:2]
+        ['<= 9', '(9..19]']
+    """
+    scale = Scale.of(texts)
+    counts = scale.counts(scale.codes >= 0)
+    places, names = scale.bins(counts, counts)
+    # Two long texts can share a shortened name.
+    named = pl.Series(texts.name, [*names, None], pl.Enum(dict.fromkeys(names)))
+    return named.gather(np.append(places, len(names))[scale.codes])
 
 
 def _decile_ends(counts: Integers, present: Integers) -> Integers:

@@ -72,15 +72,34 @@ class Archive(Queries, Analyses, Costs, Replays, Views):
         since: str | date | None = None,
         until: str | date | None = None,
         trace_ids: Names | None = None,
+        condition: str | None = None,
     ) -> Self:
-        """A view of some traces, with the same methods. `since` is inclusive and `until` exclusive.
+        """Make a view of some traces. It has the same methods, and its filters add to those that this view has.
 
-        The start of a hash or of a trace id is enough. Filters on a view add to those that it has.
+        Args:
+            model_id: One model or several.
+            model_hash: One version or several. The start of a hash is enough.
+            since: The first date or time that is included.
+            until: The first date or time that is left out.
+            trace_ids: Ids, their starts, or a frame with a `trace_id` column.
+            condition: Any SQL condition on the columns of `cases`. A trace for which it is null is left out.
+
+        Returns:
+            The view. It also shows traces that are ingested later.
+
+        Example:
+            >>> young = archive.where(since="2026-09-01", condition='"Business.months_trading" < 24')
+            >>> young.sql('select max("Business.months_trading") from cases').item()
+            23
         """
         from verdict_analytics.store.lookup import narrowed
 
         view = copy(self)
         view._source = narrowed(self._source, model_id, model_hash, since, until, trace_ids)
+        if condition is not None:
+            from verdict_analytics.analysis.explore.conditions import with_condition
+
+            view._source = with_condition(view._source, condition)
         return view
 
     def compact(self) -> dict[str, int]:
@@ -112,6 +131,7 @@ class Archive(Queries, Analyses, Costs, Replays, Views):
         model_hash: Names | None = None,
         since: str | date | None = None,
         until: str | date | None = None,
+        condition: str | None = None,
         value: object = None,
         statements: bool = False,
     ) -> int:
@@ -127,6 +147,7 @@ class Archive(Queries, Analyses, Costs, Replays, Views):
             model_hash: Only traces of this version.
             since: Only traces from this time on.
             until: Only traces before this time.
+            condition: Only traces that meet this SQL condition on `cases`.
             value: Only the traces that `find(value)` gives. That value's labels and untraced requests are erased too.
             statements: Also erase the Treeship statements that are paired with these traces or mention `value`. With
                 no other argument and no filter, erase the paired statements that earlier calls left.
@@ -143,7 +164,7 @@ class Archive(Queries, Analyses, Costs, Replays, Views):
         from verdict_analytics.erasure.forget import forget
 
         chosen = self.where(model_id=model_id, model_hash=model_hash, since=since, until=until, trace_ids=trace_ids)
-        return forget(chosen._source, value, statements=statements)
+        return forget(chosen.where(condition=condition)._source, value, statements=statements)
 
     def __repr__(self) -> str:
         filters = self._source.selection.describe(self._source.tz)

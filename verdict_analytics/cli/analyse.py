@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
     from verdict_analytics.archive import Archive
 
+_Labels = Annotated[list[str] | None, typer.Option("--label", metavar="NAME", help="Also this label; repeatable.")]
+
 
 @command(Task.EXPLAIN)
 def drift(
@@ -22,9 +24,14 @@ def drift(
     after: options.After = None,
     at: options.At = None,
     detail: Annotated[bool, switch("--detail", "A row per bin.")] = False,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option("--ignore", metavar="FIELD", help="Leave out this field or decision; repeatable."),
+    ] = None,
+    labels: _Labels = None,
 ) -> "pl.DataFrame":
     """Rank the inputs, outputs and rules that shifted between two periods or versions."""
-    return view.drift(before, after, at=at, detail=detail)
+    return view.drift(before, after, at=at, detail=detail, ignore=ignore or (), labels=labels or ())
 
 
 @command(Task.EXPLAIN)
@@ -38,6 +45,7 @@ def contrast(
         Path | None, typer.Option("--traces", metavar="FILE", help="A table with trace_id or request_id.")
     ] = None,
     outputs: Annotated[bool, switch("--outputs", "Also rank the decisions' outputs.")] = False,
+    labels: _Labels = None,
 ) -> "pl.DataFrame":
     """Rank the inputs and value ranges that set some traces apart from the rest."""
     from verdict_analytics.store.database import literal
@@ -53,7 +61,7 @@ def contrast(
         view.rule_gaps(no_match)  # for its error, which lists the tables that there are
         gap = "len(matched_rules) = 0 and not is_rerun"
         chosen = view.sql(f"select trace_id from nodes where decision_id = {literal(no_match or '')} and {gap}")
-    return view.contrast(chosen, outputs=outputs)
+    return view.contrast(chosen, outputs=outputs, labels=labels or ())
 
 
 @command(Task.EXPLAIN)

@@ -1,5 +1,6 @@
 """Commands that count and look up."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -7,8 +8,8 @@ import typer
 from verdict_analytics.cli import options
 from verdict_analytics.cli.commands import Task, command, shapes_tables
 from verdict_analytics.cli.options import Format, switch
-from verdict_analytics.cli.output import print_frame, print_json
-from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.cli.output import print_frame, print_json, print_record
+from verdict_analytics.errors import VerdictAnalyticsError, counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -44,9 +45,27 @@ def sql(
 
 
 @command(Task.LOOK_UP)
-def cases(view: "Archive") -> "pl.DataFrame":
-    """Print a row per trace of one model: its inputs and each decision's output."""
-    return view.cases()
+def cases(
+    view: "Archive",
+    flat: Annotated[bool, switch("--flat", "Give each field of a result its own column, and lists as JSON.")] = False,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write a .parquet or a flat .csv file.")
+    ] = None,
+    format: options.FormatFlag = Format.table,
+) -> None:
+    """Print or save a row per trace of one model: its inputs and each decision's output."""
+    if out is None:
+        print_frame(view.cases(flat=flat), format)
+        return
+    from verdict_analytics.cli.saving import checked_target, save_frame
+
+    target = checked_target(out, str(view.path))
+    frame = view.cases(flat=flat or target.suffix.lower() == ".csv")
+    save_frame(frame, target)
+    if format is Format.table:
+        print(f"Wrote {counted(frame.height, 'case')} to {out}.")
+    else:
+        print_record({"cases": frame.height, "out": str(out)}, format)
 
 
 @command(Task.LOOK_UP, free_text=True)

@@ -43,6 +43,7 @@ _FILTERS = {
     "model_hash": (options.ModelHash, None),
     "since": (options.Since, None),
     "until": (options.Until, None),
+    "condition": (options.Where, None),
 }
 _SETTINGS = {"prices": (options.Prices, None), "tz": (options.Zone, "UTC")}
 _FORMAT = {"format": (options.FormatFlag, options.Format.table)}

@@ -28,6 +28,10 @@ ModelHash = Annotated[
 ]
 Since = Annotated[str | None, typer.Option("--since", help="From this date or time on.", rich_help_panel=_FILTERS)]
 Until = Annotated[str | None, typer.Option("--until", help="Before this date or time.", rich_help_panel=_FILTERS)]
+Where = Annotated[
+    str | None,
+    typer.Option("--where", metavar="SQL", help="Only cases that meet this condition.", rich_help_panel=_FILTERS),
+]
 Prices = Annotated[Path | None, typer.Option("--prices", metavar="FILE", help="A CSV that overrides list prices.")]
 Zone = Annotated[str, typer.Option("--tz", metavar="ZONE", help="The time zone of days, such as Asia/Kolkata.")]
 Scheduler = Annotated[

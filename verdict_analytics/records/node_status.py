@@ -16,9 +16,14 @@ Mask = npt.NDArray[np.bool_]
 
 CANCELLED_SUFFIX = "context canceled"
 
+_LEFT_A_SIGN = "(duration_ns > 0 or output is not null or error is not null)"
+_DID_NOT_FAIL = "trace_id not in (select trace_id from traces where error is not null)"
 # The same rule as a condition on `nodes`. It is true for every status but NOT_STARTED.
-STARTED = """(duration_ns > 0 or output is not null or error is not null
-  or trace_id not in (select trace_id from traces where error is not null))"""
+STARTED = f"({_LEFT_A_SIGN} or {_DID_NOT_FAIL})"
+# The nodes that meet it, as the table `_started_nodes`. In this form, ids are read only for nodes that left no sign.
+STARTED_NODES = f"""
+from nodes where {_LEFT_A_SIGN}
+union all from nodes where duration_ns = 0 and output is null and error is null and {_DID_NOT_FAIL}"""
 
 
 class Status(IntEnum):

@@ -3,10 +3,10 @@
 import re
 
 # Text that already has apostrophes in front gets one more, so that taking one off always gives the original.
-_RISKY = r"'*(?:[=+\-@\t\r]|\s+=)"
-GUARDED = f"^'{_RISKY}"
+RISKY = r"'*(?:[=+\-@\t\r]|\s+=)"
+GUARDED = f"^'{RISKY}"
 
-_is_risky = re.compile(_RISKY).match
+_is_risky = re.compile(RISKY).match
 
 
 def guarded(text: str) -> str:

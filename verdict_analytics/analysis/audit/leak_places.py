@@ -10,7 +10,8 @@ from verdict_analytics.engine.program import Program, called_names
 from verdict_analytics.feel import syntax
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.walk import Slots, owners, walk
-from verdict_analytics.records.fields import plain, pointer
+from verdict_analytics.records.decision_names import plain
+from verdict_analytics.records.json_paths import pointer
 
 Path = tuple[str, ...]
 _ACTION = re.compile(r"\{\{-?\s*(.*?)\s*-?\}\}", re.DOTALL)

@@ -8,7 +8,7 @@ import polars as pl
 from verdict_analytics.analysis.audit.leak_places import ModelPlaces, Place, Shape, places_by_name
 from verdict_analytics.errors import warn
 from verdict_analytics.records.caveats import warn_of_rejects
-from verdict_analytics.records.fields import REDACTED
+from verdict_analytics.records.redaction import MARKER_JSON
 from verdict_analytics.records.stored_models import programs
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
@@ -20,8 +20,8 @@ _HIDDEN = f"""
 select * exclude (value) from (
   select trace_id, coalesce(model_hash, model_id) as version, decision_id as owner,
     unnest(json_keys(inputs)) as redacted, unnest(json_extract(inputs, '$.*')::varchar[]) as value
-  from nodes where contains(inputs, '{REDACTED}')
-) where value = '{REDACTED}'
+  from nodes where contains(inputs, '{MARKER_JSON}')
+) where value = '{MARKER_JSON}'
 """
 _SHAPES = """
 select distinct version, decision_id, coalesce(decision_name, decision_id), is_agent, location,
@@ -43,7 +43,7 @@ with wanted as (
     end::varchar as value
   from wanted as w
   join nodes as n on w.trace_id = n.trace_id and coalesce(w.decision_id, '') = if(depth = 0, '', n.decision_id)
-  where value <> '{REDACTED}'
+  where value <> '{MARKER_JSON}'
 ), known as materialized (
   select distinct trace_id, redacted, if(value <> 'null', value::json ->> '$', null) as text
   from placed

@@ -1,16 +1,22 @@
 """The inputs, and their values, that set some traces apart from the rest."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
 
-from verdict_analytics.analysis.compare.sides import within
+from verdict_analytics.analysis.compare.fields import Field, case_fields, label_fields
+from verdict_analytics.analysis.compare.sides import pieces_of, rows_among, within
 from verdict_analytics.analysis.compare.significance import LEVEL, chi_squared_tail, g_statistic
 from verdict_analytics.analysis.ranked_values import Integers, Mask, Scale
 from verdict_analytics.errors import VerdictAnalyticsError, warn
-from verdict_analytics.records.fields import Field, only_model, read_fields
+from verdict_analytics.records.case_table.reader import selected_pieces
+from verdict_analytics.records.cases.caveats import warn_of_unseen_inputs
+from verdict_analytics.records.cases.columns import ModelCases, require_one_model
+from verdict_analytics.records.cases.session import CaseSession
+from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
@@ -29,19 +35,28 @@ class _Condition(NamedTuple):
     tried: int  # how many conditions it is the best of
 
 
-def contrast(source: Source, traces: Source | pl.DataFrame | Iterable[str], outputs: bool) -> pl.DataFrame:
-    ids, model_ids = _chosen(source, traces)
-    with Session.open(narrowed(source, model_ids)) as session:
-        only_model(session)
-        fields = read_fields(session)
-    selected = fields.traces["trace_id"].is_in(ids.implode()).to_numpy()
-    if min(selected.sum(), (~selected).sum()) < FEWEST:
-        raise VerdictAnalyticsError(
-            f"{selected.sum():,} of {len(selected):,} traces are selected, and a contrast needs {FEWEST} on each side. "
-            + ("Select fewer, or widen the view." if selected.sum() >= FEWEST else "Select more.")
-        )
-    columns = [leaf for field in (*fields.inputs, *fields.outputs * outputs) for leaf in field.leaves()]
-    frame = pl.DataFrame([_row(field, selected) for field in columns], _SCHEMA, orient="row")
+def contrast(
+    source: Source, traces: Source | pl.DataFrame | Iterable[str], outputs: bool, labels: str | Iterable[str] = ()
+) -> pl.DataFrame:
+    view = within(source, traces) if isinstance(traces, Source) else narrowed(source, trace_ids=_ids(source, traces))
+    with CaseSession.open(source) as session:
+        chosen = pieces_of(session, view)
+        if not chosen:
+            raise VerdictAnalyticsError(
+                "No trace of this view is selected, so there is nothing to contrast. Select some."
+            )
+        outside = len(view.selection.trace_ids or ()) - sum(piece.size for piece in chosen)
+        if outside > 0 and not isinstance(traces, Source):
+            warn(f"{outside:,} of the given traces are outside the view's filters, and are left out.")
+        require_one_model(piece.section.model_id for piece in chosen)
+        model_id = chosen[0].section.model_id
+        model = ModelCases(session, [each for each in selected_pieces(session) if each.section.model_id == model_id])
+        warn_of_gaps(session)
+        warn_of_unseen_inputs(model)
+        selected = rows_among(model.pieces, chosen)
+        _require_enough(selected)
+        fields = chain(case_fields(model, outputs=outputs), label_fields(session, model, labels))
+        frame = pl.DataFrame([_row(field, selected) for field in fields], _SCHEMA, orient="row")
     real = (pl.col("p_value") * pl.col("p_value").count() < LEVEL).fill_null(False)
     frame = frame.sort(real, "separation", "name", descending=[True, True, False], nulls_last=True)
     return frame.select(
@@ -51,16 +66,12 @@ def contrast(source: Source, traces: Source | pl.DataFrame | Iterable[str], outp
     )
 
 
-def _chosen(source: Source, traces: Source | pl.DataFrame | Iterable[str]) -> tuple[pl.Series, list[str]]:
-    """The ids of the chosen traces that are in the view, and their models."""
-    view = within(source, traces) if isinstance(traces, Source) else narrowed(source, trace_ids=_ids(source, traces))
-    with Session.open(view) as session:
-        chosen = session.frame("select trace_id, model_id from traces")
-    if chosen.is_empty():
-        raise VerdictAnalyticsError("No trace of this view is selected, so there is nothing to contrast. Select some.")
-    if outside := len(view.selection.trace_ids or ()) - len(chosen) if not isinstance(traces, Source) else 0:
-        warn(f"{outside:,} of the given traces are outside the view's filters, and are left out.")
-    return chosen["trace_id"], chosen["model_id"].unique().to_list()
+def _require_enough(selected: Mask) -> None:
+    if min(selected.sum(), (~selected).sum()) < FEWEST:
+        raise VerdictAnalyticsError(
+            f"{selected.sum():,} of {len(selected):,} traces are selected, and a contrast needs {FEWEST} on each side. "
+            + ("Select fewer, or widen the view." if selected.sum() >= FEWEST else "Select more.")
+        )
 
 
 def _ids(source: Source, frame: Any) -> Iterable[str]:
@@ -83,7 +94,7 @@ def _ids(source: Source, frame: Any) -> Iterable[str]:
 
 
 def _row(field: Field, selected: Mask) -> tuple[object, ...]:
-    scale = Scale.of(field.values)
+    scale = Scale.of_values(field.values)
     ours, rest = scale.counts(selected), scale.counts(~selected)
     sizes = int(ours.sum()), int(rest.sum())
     if min(sizes) < FEWEST:

@@ -1,19 +1,26 @@
 """What shifted between two periods or model versions, by the population stability index."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
+from verdict_analytics.analysis.compare.clock import distance_from_start
+from verdict_analytics.analysis.compare.fields import Field, as_names, case_fields, item_fields, label_fields
 from verdict_analytics.analysis.compare.rule_shares import rule_shares
-from verdict_analytics.analysis.compare.sides import SideSpec, around, described, two_sides
+from verdict_analytics.analysis.compare.sides import SideSpec, described, pieces_of, rows_among, two_sides
 from verdict_analytics.analysis.compare.significance import LEVEL, Floats, chi_squared_tail, g_statistic
 from verdict_analytics.analysis.ranked_values import OTHER, Integers, Mask, Scale
-from verdict_analytics.errors import VerdictAnalyticsError, warn
-from verdict_analytics.records.fields import Field, only_model, read_fields
-from verdict_analytics.store.session import Session
+from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
+from verdict_analytics.records.cases.caveats import warn_of_unseen_inputs
+from verdict_analytics.records.cases.columns import ModelCases, require_one_model
+from verdict_analytics.records.cases.session import CaseSession
+from verdict_analytics.records.caveats import warn_of_gaps
+from verdict_analytics.records.decision_names import resolve_decision
 from verdict_analytics.store.source import Source
 
 FEWEST = 20  # values on each side
@@ -35,6 +42,9 @@ class _Histogram:
     after: Integers
     note: str | None = None
     comparable: bool = True
+    decision_id: str | None = None  # of a rule
+    partial: bool = False  # most values were too rare to compare, so finding no shift would prove nothing
+    per_trace: float = 1.0  # values for each trace; one list's items are not independent evidence
 
     @property
     def terms(self) -> Floats | None:
@@ -52,20 +62,27 @@ class _Histogram:
 
 
 def drift(
-    source: Source, before: SideSpec | None, after: SideSpec | None, at: str | date | None, detail: bool
+    source: Source,
+    before: SideSpec | None,
+    after: SideSpec | None,
+    at: str | date | None,
+    detail: bool,
+    ignore: str | Iterable[str] = (),
+    labels: str | Iterable[str] = (),
 ) -> pl.DataFrame:
     sides = two_sides(source, before, after, at)
-    with Session.open(around(*sides)) as session:
-        only_model(session)
-        fields = read_fields(session)
-        earlier, later = (_among(fields.traces, *each) for each in zip(("before", "after"), sides, strict=True))
-        if both := int((earlier & later).sum()):
-            warn(f"{both:,} traces are on both sides of the comparison, which makes every shift look smaller.")
-    columns = [leaf for field in (*fields.inputs, *fields.outputs) for leaf in field.leaves()]
-    found = [_of_field(field, earlier, later) for field in columns]
+    with CaseSession.open(source) as session:
+        model, later = _both_sides(session, *sides)
+        starts = model.trace("started_at").cast("int64").to_numpy()
+        fields = chain(case_fields(model, outputs=True), label_fields(session, model, labels))
+        every = (each for field in fields for each in chain([field], item_fields(field)))
+        found = [_of_field(field, later, starts, source.tz) for field in every]
     for rule in rule_shares(*sides):
         old, new = (np.array([hits, total - hits]) for hits, total in (rule.before, rule.after))
-        found.append(_Histogram("rule", rule.name, [rule.conditions, "(the rest)"], old, new, rule.note))
+        bins = [rule.conditions, "(the rest)"]
+        found.append(_Histogram("rule", rule.name, bins, old, new, rule.note, decision_id=rule.decision_id))
+    ignored = {each for name in as_names(ignore) for each in _under(found, name, model)}
+    found = [each for each in found if each not in ignored]
     histograms = [_checked(each) for each in found if each.before.any() or each.after.any()]
     summary = _ranked(histograms)
     if not detail:
@@ -74,24 +91,54 @@ def drift(
     return pl.DataFrame(rows, _DETAIL, orient="row")
 
 
-def _among(traces: pl.DataFrame, name: str, side: Source) -> Mask:
-    chosen, start = side.selection, pl.col("started_at").dt.epoch("ns")
-    lists = {"model_id": chosen.model_ids, "model_hash": chosen.model_hashes, "trace_id": chosen.trace_ids}
-    tests = [pl.col(column).is_in(list(values)) for column, values in lists.items() if values is not None]
-    tests += [] if chosen.since is None else [start >= chosen.since]
-    tests += [] if chosen.until is None else [start < chosen.until]
-    mask = traces.select(pl.all_horizontal(start.is_not_null(), *tests).fill_null(False)).to_series()
-    if mask.sum() < FEWEST:
-        raise VerdictAnalyticsError(
-            f"{described(name, side)} has {mask.sum():,} traces, and drift needs {FEWEST} on each side. "
-            "Choose a longer period; the `coverage` query shows the days that have data."
-        )
-    return mask.to_numpy()
+def _both_sides(session: CaseSession, before: Source, after: Source) -> tuple[ModelCases, Mask]:
+    """The traces of one side and then of the other, and which of them are the later side's."""
+    earlier, later = pieces_of(session, before), pieces_of(session, after)
+    require_one_model(piece.section.model_id for piece in (*earlier, *later))
+    sizes = [sum(piece.size for piece in pieces) for pieces in (earlier, later)]
+    for name, side, size in zip(("before", "after"), (before, after), sizes, strict=True):
+        if size < FEWEST:
+            raise VerdictAnalyticsError(
+                f"{described(name, side)} has {size:,} traces, and drift needs {FEWEST} on each side. "
+                "Choose a longer period; the `coverage` query shows the days that have data."
+            )
+    model = ModelCases(session, [*earlier, *later])
+    warn_of_gaps(session)
+    warn_of_unseen_inputs(model)
+    if both := int(rows_among(earlier, later).sum()):
+        warn(f"{both:,} traces are on both sides of the comparison, which makes every shift look smaller.")
+    return model, np.repeat([False, True], sizes)
 
 
-def _of_field(field: Field, earlier: Mask, later: Mask) -> _Histogram:
-    scale = Scale.of(field.values)
-    before, after = scale.counts(earlier), scale.counts(later)
+def _under(histograms: list[_Histogram], name: str, model: ModelCases) -> list[_Histogram]:
+    """Those of a field and all that is beneath it, or of a decision and its rules."""
+
+    def is_under(each: _Histogram, above: str) -> bool:
+        own = each.name.removeprefix("count(").removesuffix(")") if each.name.startswith("count(") else each.name
+        return above in (each.name, own, each.decision_id) or own.startswith((f"{above}.", f"{above}[]"))
+
+    if not any(is_under(each, name) for each in histograms):
+        with suppress(VerdictAnalyticsError):
+            name = resolve_decision(name, model.decision_names).name
+    if found := [each for each in histograms if is_under(each, name)]:
+        return found
+    raise unknown("field to ignore", name, (each.name for each in histograms if each.kind != "rule"))
+
+
+def _of_field(field: Field, later: Mask, starts: Integers, tz: str) -> _Histogram:
+    traces = slice(None) if field.traces is None else field.traces
+    values, unit = distance_from_start(field.values, starts[traces], tz) or (field.values, None)
+    histogram = _binned(field, Scale.of_values(values), later[traces])
+    if unit:
+        notes = [f"follows the clock, so compared as {unit} after the trace's start", histogram.note]
+        histogram = replace(histogram, note="; ".join(filter(None, notes)))
+    if field.traces is not None and len(field.traces):
+        histogram = replace(histogram, per_trace=len(field.traces) / np.count_nonzero(np.bincount(field.traces)))
+    return histogram
+
+
+def _binned(field: Field, scale: Scale, later: Mask) -> _Histogram:
+    before, after = scale.counts(~later), scale.counts(later)
     places, names = scale.bins(before, after)
     seen = before + after > 0
     old, new = (np.bincount(places[seen], side[seen], len(names)).astype(np.int64) for side in (before, after))
@@ -105,10 +152,11 @@ def _of_field(field: Field, earlier: Mask, later: Mask) -> _Histogram:
     notes = []
     for word, side in (("new", histogram.before), ("gone", histogram.after)):
         if values := [names[index] for index in np.flatnonzero(single & (side == 0)) if names[index] != OTHER]:
-            notes.append(f"{word}: {', '.join(values[:5])}{', …' * (len(values) > 5)}")
-    if OTHER in names and (histogram.before[-1] + histogram.after[-1]) * 2 > (before + after).sum():
+            notes.append(f"{word}: {', '.join(values[:5])}{', …' if len(values) > 5 else ''}")
+    partial = OTHER in names and (histogram.before[-1] + histogram.after[-1]) * 2 > (before + after).sum()
+    if partial:
         notes.append("most values are rare, and were not compared")
-    return replace(histogram, note="; ".join(notes) or None)
+    return replace(histogram, note="; ".join(notes) or None, partial=bool(partial))
 
 
 def _checked(histogram: _Histogram) -> _Histogram:
@@ -126,8 +174,10 @@ def _ranked(histograms: list[_Histogram]) -> pl.DataFrame:
         moved = 0 if each.kind == "rule" else int(np.argmax(each.before + each.after))
         if (terms := each.terms) is not None:
             psi, moved = float(terms.sum()), moved if each.kind == "rule" else int(terms.round(12).argmax())
-            p_value = chi_squared_tail(float(g_statistic(each.before, each.after)), len(each.bins) - 1)
+            p_value = chi_squared_tail(float(g_statistic(each.before, each.after)) / each.per_trace, len(each.bins) - 1)
             shift = next(word for least, word in _SHIFTS if psi >= least) if p_value * tests < LEVEL else "none"
+            if each.partial and shift == "none":
+                psi = p_value = shift = None
         counts = int(each.before.sum()), int(each.after.sum())
         value, shares = (each.bins[moved], each.shares(moved)) if each.bins != [OTHER] else (None, [None, None])
         rows.append((each.kind, each.name, psi, shift, value, *shares, *counts, p_value, each.note))

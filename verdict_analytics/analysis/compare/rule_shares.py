@@ -18,6 +18,7 @@ _Row = dict[str, Any]
 
 @dataclass
 class RuleShare:
+    decision_id: str
     name: str = ""
     conditions: str = ""
     before: list[int] = field(default_factory=lambda: [0, 0])  # hits, evaluations
@@ -36,7 +37,8 @@ def rule_shares(before: Source, after: Source) -> Iterator[RuleShare]:
     gaps: dict[str, RuleShare] = {}
     for side, rows in enumerate(tables):
         for row in rows:
-            share = gaps.setdefault(row["decision_id"], RuleShare(f"{row['decision_id']}: no rule", "no rule matched"))
+            table = row["decision_id"]
+            share = gaps.setdefault(table, RuleShare(table, f"{table}: no rule", "no rule matched"))
             share.add(side, row["defaulted"] + row["unmatched"], row["evaluations"])
     yield from (share for share in gaps.values() if share.before[0] or share.after[0])
 
@@ -61,7 +63,8 @@ def _rules(rules: tuple[list[_Row], ...], tables: tuple[list[_Row], ...]) -> Ite
             )
             groups[key].append((side, row))
     for members in groups.values():
-        latest, share = members[-1][1], RuleShare()
+        latest = members[-1][1]
+        share = RuleShare(latest["decision_id"])
         table = latest["model_hash"], latest["decision_id"]
         for side, row in members:
             share.add(side, row["hits"], row["evaluations"])
@@ -70,7 +73,7 @@ def _rules(rules: tuple[list[_Row], ...], tables: tuple[list[_Row], ...]) -> Ite
         place = f"rule {latest['position']} ({latest['rule_id']})" if latest["position"] else latest["rule_id"]
         share.name, share.conditions = f"{table[1]}: {place}", latest["conditions"] or "matched"
         having = {row["model_hash"] for _, row in members}
-        notes = ["some runs left no record"] * any(row["lower_bound"] for _, row in members)
+        notes = ["some runs left no record"] if any(row["lower_bound"] for _, row in members) else []
         if {version for side in runs for version, decision_id in side if decision_id == table[1]} - having:
             share.name += f" in {table[0][:8] if table[0] else 'no known version'}"
             lack = (

@@ -1,12 +1,18 @@
 """The two sides of a comparison: periods, model versions, or any two views."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from typing import TypeVar
 
+import numpy as np
+
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.records.case_table.reader import Piece, selected_pieces
+from verdict_analytics.records.case_table.values import Mask
 from verdict_analytics.store.lookup import narrowed
+from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Selection, Source
 
 SideSpec = Source | str | date
@@ -54,30 +60,26 @@ def within(source: Source, view: Source) -> Source:
         min((each for each in (one.until, other.until) if each is not None), default=None),
         _common(one.trace_ids, other.trace_ids),
         other.trace_times or one.trace_times,
+        (*one.conditions, *(each for each in other.conditions if each not in one.conditions)),
     )
     return replace(source, selection=chosen)
 
 
-def around(one: Source, other: Source) -> Source:
-    """The least that takes in both sides, so that they can be read at once."""
-    a, b = one.selection, other.selection
-    chosen = Selection(
-        _either(a.model_ids, b.model_ids),
-        _either(a.model_hashes, b.model_hashes),
-        None if a.since is None or b.since is None else min(a.since, b.since),
-        None if a.until is None or b.until is None else max(a.until, b.until),
-        _either(a.trace_ids, b.trace_ids),
-        tuple(sorted(a.trace_times + b.trace_times)),
-    )
-    return replace(one, selection=chosen)
+def pieces_of(session: Session, side: Source) -> list[Piece]:
+    """A side's traces, as the archive stood when the session was opened."""
+    with Session.of_manifest(side, session.manifest) as own:
+        return selected_pieces(own)
+
+
+def rows_among(pieces: Sequence[Piece], others: Sequence[Piece]) -> Mask:
+    """For each trace of some pieces, whether the other pieces have it too."""
+    rows = {(other.file.traces.name, other.number): other.rows for other in others}
+    found = [np.isin(each.rows, rows.get((each.file.traces.name, each.number), [])) for each in pieces]
+    return np.concatenate([np.zeros(0, np.bool_), *found])
 
 
 def _common(one: frozenset[T] | None, other: frozenset[T] | None) -> frozenset[T] | None:
     return other if one is None else one if other is None else one & other
-
-
-def _either(one: frozenset[T] | None, other: frozenset[T] | None) -> frozenset[T] | None:
-    return None if one is None or other is None else one | other
 
 
 def _side(source: Source, side: SideSpec) -> Source:

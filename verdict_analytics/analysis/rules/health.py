@@ -22,7 +22,7 @@ from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.values import Value
 from verdict_analytics.model.elements import DecisionTable, Rule
 from verdict_analytics.model.walk import OwnedTable, tables
-from verdict_analytics.records.fields import pointer
+from verdict_analytics.records.json_paths import pointer
 from verdict_analytics.records.stored_models import programs
 from verdict_analytics.store.source import Source
 

@@ -5,11 +5,12 @@ import polars as pl
 
 from verdict_analytics.analysis.ranked_values import Scale
 from verdict_analytics.costs.session import PricedSession
-from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
+from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.records import caveats
-from verdict_analytics.records.fields import Field, read_fields
+from verdict_analytics.records.case_table.values import Values
+from verdict_analytics.records.cases.columns import cases_by_model, outputs_named
+from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.store.database import instant, literal
-from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.source import Source
 from verdict_analytics.times import LATEST
 
@@ -106,25 +107,21 @@ def cost_per_outcome(source: Source, decision_id: str | None) -> pl.DataFrame:
     with PricedSession.open(source) as session:
         read_calls(session, "trace_id")
         spent = session.frame(_PER_TRACE)
-        model_ids = [model_id for (model_id,) in session.rows("select distinct model_id from traces order by all")]
-    if untraced := int(spent.filter(pl.col("trace_id").is_null())["calls"].sum()):
-        warn(f"Left out: {counted(untraced, 'LLM call')} with no trace, and so with no outcome.")
-    frames, known = [], set[str]()
-    for model_id in model_ids:
-        with PricedSession.open(narrowed(source, model_id)) as session:
-            fields = read_fields(session, with_inputs=False)
-        traces = fields.traces.select("trace_id", "model_id").join(spent, "trace_id", "left", maintain_order="left")
-        known.update(field.name for field in fields.outputs)
-        chosen = [field for field in reversed(fields.outputs) if decision_id in (None, field.name)]
-        frames += [_by_outcome(traces, leaf) for field in chosen for leaf in field.leaves()]
-    if decision_id is not None and decision_id not in known:
-        raise unknown("decision id", decision_id, known)
+        if untraced := int(spent.filter(pl.col("trace_id").is_null())["calls"].sum()):
+            warn(f"Left out: {counted(untraced, 'LLM call')} with no trace, and so with no outcome.")
+        warn_of_gaps(session)
+        frames = []
+        for model, outputs in outputs_named(cases_by_model(session), decision_id).items():
+            traces = pl.DataFrame({"trace_id": pl.Series(model.trace("trace_id")), "model_id": model.model_id})
+            traces = traces.join(spent, "trace_id", "left", maintain_order="left")
+            leaves = [leaf for output in reversed(outputs) for leaf in output.leaves()]
+            frames += [_by_outcome(traces, leaf.name, model.values(leaf)) for leaf in leaves]
     nothing = spent.clear().with_columns(model_id=pl.lit(None, pl.String))
-    return pl.concat(frames or [_by_outcome(nothing, Field("output", ("",), pl.Series(dtype=pl.String)))])
+    return pl.concat(frames or [_by_outcome(nothing, "", Values.not_recorded(0))])
 
 
-def _by_outcome(traces: pl.DataFrame, field: Field) -> pl.DataFrame:
-    scale = Scale.of(field.values)
+def _by_outcome(traces: pl.DataFrame, name: str, values: Values) -> pl.DataFrame:
+    scale = Scale.of_values(values)
     counts = scale.counts(scale.codes >= 0)
     places, names = scale.bins(counts, counts)
     bins = pl.Series("bin", np.append(places, len(names))[scale.codes])
@@ -134,7 +131,7 @@ def _by_outcome(traces: pl.DataFrame, field: Field) -> pl.DataFrame:
     totals = groups.agg(traces=pl.len().cast(pl.Int64), calls=calls, cost_usd=cost, unpriced_calls=unpriced).sort("bin")
     return totals.select(
         "model_id",
-        pl.lit(field.name).alias("decision_id"),
+        pl.lit(name).alias("decision_id"),
         pl.Series("outcome", [*names, NO_OUTPUT]).gather(totals["bin"]),
         pl.exclude("model_id", "bin"),
         cost_per_trace_usd=pl.col("cost_usd") / pl.col("traces"),

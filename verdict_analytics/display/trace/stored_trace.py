@@ -53,6 +53,28 @@ class Trace(Shown):
                     pending.append(owner[key])
         return whole
 
+    def request(self) -> dict[str, Any]:
+        """Rebuild the request that this trace answered.
+
+        A warning says so where the trace is in summary mode or holds redacted values. An input that only an agent
+        reads is there if the model is in the archive and binds it unchanged.
+
+        Returns:
+            The nested inputs by name, ready for `model.evaluate`, with any decision's value that the caller supplied.
+            Results of upstream decisions are left out.
+
+        Example:
+            >>> first = archive.sql("select trace_id from traces where mode = 'full' order by all limit 1").item()
+            >>> request = archive.trace(first).request()
+            >>> sorted(request)
+            ['Business', 'Request']
+        """
+        from verdict_analytics.records.request import request_of
+
+        if self._source is None or self.trace_id is None:
+            raise VerdictAnalyticsError("This trace is not from an archive. Use archive.trace(trace_id).request().")
+        return request_of(self._source, self.trace_id)
+
     def text(self, *, values: bool = False) -> str:
         """The tree for a terminal, laid out as `verdict trace` does.
 

@@ -177,6 +177,13 @@ class Values:
     def at(self, path: Iterable[str]) -> "Values":
         return reduce(Values.member, path, self)
 
+    def as_data(self) -> "Values":
+        """As a decision would see them: a missing key is null. A redacted value counts as not recorded."""
+        if self.present.isdisjoint({Kind.ABSENT, Kind.IN_LIST, Kind.REDACTED}):
+            return self
+        kinds = np.where(self.are(Kind.ABSENT, Kind.IN_LIST), np.uint8(Kind.NULL), self.kinds)
+        return Values.lazy(kinds * ~self.are(Kind.REDACTED), lambda: self._columns, self.members)
+
     def json(self) -> pa.Array:
         """Each value as `nodes` spells it. Null where the trace has nothing at the path."""
         codes, texts = self.coded()
@@ -299,7 +306,10 @@ def encoded(values: list[Any]) -> pa.Array:
 
 def _spelled(typed: pa.Array) -> pa.Array:
     if typed.type == TEXT:
-        return encoded(typed.to_pylist())
+        characters = np.frombuffer(typed.buffers()[2] or b"", np.uint8)
+        if ((characters < ord(" ")) | (characters == ord('"')) | (characters == ord("\\"))).any():
+            return encoded(typed.to_pylist())
+        return pc.binary_join_element_wise('"', typed, '"', "")
     if typed.type != pa.float64():
         return typed.cast(TEXT)
     numbers = typed.fill_null(0).to_numpy()

@@ -1,0 +1,39 @@
+"""Saving a frame as a Parquet or CSV file."""
+
+from pathlib import Path
+
+import polars as pl
+
+from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.user_files.formulas import RISKY, guarded
+
+
+def checked_target(out: Path, archive: str) -> Path:
+    """Refuses a file that cannot or must not be written, before any work is done."""
+    target = out.expanduser().resolve()
+    if target.suffix.lower() not in (".parquet", ".csv"):
+        raise VerdictAnalyticsError(f"Cannot tell which format {out} is to have. End its name in .parquet or .csv.")
+    if target.is_relative_to(Path(archive, "parts")):
+        raise VerdictAnalyticsError(f"{out} is among the archive's own parts. Name a file elsewhere.")
+    return target
+
+
+def save_frame(frame: pl.DataFrame, target: Path) -> None:
+    """An earlier file is replaced only once the new one is whole. For CSV, no column may be nested."""
+    draft = target.with_name(f".{target.name}.draft")
+    try:
+        with draft.open("wb") as file:
+            if target.suffix.lower() == ".parquet":
+                frame.write_parquet(file)
+            else:
+                _safe_in_a_spreadsheet(frame).write_csv(file, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
+        draft.replace(target)
+    except OSError as error:
+        raise VerdictAnalyticsError(f"Cannot write {target}: {error.strerror or error}.") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def _safe_in_a_spreadsheet(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.selectors.string().str.replace(f"^({RISKY})", "'${1}")).rename(guarded)
