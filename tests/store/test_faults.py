@@ -4,13 +4,15 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
 import verdict_analytics as va
-from tests.builders import archive_of, command, node, run_cli, statement, table_node, trace, write_lines
+from tests.builders import archive_of, command, run_cli, statement, table_node, trace, write_lines
+from tests.store.interruptions import interrupted_copies
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these faults are injected with Linux's tools")
 
@@ -33,14 +35,8 @@ def whole(count):
     return (count, 2 * count, count, count)
 
 
-def killed_copies(folder, *change):
-    """Each copy as a kill left it. The last was not killed."""
-    subprocess.run(
-        [sys.executable, Path(__file__).with_name("killer.py"), folder / "lake", folder / "copies", *change], check=True
-    )
-    copies = sorted((folder / "copies").iterdir(), key=lambda path: int(path.name))
-    assert len(copies) > 10
-    return copies
+def killed_copies(folder, method, *arguments):
+    return interrupted_copies(folder / "lake", lambda: getattr(va.Archive(folder / "lake"), method)(*arguments))
 
 
 def leftovers(lake):
@@ -106,6 +102,7 @@ def test_simultaneous_writers_lose_nothing_and_readers_never_see_half(tmp_path):
     ]
     seen = set()
     while any(writer.poll() is None for writer in writers):
+        time.sleep(0.02)
         if (lake / "manifest.json").exists():
             sql = "select count(*), (select count(*) // 2 from nodes), (select count(*) from statements) from traces"
             seen.add(va.Archive(lake).sql(sql).row(0))
@@ -115,22 +112,31 @@ def test_simultaneous_writers_lose_nothing_and_readers_never_see_half(tmp_path):
     assert rows(lake)[:2] == (2000, 4000)
 
 
+ALWAYS_ON_A_POOL = """
+import verdict_analytics.cli, verdict_analytics.ingest.plan
+verdict_analytics.ingest.plan.WORTH_A_POOL = 0
+verdict_analytics.cli.main()
+"""
+
+
 def test_a_lost_local_worker_is_an_error_and_changes_nothing(tmp_path):
     import psutil
 
     archive = archive_of(tmp_path, *records(0, 2))
-    big = write_lines(tmp_path / "big.jsonl", [trace(node("d", output="x" * 50_000), when=9 + i) for i in range(1100)])
-    with subprocess.Popen(command("ingest", archive.path, big), stderr=subprocess.PIPE, text=True) as ingest:
+    more = write_lines(tmp_path / "more.jsonl", records(2, 5))
+    arguments = [sys.executable, "-c", ALWAYS_ON_A_POOL, "ingest", archive.path, more]
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as ingest:
         workers = []
         while not workers:
             assert ingest.poll() is None
+            time.sleep(0.02)
             workers = [
                 each for each in psutil.Process(ingest.pid).children() if "popen_loky" in " ".join(each.cmdline())
             ]
         os.kill(workers[0].pid, signal.SIGKILL)
         assert "a worker was lost" in ingest.stderr.read()
     assert (ingest.returncode, rows(archive.path)) == (1, whole(2))
-    assert archive.ingest(big).traces == 1100
+    assert archive.ingest(more).traces == 3
 
 
 def flip_a_byte(path):

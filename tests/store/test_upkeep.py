@@ -1,4 +1,5 @@
 import gzip
+import shutil
 import subprocess
 import sys
 
@@ -44,6 +45,26 @@ def test_compact_merges_parts_clears_leftovers_and_changes_no_answer(tmp_path):
         assert_frame_equal(table, before[name], check_exact=True)
     again = archive.ingest(tmp_path / "in*.jsonl")
     assert (again.traces, again.unchanged_files) == (0, 4)
+
+
+def test_small_ingests_merge_their_parts_and_change_no_answer(tmp_path, monkeypatch):
+    monkeypatch.setattr("verdict_analytics.store.merging._CROWDED", 4)
+    for number in range(16):
+        archive = archive_of(tmp_path, trace(table_node("t", "r1", inputs={"n": number}), when=number * DAY))
+    assert max(len(list(folder.iterdir())) for folder in (archive.path / "parts").iterdir()) <= 6
+    assert archive.cases()["n"].sort().to_list() == list(range(16))
+    assert archive.sql("select list(ingest order by ingest) from ingests").item().to_list() == list(range(1, 17))
+    assert archive.default_rates()["evaluations"].item() == 16
+    again = archive.ingest(tmp_path / "in*.jsonl", shutil.copy(next(tmp_path.glob("in*")), tmp_path / "copy.jsonl"))
+    assert (again.traces, again.duplicates, again.unchanged_files) == (0, 1, 16)
+
+
+def test_a_damaged_part_is_named_but_stops_no_ingest_that_does_not_need_it(tmp_path, monkeypatch):
+    archive = daily(tmp_path, 2)
+    monkeypatch.setattr("verdict_analytics.store.merging._CROWDED", 2)
+    (part := next((archive.path / "parts/nodes").iterdir())).write_bytes(b"harmed")
+    with pytest.warns(va.VerdictAnalyticsWarning, match=f"not merged.*{part.name} is damaged"):
+        assert archive.ingest(write_lines(tmp_path / "new.jsonl", [trace(when=9 * DAY)])).traces == 1
 
 
 def test_an_open_reader_survives_compact(tmp_path, monkeypatch):

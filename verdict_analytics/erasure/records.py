@@ -19,6 +19,9 @@ select statement_id from calls where statement_id is not null
 union
 select copy_id from _event_copies semi join (from calls where statement_id is null) using (session_id, event_id)
 """
+_ANY_CALL = """
+select 1 from nodes where node_kind = 'agentDecision' and trace_id in (select trace_id from _erased) limit 1
+"""
 _MENTIONING = """
 select artifact_id from _all_artifacts
 where type like 'treeship/decision/%' and regexp_matches(statement, $word)
@@ -46,9 +49,8 @@ def untraced_requests(session: Session, text: str) -> set[str]:
 
 def paired_statements(session: Session) -> set[str]:
     """The statements, and the events that stand in for one, which record a call of an erased trace."""
-    return (
-        _column(session.rows(_PAIRED)) if session.count("statement_copies") or session.count("event_copies") else set()
-    )
+    has_records = session.count("statement_copies") or session.count("event_copies")
+    return _column(session.rows(_PAIRED)) if has_records and session.rows(_ANY_CALL) else set()
 
 
 def statements_mentioning(session: Session, text: str) -> set[str]:

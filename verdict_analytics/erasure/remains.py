@@ -30,7 +30,7 @@ def whole_word(text: str) -> str:
     """A pattern for the text, plain or as JSON spells it, where it is not part of a longer word or number."""
     spellings = sorted({text, msgspec.json.encode(text).decode()[1:-1]})
     escaped = "|".join(re.sub(r"[^\w\x80-\U0010ffff]", lambda char: rf"\x{ord(char[0]):02x}", s) for s in spellings)
-    return rf"(?:^|[^\pL\pN]|\\[nrt])(?:{escaped})(?:$|[^\pL\pN])"
+    return rf"(?:^|[^0-9A-Za-z]|\\[nrt])(?:{escaped})(?:$|[^0-9A-Za-z])"
 
 
 def related_requests(session: Session, erased_traces: int) -> set[str]:
