@@ -1,6 +1,7 @@
 -- The confidence that Treeship agents report for their decisions.
 -- by: provider, model, actor, decision_id, day, week, month
 --
+-- It can also group by a label of a statement or span, such as meta.team.
 -- calls: those that Treeship recorded. with_confidence: those that gave one from 0 to 1; the figures use only these.
 -- It is the agent's own claim, not a measured accuracy.
 select

@@ -10,10 +10,11 @@ import verdict_analytics as va
 from tests.builders import archive_of, statement
 from tests.model.documents import DATA
 from verdict_analytics.archive.analyses import Analyses
+from verdict_analytics.archive.costs import Costs
 from verdict_analytics.cli import app
 
 pytestmark = pytest.mark.filterwarnings("ignore::verdict_analytics.VerdictAnalyticsWarning")
-METHODS = [name for name in vars(Analyses) if not name.startswith("_")]
+METHODS = [name for name in vars(Analyses) | vars(Costs) if not name.startswith("_")]
 
 
 @pytest.fixture(scope="module")
@@ -55,8 +56,8 @@ def test_the_provider_switch_explains_the_bill(demo):
     assert sum(row["change_usd"] for row in effects) == pytest.approx(
         bills["2026-11-01"] - bills["2026-10-01"], abs=1e-9
     )
-    largest = max(effects, key=lambda row: row["change_usd"])
-    assert (largest["effect"], largest["explanation"][:6]) == ("model_mix", "gpt-5:")
+    largest = max(effects, key=lambda row: row["change_usd"])  # gpt-5 reasons before it answers
+    assert (largest["effect"], largest["explanation"][:6]) == ("tokens_per_call", "gpt-5,")
 
 
 def test_contrast_reads_a_file_of_request_ids(demo, tmp_path):
@@ -85,8 +86,9 @@ def test_an_empty_view_gives_no_rows(nothing, arguments):
 
 
 def test_every_analysis_has_a_command_and_a_section_of_the_manual():
-    listed, manual = CliRunner().invoke(app, ["--help"]).output, (DATA.parent / "docs/analysis.md").read_text("utf-8")
-    assert len(METHODS) == 15
+    listed = CliRunner().invoke(app, ["--help"]).output
+    manual = "".join((DATA.parent / f"docs/{page}.md").read_text("utf-8") for page in ("analysis", "costs"))
+    assert {"drift", "cost_forecast"} <= set(METHODS)
     for name in METHODS:
         assert re.search(rf"\s{name.replace('_', '-')}\s", listed)
         assert f"archive.{name}(" in manual

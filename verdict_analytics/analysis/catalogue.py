@@ -11,8 +11,10 @@ from functools import cache
 
 import polars as pl
 
+from verdict_analytics.analysis.spend import meta
+from verdict_analytics.costs.caveats import warn_of_doubtful_costs
 from verdict_analytics.costs.session import PricedSession
-from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
+from verdict_analytics.errors import VerdictAnalyticsError, unknown
 from verdict_analytics.paths import shipped
 from verdict_analytics.records import caveats
 from verdict_analytics.store.source import Source
@@ -40,12 +42,20 @@ class Query:
         if by is None:
             return self.text
         typed = [name for each in ([by] if isinstance(by, str) else by) for name in str(each).split(",")]
-        columns = list(dict.fromkeys(name.strip().lower() for name in typed))
-        for column in columns:
-            if column not in self.groupings:
-                choices = f"Choose from: {', '.join(self.groupings)}" if self.groupings else "It takes no `by`"
-                raise VerdictAnalyticsError(f"{self.name} cannot be grouped by {column!r}. {choices}.")
-        return _SLOT.sub(" ".join(["/*by*/", *(f"{column}," for column in columns), "/*end*/"]), self.text)
+        columns = dict.fromkeys(self._grouping(name.strip()) for name in typed)
+        filled = " ".join(["/*by*/", *(f"{column}," for column in columns), "/*end*/"])
+        return _SLOT.sub(lambda _: filled, self.text)
+
+    def _grouping(self, name: str) -> str:
+        takes_labels = "from llm_calls" in self.text
+        label = name[len(meta.PREFIX) :]  # a label's letter case matters
+        if name.lower().startswith(meta.PREFIX) and label and label.isprintable() and takes_labels:
+            return meta.grouping(meta.PREFIX + label)
+        if name.lower() not in self.groupings:
+            known = [*self.groupings, "a label such as meta.team"] if takes_labels else self.groupings
+            choices = f"Choose from: {', '.join(known)}" if known else "It takes no `by`"
+            raise VerdictAnalyticsError(f"{self.name} cannot be grouped by {name.lower()!r}. {choices}.")
+        return name.lower()
 
 
 @cache
@@ -73,13 +83,14 @@ def answer(source: Source, name: str, by: By = None) -> pl.DataFrame:
 
 def answer_in(session: PricedSession, name: str, by: By = None) -> pl.DataFrame:
     query = lookup(name)
-    frame = session.frame(query.sql(by))
+    frame = session.frame(session.reading_named_columns(query.sql(by)))
     if query.name != "coverage":  # which lists all of these
         caveats.warn_of_gaps(session)
     if query.name in ("rule_hits", "default_rates"):
         caveats.warn_of_unknown_versions(session, lists_rules=query.name == "rule_hits")
     if query.name in ("token_cost", "confidence"):
         caveats.warn_of_impossible_values(session)
-    if query.name == "token_cost" and session.source.prices and frame.height and not session.uses_own_prices:
-        warn(f"No row of {session.source.prices} fits these calls, so only list prices apply. Check its names.")
+        meta.warn_of_absent_labels(session, frame)
+    if query.name == "token_cost" and frame.height:
+        warn_of_doubtful_costs(session)
     return frame

@@ -74,7 +74,7 @@ class Snapshot:
     def query(self, name: str, by: By = None) -> pl.DataFrame:
         """A named query of the catalogue, with its warnings, or one of "traffic", "modes" and "prices"."""
         if name in _UNLISTED_QUERIES:
-            return self._session.frame(_UNLISTED_QUERIES[name])
+            return self._session.frame(self._session.reading_named_columns(_UNLISTED_QUERIES[name]))
         return catalogue.answer_in(self._session, name, by)
 
     def warn_of_gaps(self) -> None:

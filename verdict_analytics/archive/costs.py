@@ -1,18 +1,15 @@
 """Methods that add up and explain the LLM bill. docs/costs.md has the rules and formulas."""
 
 from datetime import date
-from typing import TYPE_CHECKING
 
+from verdict_analytics import hints
 from verdict_analytics.archive.analyses import Side, _unwrapped
 from verdict_analytics.archive.base import Base
 from verdict_analytics.archive.queries import By
 
-if TYPE_CHECKING:
-    import polars as pl
-
 
 class Costs(Base):
-    def token_cost(self, by: By = "provider") -> "pl.DataFrame":
+    def token_cost(self, by: By = "provider") -> "hints.DataFrame":
         """Add up LLM calls, tokens and estimated cost in US dollars.
 
         A call counts once, however many systems recorded it. A call with no price or no token count is never counted
@@ -20,12 +17,14 @@ class Costs(Base):
 
         Args:
             by: One or more of provider, model, day, week, month, actor, decision_id, model_id, model_hash, source,
-                price_source and unpriced_reason.
+                price_source and unpriced_reason. `meta.` and a name, as in "meta.team", groups by a statement's `meta`
+                or by an attribute of a span or its resource.
 
         Returns:
             A row per group, with the columns of `by`, then `calls`, `tokens_in`, `tokens_out`, `cost_usd` (null where
-            no call has a price), `unpriced_calls`, `retried_calls`, `inferred_provider_calls` and
-            `possible_duplicate_calls`.
+            no call has a price), `unpriced_calls`, `retried_calls`, `inferred_provider_calls`,
+            `possible_duplicate_calls`, `cache_read_tokens` and `cache_write_tokens` (both part of `tokens_in`),
+            `cache_savings_usd`, and `partly_recorded_calls` (retried, with an attempt whose tokens no record has).
 
         Example:
             >>> bill = archive.token_cost(by=["provider", "month"])
@@ -36,14 +35,37 @@ class Costs(Base):
 
         return catalogue.answer(self._source, "token_cost", by)
 
-    def reconcile(self) -> "pl.DataFrame":
+    def cost_forecast(self, now: str | date | None = None) -> "hints.DataFrame":
+        """Give each provider's LLM cost so far this month, and forecast the whole month.
+
+        The forecast follows the weekly pattern and any growth in the last eight weeks. Months and days are those of
+        the archive's time zone. `chart("cost_forecast")` draws it.
+
+        Args:
+            now: The date or time to forecast from. Later calls are ignored. By default, the present.
+
+        Returns:
+            A row per `provider`: `cost_usd` so far, `forecast_usd` for the whole month, `forecast_low` and
+            `forecast_high` (an 80% interval), this month's `unpriced_calls`, which are in none of these, and a `note`.
+            With under a week of data the forecast is null, and `note` gives the reason.
+
+        Example:
+            >>> month = archive.cost_forecast("2026-10-15").drop_nulls("forecast_usd")
+            >>> (month["cost_usd"] < month["forecast_usd"]).any()
+            True
+        """
+        from verdict_analytics.analysis.spend.forecast import cost_forecast
+
+        return cost_forecast(self._source, now).totals
+
+    def reconcile(self) -> "hints.DataFrame":
         """List each LLM call with the systems that recorded it.
 
         Returns:
             A row per call, in order of time. `status` is `matched` where several systems recorded it,
             `possible_duplicate` where it may be counted twice, and otherwise names the one source, as in `trace_only`.
             Then come `timestamp`, `source`, `provider`, `model`, `tokens_in`, `tokens_out`, `cost_usd`, `trace_id`,
-            `node_id`, `decision_id`, `statement_id`, `event_id`, `actor` and `possible_duplicate_of`.
+            `node_id`, `decision_id`, `statement_id`, `event_id`, `actor`, `possible_duplicate_of` and `span_id`.
 
         Example:
             >>> "matched" in archive.reconcile()["status"]
@@ -60,7 +82,7 @@ class Costs(Base):
         *,
         at: str | date | None = None,
         detail: bool = False,
-    ) -> "pl.DataFrame":
+    ) -> "hints.DataFrame":
         """Split a change in LLM cost into effects that add up to it.
 
         Args:
@@ -84,7 +106,7 @@ class Costs(Base):
 
         return cost_change(self._source, _unwrapped(before), _unwrapped(after), at, detail)
 
-    def cost_per_decision(self) -> "pl.DataFrame":
+    def cost_per_decision(self) -> "hints.DataFrame":
         """Give the LLM cost of each agent decision, in all and per evaluation.
 
         Returns:
@@ -99,7 +121,7 @@ class Costs(Base):
 
         return cost_per_decision(self._source)
 
-    def cost_per_outcome(self, decision_id: str | None = None) -> "pl.DataFrame":
+    def cost_per_outcome(self, decision_id: str | None = None) -> "hints.DataFrame":
         """Give the LLM cost of the traces in which a decision gave each output.
 
         Every decision's rows add up to the same cost. Calls with no trace are left out, with a warning.
@@ -119,7 +141,7 @@ class Costs(Base):
 
         return cost_per_outcome(self._source, decision_id)
 
-    def cost_waste(self) -> "pl.DataFrame":
+    def cost_waste(self) -> "hints.DataFrame":
         """Give the spend on answers that were not used or not needed.
 
         A call can be of several kinds, so the rows do not add up.
@@ -136,7 +158,7 @@ class Costs(Base):
 
         return cost_waste(self._source)
 
-    def repeated_prompts(self) -> "pl.DataFrame":
+    def repeated_prompts(self) -> "hints.DataFrame":
         """List each prompt that one LLM was asked again after it had answered.
 
         Returns:
@@ -153,7 +175,7 @@ class Costs(Base):
 
         return repeated_prompts(self._source)
 
-    def reprice(self, model: str, *, provider: str | None = None) -> "pl.DataFrame":
+    def reprice(self, model: str, *, provider: str | None = None) -> "hints.DataFrame":
         """Price the same calls on another LLM, with the same tokens, cached ones too, on the same days.
 
         Args:
@@ -173,7 +195,7 @@ class Costs(Base):
 
         return reprice(self._source, model, provider)
 
-    def agent_worth(self, *, detail: bool = False) -> "pl.DataFrame":
+    def agent_worth(self, *, detail: bool = False) -> "hints.DataFrame":
         """Compare each agent's answers with what its fallback decision said, and price the differences.
 
         Args:

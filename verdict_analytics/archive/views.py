@@ -41,17 +41,20 @@ class Views(Base, Shown):
         before: Side | None = None,
         after: Side | None = None,
         at: str | date | None = None,
+        now: str | date | None = None,
     ) -> "hints.Chart":
         """Draw one of the archive's charts.
 
         Args:
-            name: "rule_hits", "table_defaults", "outcomes", "latency", "cost", "cost_change" or "drift".
+            name: "rule_hits", "table_defaults", "outcomes", "latency", "cost", "cost_change", "cost_forecast" or
+                "drift".
             by: "day", "week" or "month". The cost chart takes any columns that `token_cost` can group by.
             decision: An id or a name. The outcomes chart also takes a field of an output, such as "offer.status".
             field: For drift, the input or output whose distribution to show before and after.
             before: For cost_change and drift, the earlier side, as the methods of those names take it.
             after: The later side.
             at: A date that splits this view in two, in place of `before` and `after`.
+            now: For cost_forecast, the date or time to forecast from. By default, the present.
 
         Returns:
             A chart, which shows as a cell's last line. Its `data` has the numbers, and `save` writes it to a file.
@@ -63,7 +66,7 @@ class Views(Base, Shown):
         from verdict_analytics.display.charts.by_name import chart
 
         sides = {"before": _unwrapped(before), "after": _unwrapped(after), "at": at}
-        return chart(self._source, name, by=by, decision=decision, field=field, **sides)
+        return chart(self._source, name, by=by, decision=decision, field=field, now=now, **sides)
 
     def show_rules(self, decision: str | None = None) -> "hints.View":
         """Show the latest version's decision tables, with a hit bar on each rule and dead rules flagged.

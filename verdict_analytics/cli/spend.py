@@ -15,6 +15,26 @@ if TYPE_CHECKING:
 
 
 @command(Task.BILL, priced=True)
+def token_cost(
+    view: "Archive",
+    by: Annotated[
+        list[str] | None, typer.Option("--by", metavar="COLUMN", help="Such as model, month or meta.team. Repeatable.")
+    ] = None,
+) -> "pl.DataFrame":
+    """Add up LLM calls, tokens and estimated cost, by provider unless told otherwise."""
+    return view.token_cost(by or "provider")
+
+
+@command(Task.BILL, priced=True)
+def cost_forecast(
+    view: "Archive",
+    now: Annotated[str | None, typer.Option("--now", metavar="TIME", help="Forecast as of this date or time.")] = None,
+) -> "pl.DataFrame":
+    """Show each provider's LLM cost so far this month, and forecast the whole month."""
+    return view.cost_forecast(now)
+
+
+@command(Task.BILL, priced=True)
 def cost_change(
     view: "Archive",
     before: options.Before = None,
@@ -22,7 +42,7 @@ def cost_change(
     at: options.At = None,
     detail: Annotated[bool, switch("--detail", "A row per LLM.")] = False,
 ) -> "pl.DataFrame":
-    """Split a change in LLM cost into volume, model mix, tokens per call and price."""
+    """Split a change in LLM cost into volume, model mix, tokens per call, cached share and price."""
     return view.cost_change(before, after, at=at, detail=detail)
 
 
@@ -70,5 +90,5 @@ def agent_worth(
 
 @command(Task.BILL, priced=True)
 def reconcile(view: "Archive") -> "pl.DataFrame":
-    """List LLM calls as matched, trace-only, statement-only or possibly duplicate."""
+    """List LLM calls as matched, known to one source only, or possibly duplicate."""
     return view.reconcile()

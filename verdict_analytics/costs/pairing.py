@@ -18,8 +18,10 @@ def pair(left: pl.DataFrame, right: pl.DataFrame, equal: Sequence[str], agreeing
     that share more of them pair first. Each frame has `at`, in nanoseconds, and `tie`, which settles equal times so
     that the order of rows never matters.
     """
-    sides = [_by_knowledge(frame.with_row_index("row").drop_nulls(equal), agreeing) for frame in (left, right)]
     found = pl.DataFrame(schema={"left": pl.get_index_type(), "right": pl.get_index_type()})
+    if left.is_empty() or right.is_empty():
+        return found
+    sides = [_by_knowledge(frame.with_row_index("row").drop_nulls(equal), agreeing) for frame in (left, right)]
     rounds = [([name for name in a if name in b], a, b) for a, b in product(*map(sorted, sides))]
     for shared, a, b in sorted(rounds, key=lambda each: -len(each[0])):
         free = [

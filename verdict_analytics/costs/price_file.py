@@ -1,7 +1,7 @@
 """The user's own prices."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
@@ -12,7 +12,15 @@ from verdict_analytics.user_files.spellings import instants
 from verdict_analytics.user_files.table import UserTable
 
 _AMOUNTS = ("input_per_mtok", "output_per_mtok")
+_CACHE_AMOUNTS = ("cache_read_per_mtok", "cache_write_per_mtok")
 _AMOUNT = re.compile(r"(?:US\$|\$|USD)?\s*\+?((?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?)\s*(?:\$|USD)?", re.IGNORECASE)
+
+_LOOKALIKES = {
+    "provider": "prov|vendor",
+    "valid_from": "valid|from|date|since|start|effective",
+    "cache_read_per_mtok": "^(?!.*(writ|creat)).*cache",
+    "cache_write_per_mtok": "cache.*(writ|creat)",
+}
 
 
 @dataclass(frozen=True)
@@ -22,14 +30,17 @@ class OwnPrice:
     valid_from: int
     input_per_mtok: float
     output_per_mtok: float
+    cache_read_per_mtok: float | None
+    cache_write_per_mtok: float | None
+    place: str = field(compare=False)  # such as "line 3"
 
 
 def read_prices(path: Path) -> list[OwnPrice]:
-    table = read_table(path, ["model", *_AMOUNTS], ["provider", "valid_from"])
-    ours = ("provider", "model", *_AMOUNTS, "valid_from")
-    # A misspelt optional column would silently apply a price to every provider, or to all time.
+    table = read_table(path, ["model", *_AMOUNTS], ["provider", "valid_from", *_CACHE_AMOUNTS])
+    ours = ("provider", "model", *_AMOUNTS, "valid_from", *_CACHE_AMOUNTS)
+    # A misspelt optional column would silently apply a price to every provider, to all time or to cached tokens.
     strangers = [name for name in table.frame.columns if name not in ours]
-    for name, hint in (("provider", "prov|vendor"), ("valid_from", "valid|from|date|since|start|effective")):
+    for name, hint in _LOOKALIKES.items():
         alike = [other for other in strangers if re.search(hint, other, re.IGNORECASE)]
         if alike and name not in table.frame.columns and table.lines:
             raise table.fault(0, f"the file has a column {alike[0]!r} but no {name}. Rename it, or remove it.")
@@ -37,21 +48,21 @@ def read_prices(path: Path) -> list[OwnPrice]:
     # A date starts at midnight UTC, as list prices do, so that no total depends on the time zone.
     given = instants(table, "valid_from", [row.get("valid_from") for row in rows])
     starts = [EARLIEST if start is None else max(EARLIEST, min(LATEST, start)) for start in given]
-    prices: dict[tuple[str | None, str, int], tuple[int, OwnPrice]] = {}
+    prices: dict[tuple[str | None, str, int], OwnPrice] = {}
     for index, (row, start) in enumerate(zip(rows, starts, strict=True)):
         if not row["model"]:
             raise table.fault(index, "`model` is empty. Name the LLM, or remove the row.")
         if not f"{row.get('provider')}{row['model']}".isprintable():
             raise table.fault(index, "a name holds an invisible character, so it would match no call. Type it again.")
         key = ((row.get("provider") or "").lower() or None, row["model"].lower(), start)
-        price = OwnPrice(*key, *(_amount(table, index, name, row[name]) for name in _AMOUNTS))
-        first, earlier = prices.setdefault(key, (index, price))
-        if earlier != price:
+        sent, received = (_amount(table, index, name, row[name]) for name in _AMOUNTS)
+        read, written = (_amount(table, index, name, row[name]) if row.get(name) else None for name in _CACHE_AMOUNTS)
+        price = OwnPrice(*key, sent, received, read, written, place=f"{table.unit} {table.lines[index]}")
+        if (earlier := prices.setdefault(key, price)) != price:
             raise table.fault(
-                index,
-                f"{table.unit} {table.lines[first]} gives {row['model']} another price from the same date. Keep one.",
+                index, f"{earlier.place} gives {row['model']} another price from the same date. Keep one."
             )
-    return [price for _, price in prices.values()]
+    return list(prices.values())
 
 
 def _amount(table: UserTable, row: int, name: str, text: str | None) -> float:

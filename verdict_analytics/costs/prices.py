@@ -1,95 +1,110 @@
-"""The rates of some models, as a table that SQL can join on time, time of day and size."""
+"""The rates of some models, from the user's file or the list, as a table that SQL can join on time and size."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime, time
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from difflib import get_close_matches
 from itertools import pairwise, product
+from pathlib import Path
 
 import polars as pl
-from genai_prices.types import ModelInfo, ModelPrice, StartDateConstraint, TieredPrices, TimeOfDateConstraint
 
-from verdict_analytics.costs.list_prices import listed_model, without_release
-from verdict_analytics.costs.price_file import OwnPrice
-from verdict_analytics.costs.providers import UNKNOWN, inferred_provider, own_name
-from verdict_analytics.times import EARLIEST, LATEST, nanoseconds
+from verdict_analytics.costs.list_prices import DAY, Changes, ListedModel, Rates, listed_model
+from verdict_analytics.costs.model_names import UNKNOWN, inferred_provider, own_name, seller, without_release
+from verdict_analytics.costs.price_file import OwnPrice, read_prices
+from verdict_analytics.times import EARLIEST, LATEST
 
-_DAY = 86_400  # seconds
+RecordedName = tuple[str | None, str | None]  # a provider and a model
+
 _SCHEMA = pl.Schema(
     dict.fromkeys(("given_provider", "given_model", "provider"), pl.String)
     | {"provider_inferred": pl.Boolean}
     | dict.fromkeys(("from_ns", "to_ns", "from_second", "to_second", "above_tokens", "up_to_tokens"), pl.Int64)
-    | dict.fromkeys(("input_per_mtok", "output_per_mtok", "per_call"), pl.Float64)
+    | dict.fromkeys(Rates._fields, pl.Float64)
     | {"price_source": pl.String}
 )
-_Rate = tuple[float | None, float | None, float | None, str | None]
 
 
-def rate_table(names: Iterable[tuple[str, str]], own: Sequence[OwnPrice]) -> pl.DataFrame:
-    """For each (provider, model) as recorded, empty where it was not, rows of which every call fits exactly one."""
-    rows = []
-    for given_provider, given_model in names:
-        model = given_model.strip().lower()
-        recorded = given_provider.strip().lower()
-        provider = recorded or inferred_provider(model)
-        known = (given_provider, given_model, provider, not recorded and provider != UNKNOWN)
-        rows += [(*known, *row) for row in _rows(provider, model, own)]
-    return pl.DataFrame(rows, _SCHEMA, orient="row")
+class PriceList:
+    """List prices, overridden by those of a price file."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.own_prices = read_prices(path) if path else []
+        self._applied: set[OwnPrice] = set()  # the rows that fit a model which has been priced
+        self._rows: dict[RecordedName, list[tuple[object, ...]]] = {}
+
+    def rate_table(self, names: Iterable[RecordedName]) -> pl.DataFrame:
+        """For each provider and model as recorded, rows of which every call fits exactly one."""
+        rows = []
+        for name in {(provider or "", model or "") for provider, model in names}:
+            if name not in self._rows:
+                provider, model = _normalised(name)
+                inferred = not name[0].strip() and provider != UNKNOWN
+                self._rows[name] = [(*name, provider, inferred, *row) for row in self._rates(provider, model)]
+            rows += self._rows[name]
+        return pl.DataFrame(rows, _SCHEMA, orient="row")
+
+    def own_prices_of(self, name: RecordedName) -> list[OwnPrice]:
+        provider, model = _normalised(name)
+        return self._overrides(provider, model, listed_model(provider, model))
+
+    def unused_rows(self) -> list[OwnPrice]:
+        """The file's rows that fit none of the models priced so far."""
+        return [price for price in self.own_prices if price not in self._applied]
+
+    def nearest_name(self, price: OwnPrice) -> str | None:
+        """The priced model that an unused row was most likely meant for."""
+        providers = {model: provider for provider, model in sorted(map(_normalised, self._rows)) if model}
+        plain = {without_release(model): model for model in providers} | {model: model for model in providers}
+        near = [plain[name] for name in get_close_matches(price.model, plain, n=1)]
+        return f"{near[0]} from {providers[near[0]]}" if near else None
+
+    def _rates(self, provider: str, model: str) -> Iterator[tuple[object, ...]]:
+        listed = listed_model(provider, model) if model else None
+        overrides = self._overrides(provider, model, listed)
+        self._applied.update(overrides)
+        changes = listed.changes if listed else Changes()
+        instants = {EARLIEST, LATEST + 1, *changes.instants, *(price.valid_from for price in overrides)}
+        cuts = (instants, {0, DAY, *changes.seconds}, {-1, LATEST, *changes.sizes})
+        for when, daily, size in product(*(pairwise(sorted(each)) for each in cuts)):
+            rates, source = None, "list"
+            if override := next((price for price in overrides if price.valid_from <= when[0]), None):
+                rates, source = _own_rates(override), "file"
+            elif listed:
+                moment = datetime.fromtimestamp(max(when[0] // 10**9 // DAY * DAY, 0) + daily[0], UTC)
+                rates = listed.rates(moment, size[0] + 1)
+            yield *when, *daily, *size, *((*rates, source) if rates else [None] * (len(Rates._fields) + 1))
+
+    def _overrides(self, provider: str, model: str, listed: ListedModel | None) -> list[OwnPrice]:
+        """The user's prices that apply, in order of precedence: a named provider, the closest name, the latest date."""
+        if not self.own_prices:
+            return []
+        names = [model, own_name(provider, model)]
+        # A dated release takes the price of its plain name, unless the list prices the two apart.
+        if (plain := without_release(names[1])) != names[1]:
+            plain_listed = listed_model(provider, plain)
+            if listed is None or (plain_listed is not None and plain_listed.id == listed.id):
+                names.append(plain)
+        fitting = [
+            price
+            for price in self.own_prices
+            if (price.provider is None or seller(price.provider) == seller(provider))
+            and own_name(provider, price.model) in names
+        ]
+
+        def precedence(price: OwnPrice) -> tuple[bool, bool, bool, int]:
+            is_plain_name = own_name(provider, price.model) not in names[:2]
+            return price.provider is None, price.provider != provider, is_plain_name, -price.valid_from
+
+        return sorted(fitting, key=precedence)
 
 
-def _rows(provider: str, model: str, own: Sequence[OwnPrice]) -> Iterator[tuple[object, ...]]:
-    listed = listed_model(provider, model) if model else None
-    overrides = _overrides(provider, model, listed, own)
-    instants, seconds, sizes = {EARLIEST, LATEST + 1}, {0, _DAY}, {-1, LATEST}
-    instants.update(price.valid_from for price in overrides)
-    for constraint, prices in _versions(listed):
-        if isinstance(constraint, StartDateConstraint):
-            instants.add(nanoseconds(datetime.combine(constraint.start_date, time(), UTC)))
-        elif isinstance(constraint, TimeOfDateConstraint):
-            seconds.update(map(_second_of_day, (constraint.start_time, constraint.end_time)))
-        for amount in (prices.input_mtok, prices.output_mtok):
-            sizes.update(tier.start for tier in getattr(amount, "tiers", ()))
-    for when, daily, size in product(*(pairwise(sorted(cuts)) for cuts in (instants, seconds, sizes))):
-        rate: _Rate = (None, None, None, None)
-        if override := next((price for price in overrides if price.valid_from <= when[0]), None):
-            rate = (override.input_per_mtok, override.output_per_mtok, 0.0, "file")
-        elif listed:
-            moment = datetime.fromtimestamp(max(when[0] // 10**9 // _DAY * _DAY, 0) + daily[0], UTC)
-            rate = _list_rate(listed.get_prices(moment), size[0] + 1)
-        yield *when, *daily, *size, *rate
+def _normalised(name: RecordedName) -> tuple[str, str]:
+    provider, model = ((part or "").strip().lower() for part in name)
+    return provider or inferred_provider(model), model
 
 
-def _overrides(provider: str, model: str, listed: ModelInfo | None, own: Sequence[OwnPrice]) -> list[OwnPrice]:
-    """The user's prices that apply, in order of precedence: a named provider, the closest name, the latest date."""
-    names = [model, own_name(provider, model)]
-    # A dated release takes the price of its plain name, unless the list prices the two apart.
-    if (plain := without_release(names[1])) != names[1] and listed in (None, listed_model(provider, plain)):
-        names.append(plain)
-    fitting = [each for each in own if each.provider in (None, provider) and own_name(provider, each.model) in names]
-
-    def precedence(price: OwnPrice) -> tuple[bool, bool, int]:
-        return price.provider is None, own_name(provider, price.model) not in names[:2], -price.valid_from
-
-    return sorted(fitting, key=precedence)
-
-
-def _versions(listed: ModelInfo | None) -> list[tuple[object, ModelPrice]]:
-    if listed is None:
-        return []
-    if isinstance(listed.prices, ModelPrice):
-        return [(None, listed.prices)]
-    return [(each.constraint, each.prices) for each in listed.prices]
-
-
-def _second_of_day(moment: time) -> int:
-    return int(datetime.combine(datetime(2000, 1, 2), moment, moment.tzinfo or UTC).timestamp()) % _DAY
-
-
-def _list_rate(prices: ModelPrice, tokens_in: int) -> _Rate:
-    def amount(price: object) -> float:
-        if isinstance(price, TieredPrices):
-            price = next((tier.price for tier in reversed(price.tiers) if tokens_in > tier.start), price.base)
-        return float(str(price or 0))
-
-    # No price at all is how the catalogue says free; prices only for images or audio say nothing about tokens.
-    if prices.input_mtok is None and prices.output_mtok is None and prices != ModelPrice():
-        return None, None, None, None
-    return amount(prices.input_mtok), amount(prices.output_mtok), amount(prices.requests_kcount) / 1000, "list"
+def _own_rates(price: OwnPrice) -> Rates:
+    """With no rate of their own, cached tokens cost as much as other input, as they do in the list."""
+    given = (price.cache_read_per_mtok, price.cache_write_per_mtok)
+    read, write = (price.input_per_mtok if rate is None else rate for rate in given)
+    return Rates(price.input_per_mtok, price.output_per_mtok, read, write, 0.0)

@@ -1,68 +1,85 @@
-"""A session that also has `llm_calls`, priced as of now."""
+"""A session that also has `llm_calls`: every LLM call once, priced as of now."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
+import re
+from collections.abc import Collection, Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from verdict_analytics.costs.llm_calls import llm_calls, view
-from verdict_analytics.store.manifest import Manifest
-from verdict_analytics.store.session import STORE_TABLES, Session
+from verdict_analytics.costs.sql_files import view
+from verdict_analytics.store.session import STORE_TABLES, Session, words
 
 if TYPE_CHECKING:
-    import polars as pl
-
-    from verdict_analytics.costs.price_file import OwnPrice
+    from verdict_analytics.costs.prices import PriceList
 
 PUBLIC_TABLES = (*STORE_TABLES, "llm_calls")
-_VIEWS = ("attempts", "fitted_attempts", "recorded_attempts", "journal_calls", "treeship_calls")
 
-# Links between records depend on the parts alone, and a notebook asks many questions of the same parts.
-_remembered: dict[Manifest, dict[str, "pl.DataFrame"]] = {}
-
-
-def _linked(name: str, session: "PricedSession") -> str:
-    from verdict_analytics.costs.links import LINKS
-
-    if (links := _remembered.get(session.manifest)) is None:
-        _remembered.clear()
-        links = _remembered[session.manifest] = {}
-    if name not in links:
-        links[name] = LINKS[name](session)
-    session.register(f"_frame{name}", links[name].to_arrow())
-    return f"from _frame{name}"
-
-
-def _fixed(sql: Callable[[], str]) -> Callable[["PricedSession"], str]:
-    return lambda _: sql()
+# fmt: off
+_COLUMNS = (
+    "timestamp", "source", "provider", "provider_inferred", "model", "tokens_in", "tokens_out", "cost_usd",
+    "input_per_mtok", "output_per_mtok", "price_source", "unpriced_reason", "trace_id", "node_id", "trace_started_at",
+    "model_id", "model_hash", "decision_id", "statement_id", "event_id", "session_id", "actor", "confidence", "summary",
+    "prompt_digest", "attempts", "unrecorded_attempts", "failed", "fallback_used", "possible_duplicate",
+    "possible_duplicate_of", "cache_read_tokens", "cache_write_tokens", "cache_read_per_mtok", "cache_write_per_mtok",
+    "cache_savings_usd", "span_id", "span_trace_id", "meta",
+)
+# fmt: on
+_FROM_CALLS = re.compile(r"\bfrom llm_calls\b")
 
 
 class PricedSession(Session):
+    # Polars and the list prices are imported by the methods below, so that other queries do not wait for them.
     derived = {  # noqa: RUF012 - a ClassVar of Session
-        "llm_calls": partial(llm_calls, selected=True),
-        "_all_llm_calls": partial(llm_calls, selected=False),
-        "_all_agent_nodes": _fixed(partial(view, "agent_nodes", nodes="_all_nodes")),
-        **{f"_{name}": _fixed(partial(view, name)) for name in _VIEWS},
-        **{name: partial(_linked, name) for name in ("_own_attempts", "_attempt_owners", "_pairs", "_twins")},
+        "llm_calls": lambda session: session.calls(_COLUMNS),
+        "_all_llm_calls": lambda session: session.calls(_COLUMNS, selected=False),
+        "_agent_nodes": lambda _: view("agent_nodes", nodes="nodes"),
+        "_all_agent_nodes": lambda _: view("agent_nodes", nodes="_all_nodes"),
+        "_attempts": lambda _: view("attempts"),
+        "_treeship_records": lambda _: view("treeship_records"),
     }
-    uses_own_prices = False
-    _rate_tables = 0
+    _tables_made = 0
 
-    def priced(self, calls: str, *, names: str | None = None) -> str:
-        """SQL that adds prices to rows with `timestamp`, `provider`, `model`, `tokens_in` and `tokens_out`.
+    def calls(self, columns: Collection[str], *, selected: bool = True) -> str:
+        """SQL for those columns of `llm_calls` that are among `columns`. Ids and texts are read only if named."""
+        from verdict_analytics.costs.selected_calls import DETAILS, selected_calls
 
-        `names` is a cheaper query that gives at least every `provider` and `model` among them.
+        wanted = [name for name in _COLUMNS if name in columns] or ["timestamp"]
+        found = selected_calls(self, [name for name in wanted if name in DETAILS], selected=selected)
+        rates = self._rates(found.names)
+        calls = view("priced", calls=found.calls, rates=rates)
+        if found.attempts:
+            calls = view("with_attempts", calls=calls, attempts=view("priced", calls=found.attempts, rates=rates))
+        return f"""
+            select {", ".join(f'"{name}"' for name in wanted)} from (
+              select *, attempts - recorded_attempts as unrecorded_attempts, twin_key is not null as possible_duplicate
+              from ({calls}))"""
+
+    def reading_named_columns(self, sql: str) -> str:
+        """The same query, quicker. It must name each column that it takes from `llm_calls`, and not output `*`."""
+        if not _FROM_CALLS.search(sql) or "llm_calls" in self._defined:
+            return sql
+        calls = self.calls(re.findall(r"\w+", re.sub(r"(?m)^--.*", "", sql)))
+        self.define(words(calls))
+        name = self._new_name("calls")
+        self.connection.execute(f"create temp view {name} as {calls}")
+        return _FROM_CALLS.sub(f"from {name}", sql)
+
+    def priced(self, calls: str, names: Iterable[tuple[str | None, str | None]]) -> str:
+        """SQL that adds prices to rows with a time, a provider, a model and the four token counts.
+
+        `names` has at least every provider and model among the rows.
         """
-        from verdict_analytics.costs.prices import rate_table
-
-        found = self.rows(f"select distinct coalesce(provider, ''), coalesce(model, '') from ({names or calls}\n)")
-        self._rate_tables += 1
-        rates = f"_rates_{self._rate_tables}"
-        self.register(rates, table := rate_table(found, self._own_prices))
-        self.uses_own_prices |= "file" in table["price_source"]
-        return view("priced", calls=calls, rates=rates)
+        return view("priced", calls=calls, rates=self._rates(names))
 
     @cached_property
-    def _own_prices(self) -> "list[OwnPrice]":
-        from verdict_analytics.costs.price_file import read_prices
+    def prices(self) -> "PriceList":
+        from verdict_analytics.costs.prices import PriceList
 
-        return read_prices(self.source.prices) if self.source.prices else []
+        return PriceList(self.source.prices)
+
+    def _rates(self, names: Iterable[tuple[str | None, str | None]]) -> str:
+        self.register(name := self._new_name("rates"), self.prices.rate_table(names).to_arrow())
+        return name
+
+    def _new_name(self, kind: str) -> str:
+        self._tables_made += 1
+        return f"_{kind}_{self._tables_made}"

@@ -131,8 +131,13 @@ def cost_notes(data: "pl.DataFrame") -> list[str]:
     """What rows of `token_cost` leave out or doubt."""
     texts = {
         "unpriced_calls": "{} with no price or token count: not in the cost.",
-        "retried_calls": "{} retried. Without a Nexus journal, only the last attempt is costed.",
+        "partly_recorded_calls": "{} retried with an attempt whose tokens no record has: only the others are costed.",
         "possible_duplicate_calls": "{} may be one half of a call recorded twice. Both halves are counted.",
     }
     said = [text.format(counted(int(data[name].sum()), "call")) for name, text in texts.items() if data[name].sum()]
+    if cached := int(data["cache_read_tokens"].sum()) + int(data["cache_write_tokens"].sum()):
+        saved = float(data["cache_savings_usd"].sum())
+        effect = f"saved {money(saved)}" if saved >= 0 else f"cost {money(-saved)} more than it saved"
+        priced = f"; on priced calls, caching {effect}" if data["cache_savings_usd"].count() else ""
+        said.append(f"{percent(cached / int(data['tokens_in'].sum()))} of input tokens were cached{priced}.")
     return [" ".join(said)] if said else []

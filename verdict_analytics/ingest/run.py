@@ -32,8 +32,10 @@ from verdict_analytics.tasks import local_pool, local_workers, run_tasks
 
 _EXPECTED = (
     "Expected Verdict traces (JSON, JSON Lines, `verdict eval --trace` output, Twirp or MCP replies, a Nexus journal), "
-    "Treeship records, bundles or event logs, or DMN or VDJ models: plain, .gz or .zst."
+    "Treeship records, bundles or event logs, OpenTelemetry spans as OTLP JSON, or DMN or VDJ models: plain, .gz or "
+    ".zst."
 )
+_COUNTED_AS_DUPLICATES = ("traces", "statement_copies", "models", "spans")
 _SHOWN = 5
 _CLUSTER_WORKERS = 8  # an executor does not say how many it has
 
@@ -53,6 +55,7 @@ class IngestReport(Mapping[str, int], Shown):
     untraced: int
     files: int
     unchanged_files: int
+    spans: int = 0
 
     def __getitem__(self, key: str) -> int:
         return int(asdict(self)[key])
@@ -65,7 +68,7 @@ class IngestReport(Mapping[str, int], Shown):
 
     def __repr__(self) -> str:
         added = [counted(self.traces, "trace"), counted(self.statements, "statement"), counted(self.models, "model")]
-        more = {"other artifact": self.artifacts - self.statements, "event": self.events}
+        more = {"other artifact": self.artifacts - self.statements, "event": self.events, "span": self.spans}
         added += [counted(count, noun) for noun, count in more.items() if count > 0]
         untraced = f" {counted(self.untraced, 'evaluation')} came without a trace." if self.untraced else ""
         return (
@@ -201,7 +204,7 @@ def _report(tally: AddedCounts, files: Triage, rejected: int, skipped: int) -> I
         traces=tally.new["traces"],
         statements=tally.new["statement_copies"],
         models=tally.new["models"],
-        duplicates=sum(tally.seen[table] - tally.new[table] for table in ("traces", "statement_copies", "models")),
+        duplicates=sum(tally.seen[table] - tally.new[table] for table in _COUNTED_AS_DUPLICATES),
         rejected=rejected,
         skipped=skipped,
         artifacts=tally.new["artifact_copies"],
@@ -209,6 +212,7 @@ def _report(tally: AddedCounts, files: Triage, rejected: int, skipped: int) -> I
         untraced=tally.new["untraced"],
         files=len(files.to_read) + unchanged,
         unchanged_files=unchanged,
+        spans=tally.new["spans"],
     )
 
 
@@ -229,7 +233,7 @@ def _warnings(reading: _Reading, rejects: pa.Table, forgotten: int) -> Iterator[
     if flagged := sum(result.flagged for result in reading.results):
         yield (
             f"{counted(flagged, 'record')} kept with an impossible value, which counts as unknown. See `flags` in "
-            "`statements` and `session_events`, and `annotations` in `nodes`."
+            "`statements` and `session_events`, `annotations` in `nodes`, and `unpriced_reason` in `llm_calls`."
         )
     if notes := [note for result in reading.results for note in result.notes]:
         yield ("Models were kept despite faults that Verdict also tolerates:\n  " + "\n  ".join(notes[: 4 * _SHOWN]))

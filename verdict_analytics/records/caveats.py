@@ -43,6 +43,9 @@ def warn_of_unknown_versions(session: Session, *, lists_rules: bool) -> None:
 def warn_of_impossible_values(session: Session) -> None:
     if session.selection.by_trace or not (session.count("statement_copies") or session.count("event_copies")):
         return
+    # Looking at the stored copies first spares merging them where nothing is flagged.
+    if not session.rows("select count(flags) + (select count(flags) from _event_copies) from _statement_copies")[0][0]:
+        return
     [(count,)] = session.rows("select count(flags) + (select count(flags) from session_events) from statements")
     if count:
         warn(

@@ -22,7 +22,8 @@ from verdict_analytics.store.table_runs import table_runs
 _ROW_GROUP = 150_000
 # Nearly every value of these differs, so a dictionary would only cost time.
 _UNIQUE = {
-    "inputs", "agent_prompt", "agent_session_ref", "prompt_digest", "statement", "duration_ns", "id_prefix",
+    "inputs", "agent_prompt", "agent_session_ref", "prompt_digest", "statement", "duration_ns", "id_prefix", "span_key",
+    "parent_key",
 }  # fmt: skip
 # Kept apart from the values themselves: statistics would copy users' data into footers, and prune nothing.
 _WITH_STATISTICS = {"trace_id", "model_id", "model_hash", "node_kind", "decision_id", "depth", "id_prefix", "file"}

@@ -85,6 +85,12 @@ TABLES = {
         copy_id=TEXT, event_id=TEXT, session_id=TEXT, timestamp=TIME, actor=TEXT, artifact_ref=TEXT, model=TEXT,
         provider=TEXT, tokens_in=INT, tokens_out=INT, summary=TEXT, confidence=pa.float64(), meta=JSON, flags=TEXT,
     ),
+    # Every span has its key, "trace id/span id", and its parent's. Only one that may be an LLM call has the rest.
+    "spans": _table(
+        key="span_key", time="timestamp",
+        span_key=TEXT, parent_key=TEXT, timestamp=TIME, provider=TEXT, model=TEXT, tokens_in=INT, tokens_out=INT,
+        cache_read_tokens=INT, cache_write_tokens=INT, failed=BOOL, meta=JSON, flags=TEXT,
+    ),
     "models": _table(
         key="model_hash",
         model_id=TEXT, model_hash=TEXT, name=TEXT, version=TEXT, format=TEXT, file=TEXT, source=pa.binary(),

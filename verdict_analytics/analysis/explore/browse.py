@@ -41,7 +41,8 @@ and model_id = $model_id and decision_id = $decision_id"""
 _CALLS_KEPT = 1_000_000
 _CALL_COLUMNS = """
 "timestamp", source, trace_id, node_id, trace_started_at, decision_id, statement_id, event_id, actor, provider, model,
-tokens_in, tokens_out, cost_usd, unpriced_reason, attempts, provider_inferred, possible_duplicate"""
+tokens_in, tokens_out, cost_usd, unpriced_reason, attempts, provider_inferred, possible_duplicate, span_id,
+cache_read_tokens, cache_write_tokens, cache_savings_usd, unrecorded_attempts"""
 # Totals only: the periods are merged.
 _RUNS = """
 select min(period_start) as period_start, * exclude (period_start, runs), sum(runs) as runs
@@ -217,7 +218,8 @@ def results(scope: Filters) -> pl.DataFrame:
 def cost(scope: Filters, traces: int) -> tuple[pl.DataFrame, Filters]:
     with scope.open() as session:
         if traces + session.count("statement_copies") <= _CALLS_KEPT:
-            scope = replace(scope, calls=session.arrow(f"select {_CALL_COLUMNS} from llm_calls"))
+            sql = session.reading_named_columns(f"select {_CALL_COLUMNS} from llm_calls")
+            scope = replace(scope, calls=session.arrow(sql))
             session.register("_calls", scope.calls)
             session.connection.execute("create or replace temp view llm_calls as from _calls")
         return answer_in(session, "token_cost", ["provider", "model"]), scope

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from verdict_analytics.analysis.ranked_values import Scale
+from verdict_analytics.costs.caveats import warn_of_doubtful_costs
 from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.records import caveats
@@ -79,7 +80,7 @@ order by repeat_cost_usd desc nulls last, repeats desc, prompt_digest, provider,
 """
 _REPRICED = """
 select
-  was_provider as provider, was_model as model, count(*) as calls, coalesce(sum(tokens_in), 0)::bigint as tokens_in,
+  was_provider as provider, was_model as model, count(*) as calls, coalesce(sum(was_in), 0)::bigint as tokens_in,
   coalesce(sum(tokens_out), 0)::bigint as tokens_out, round(fsum(was_usd), 10) as cost_usd,
   round(fsum(p.cost_usd), 10) as repriced_usd, round(fsum(p.cost_usd - was_usd), 10) + 0 as change_usd,
   count(*) - count(was_usd) as unpriced_calls, count(*) - count(p.cost_usd) as unrepriced_calls
@@ -89,9 +90,11 @@ from ({priced}) as p group by all order by all
 
 def read_calls(session: PricedSession, columns: str) -> None:
     """Makes `_calls`, the ledger worked out once, and warns of what `token_cost` would show in a column."""
-    session.register("_calls", session.arrow(f"select cost_usd, possible_duplicate, {columns} from llm_calls"))
+    sql = f"select cost_usd, possible_duplicate, {columns} from llm_calls"
+    session.register("_calls", session.arrow(session.reading_named_columns(sql)))
     caveats.warn_of_gaps(session)
     caveats.warn_of_impossible_values(session)
+    warn_of_doubtful_costs(session)
     [(doubtful,)] = session.rows("select count(*) from _calls where possible_duplicate")
     if doubtful:
         warn(f"{counted(doubtful, 'call')} may be recorded twice, and are all counted. `reconcile` lists them.")
@@ -160,16 +163,21 @@ def _read_prompted(session: PricedSession, more: str) -> None:
 
 def reprice(source: Source, model: str, provider: str | None) -> pl.DataFrame:
     target = f"{literal(provider) if provider else 'null::varchar'} as provider, {literal(model)} as model"
-    calls = f"""select "timestamp", tokens_in, tokens_out, {target}, c.provider as was_provider, c.model as was_model,
-        cost_usd as was_usd from _calls as c"""
+    cached, names = "cache_read_tokens, cache_write_tokens", [(provider, model)]
+    calls = f"""
+        select "timestamp", if(unpriced_reason = 'cached tokens above input', null, c.tokens_in) as tokens_in,
+          tokens_out, {cached}, {target}, c.provider as was_provider, c.model as was_model, c.tokens_in as was_in,
+          cost_usd as was_usd
+        from _calls as c"""
     with PricedSession.open(source) as session:
-        probe = f'select {instant(LATEST)} as "timestamp", 1 as tokens_in, 1 as tokens_out, {target}'
-        [(reason,)] = session.rows(f"select unpriced_reason from ({session.priced(probe)})")
+        counts = "1 as tokens_in, 1 as tokens_out, 0 as cache_read_tokens, 0 as cache_write_tokens"
+        probe = f'select {instant(LATEST)} as "timestamp", {counts}, {target}'
+        [(reason,)] = session.rows(f"select unpriced_reason from ({session.priced(probe, names)})")
         if reason:
             remedy = "Name its provider" if reason == "no provider" else "Check the name"
             raise VerdictAnalyticsError(
                 f"No price is known for {model!r}{f' from {provider!r}' if provider else ''}. {remedy}, or give its "
                 "price with `prices` (--prices)."
             )
-        read_calls(session, '"timestamp", provider, model, tokens_in, tokens_out')
-        return session.frame(_REPRICED.format(priced=session.priced(calls, names=f"select {target}")))
+        read_calls(session, f'"timestamp", provider, model, tokens_in, tokens_out, {cached}, unpriced_reason')
+        return session.frame(_REPRICED.format(priced=session.priced(calls, names)))

@@ -1,5 +1,6 @@
 -- Each agent node that asked, or may have asked, an LLM. A fallback's re-run of an agent asks again, so it counts.
 select
+  hash(trace_id, node_id) as key,
   trace_id,
   node_id,
   trace_started_at,
@@ -16,6 +17,7 @@ select
   coalesce(agent_tokens_out, if(agent_tokens_total >= agent_tokens_in, agent_tokens_total - agent_tokens_in, null))
     as tokens_out,
   prompt_digest,
+  if(prompt_digest is null, null, hash(prompt_digest)) as prompt_key,
   agent_session_ref as session_ref,
   coalesce(agent_attempts, 1) as attempts,
   error is not null or agent_error is not null or fallback_used as failed,

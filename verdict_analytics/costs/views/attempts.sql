@@ -1,5 +1,6 @@
 -- Each attempt that a Nexus journal reports as completed. Nexus leaves out a count of zero.
 select
+  hash(event_id) as key,
   event_id,
   "timestamp",
   decision_name,

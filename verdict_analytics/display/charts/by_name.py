@@ -10,7 +10,7 @@ import polars as pl
 
 from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
-from verdict_analytics.display.charts import changes, cost, over_time
+from verdict_analytics.display.charts import changes, cost, forecast, over_time
 from verdict_analytics.display.charts.chart import (
     BLUE,
     INK,
@@ -140,5 +140,6 @@ CHARTS: dict[str, Callable[..., Chart]] = {
     "latency": latency,
     "cost": cost.cost,
     "cost_change": cost.bill,
+    "cost_forecast": forecast.forecast,
     "drift": changes.drift,
 }

@@ -28,7 +28,13 @@ from verdict_analytics.display.charts.over_time import PERIODS, pooled, stacked,
 from verdict_analytics.display.models import versions
 from verdict_analytics.errors import counted
 
-_EFFECTS = {"volume": "Volume", "model_mix": "Model mix", "tokens_per_call": "Tokens per call", "price": "Price"}
+_EFFECTS = {
+    "volume": "Volume",
+    "model_mix": "Model mix",
+    "tokens_per_call": "Tokens per call",
+    "cached_share": "Cached share",
+    "price": "Price",
+}
 
 
 def cost(snapshot: Snapshot, *, by: str = "model") -> Chart:

@@ -29,7 +29,7 @@ def cost_section(draft: Draft) -> tuple[str, str, str]:
     total = formats.money(float(data["cost_usd"].sum()) if unpriced < calls else None)
     with draft.block():
         prices = draft.ask("prices")
-        _price_basis(draft, prices)
+        _price_basis(draft, prices, has_cache=bool((data["cache_read_tokens"] + data["cache_write_tokens"]).sum()))
     if unpriced < calls:
         top = data.sort("cost_usd", descending=True, nulls_last=True).row(0, named=True)
         dearest = f"{formats.label(top['model'])} accounts for {formats.money(top['cost_usd'])}"
@@ -46,18 +46,21 @@ def cost_section(draft: Draft) -> tuple[str, str, str]:
     return total, "LLM cost, estimated" + f"; {counted(unpriced, 'call')} unpriced" * (unpriced > 0), ""
 
 
-def _price_basis(draft: Draft, prices: pl.DataFrame) -> None:
+def _price_basis(draft: Draft, prices: pl.DataFrame, *, has_cache: bool) -> None:
     basis = f"List prices are those of genai-prices {version('genai-prices')}, as they stood on each call's day."
     if path := draft.source.prices:
         basis += f" {path.name} (SHA-256 {hashlib.sha256(path.read_bytes()).hexdigest()[:16]}) overrides them."
-    basis += " Rates are US dollars per million tokens. Neither Verdict nor Treeship tells cached tokens apart."
-    rates = [pl.col(name).map_elements(lambda rate: f"{rate:g}", pl.String) for name in ("input_price", "output_price")]
+    basis += (
+        " Rates are US dollars per million tokens. Only spans tell cached tokens; all other input has the full rate."
+    )
+    rates = pl.col("^.*_price$").map_elements(lambda rate: f"{rate:g}", pl.String)
+    cache = {"cache_read_price": "Cache read", "cache_write_price": "Cache write"} if has_cache else {}
     source = pl.coalesce(pl.format("unpriced: {}", "unpriced_reason"), "price_source")
     headings = {
         "provider": "Provider", "model": "LLM", "basis": "Price", "input_price": "In", "output_price": "Out",
-        "calls": "Calls", "first_day": "From", "last_day": "To",
+        **cache, "calls": "Calls", "first_day": "From", "last_day": "To",
     }  # fmt: skip
-    draft.add("Price basis", grid(prices.with_columns(*rates, basis=source), headings, limit=_ROWS), basis)
+    draft.add("Price basis", grid(prices.with_columns(rates, basis=source), headings, limit=_ROWS), basis)
 
 
 def _over_time(draft: Draft, prices: pl.DataFrame) -> None:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from verdict_analytics.ingest.files.split import Malformed
-from verdict_analytics.ingest.sources import nexus, treeship, verdict_replies, verdict_traces
+from verdict_analytics.ingest.sources import nexus, spans, treeship, verdict_replies, verdict_traces
 from verdict_analytics.ingest.sources.record import Found, Record, Sighting, split_keys
 from verdict_analytics.ingest.traces import wire
 from verdict_analytics.ingest.values import BadRecord, decode
@@ -26,7 +26,7 @@ class Format(Protocol):
         """What the record holds, or None if it is not of this format. Raises BadRecord to refuse all of it."""
 
 
-FORMATS: tuple[Format, ...] = (nexus, verdict_traces, verdict_replies, treeship)
+FORMATS: tuple[Format, ...] = (spans, nexus, verdict_traces, verdict_replies, treeship)
 
 _WORDS = "|".join(word for each in FORMATS for word in each.MARKERS)
 # A marker counts only between quotes, which may be escaped as in JSON, HTML or a URL.

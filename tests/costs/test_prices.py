@@ -6,7 +6,8 @@ import genai_prices
 import pytest
 
 import verdict_analytics as va
-from tests.builders import agent_node, archive_of, run_cli, statement, trace
+from tests.builders import agent_node, archive_of, at, run_cli, statement, trace
+from tests.costs.otel import call, export
 
 MILLION = (1_000_000, 1_000_000)
 HEADER = "provider,model,input_per_mtok,output_per_mtok,valid_from\n"
@@ -74,10 +75,11 @@ def test_list_prices_follow_date_hour_and_size_as_the_library_computes_them(tmp_
 def test_own_prices_start_on_their_day_and_are_read_at_each_query(tmp_path):
     times = ["2026-02-28T23:59:59Z", "2026-03-01T00:00:00Z", "2026-04-01T00:00:00Z"]
     rows = ",gpt-4o-mini,10,20,2026-04-01\n,GPT-4o-mini,1,2,2026-03-01\nazure,gpt-4o-mini,9,9,\n,gpt-4o,7,7,\n"
+    archive_of(tmp_path, statement("gpt-4o", MILLION), statement("gpt-4o-mini", MILLION, provider="azure", when=1))
     archive = priced(tmp_path, HEADER + rows, *(statement("gpt-4o-mini-2024-07-18", MILLION, when=t) for t in times))
-    assert costs(archive) == [0.75, 3, 30]
+    assert costs(archive) == [0.75, 3, 14, 18, 30]
     (tmp_path / "prices.csv").write_text(HEADER + rows + "OpenAI,gpt-4o-mini,2,2,\n")
-    assert costs(archive) == [4, 4, 4]
+    assert costs(archive) == [4, 4, 14, 18, 4]
 
 
 def test_a_price_file_that_fits_no_call_is_warned_of(tmp_path):
@@ -135,3 +137,53 @@ def test_days_follow_the_chosen_zone_and_not_the_host_s(tmp_path, zone, days):
     )
     assert [row["calls"] for row in rows] == days
     assert sum(row["cost_usd"] for row in rows) == pytest.approx(72 * 0.0045)
+
+
+def test_each_unused_row_is_named_with_its_near_match(tmp_path):
+    archive = priced(
+        tmp_path, HEADER + ",gpt-5,1,1,\n,claude-sonnet-4.5,1,1,\n", statement(), statement("gpt-5", when=9)
+    )
+    for view in (archive, archive.where(until=at(5))):  # a row for calls that a filter hides is not unused
+        with pytest.warns(
+            va.VerdictAnalyticsWarning, match=r"1 row.*\n  line 3: claude-sonnet-4.5. Did you mean claude-"
+        ):
+            view.cost_per_decision()
+
+
+def test_fine_tunes_long_contexts_and_a_host_s_spellings_are_priced(tmp_path):
+    right = {
+        (None, "ft:gpt-4o-mini-2024-07-18:acme::a1b2c3"): ("openai", 0.00042),
+        (None, "claude-opus-4-6[1m]"): ("anthropic", 0.0075),
+        (None, "us.anthropic.claude-sonnet-4-6"): ("bedrock", 0.00495),
+        ("perplexity", "perplexity/sonar"): ("perplexity", 0.0005),
+        ("gcp.vertex_ai", "claude-sonnet-4-5@20250929"): ("gcp.vertex_ai", 0.0045),
+    }
+    archive = archive_of(tmp_path, *(statement(m, provider=p, when=i) for i, (p, m) in enumerate(right)))
+    found = archive.sql("select provider, round(cost_usd, 9) from llm_calls order by timestamp")
+    assert dict(zip(right, found.rows(), strict=True)) == right
+
+
+def test_every_model_in_the_catalogue_costs_what_the_library_says(tmp_path):
+    from genai_prices.data import providers
+
+    names = [(provider.id, model.id) for provider in providers for model in provider.models]
+    uses = [{"sent": 1000}, {"sent": 300_000, "read": 200_000, "written": 50_000}]
+    cases = [{"provider": provider, "model": model, **use} for provider, model in names for use in uses]
+    archive = archive_of(tmp_path, export(*(call(n, when=n * 3600, **case) for n, case in enumerate(cases, 1))))
+    columns = "provider, model, timestamp, tokens_in, cache_read_tokens, cache_write_tokens, cost_usd"
+    compared = 0
+    for provider, model, when, sent, read, written, cost in archive.sql(f"select {columns} from llm_calls").rows():
+        usage = genai_prices.Usage(
+            input_tokens=sent, output_tokens=100, cache_read_tokens=read, cache_write_tokens=written
+        )
+        try:
+            right = genai_prices.calc_price(usage, model, provider_id=provider, genai_request_timestamp=when)
+        except LookupError:
+            assert cost is None, model
+            continue
+        if cost is None:  # sold by the hour, page or character
+            assert (right.total_price, right.model_price.input_mtok) == (0, None), model
+        else:
+            assert cost == pytest.approx(float(right.total_price), rel=1e-9), model
+            compared += 1
+    assert compared > 0.95 * len(cases)

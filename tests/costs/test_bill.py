@@ -3,6 +3,7 @@ import pytest
 import verdict_analytics as va
 from tests.analysis.evaluated import evaluated
 from tests.builders import agent_node, archive_of, at, node, statement, trace
+from tests.costs.test_ledger import asked, attempt
 from tests.model.documents import agent, decision, document
 
 M = 1_000_000
@@ -149,3 +150,17 @@ def test_the_model_names_a_fallback_that_never_stood_in(tmp_path):
     assert frame.select("fallback_id", "agreed", "differed", "cost_per_difference_usd").rows() == [
         ("rules", 2, 1, None)
     ]
+
+
+def test_a_new_llm_s_tokens_are_compared_with_the_earlier_mean(tmp_path):
+    archive = priced(tmp_path, statement("small", (M, M)), statement("large", (2 * M, M), when=86_400))
+    # The large model would have cost $30 with the earlier tokens, and its second million in costs $10.
+    assert archive.cost_change(at="2026-03-06")["change_usd"].to_list() == [0, 27, 10, 0]
+
+
+@pytest.mark.filterwarnings("ignore::verdict_analytics.VerdictAnalyticsWarning")
+def test_the_note_on_retries_leaves_out_those_that_a_journal_has_whole(tmp_path):
+    events = [attempt((5, 5), 5), attempt((1000, 100), 10)]
+    archive = archive_of(tmp_path, asked((1000, 100), attempts=2), *events, asked((9, 9), when=900, attempts=2))
+    assert archive.token_cost().select("retried_calls", "partly_recorded_calls").rows() == [(2, 1)]
+    assert "1 call retried" in archive.chart("cost")._repr_html_()

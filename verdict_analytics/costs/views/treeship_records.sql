@@ -9,12 +9,17 @@ with mirrors as (
     arg_min(tokens_in, event_id) as tokens_in,
     arg_min(tokens_out, event_id) as tokens_out,
     arg_min(confidence, event_id) as confidence,
-    arg_min(summary, event_id) as summary
+    arg_min(summary, event_id) as summary,
+    arg_min(meta, event_id) as meta
   from _all_session_events
   group by artifact_ref
+),
+signed as (
+  select *, if(strlen(given) = 64 and regexp_full_match(given, '[0-9a-f]+'), 'sha256:' || given, given) as digest
+  from (select *, nullif(lower(trim(prompt_digest)), '') as given from _all_statements)
 )
 select
-  statement_id as record,
+  hash(statement_id) as key,
   'statement' as source,
   s."timestamp",
   coalesce(nullif(trim(s.provider), ''), m.provider) as provider,
@@ -27,14 +32,16 @@ select
   s.actor,
   coalesce(s.confidence, m.confidence) as confidence,
   coalesce(s.summary, m.summary) as summary,
-  regexp_replace(nullif(lower(trim(s.prompt_digest)), ''), '^([0-9a-f]{64})$', 'sha256:\1') as prompt_digest,
+  coalesce(s.meta, m.meta) as meta,
+  s.digest as prompt_digest,
+  if(s.digest is null, null, hash(s.digest)) as prompt_key,
   not s.enveloped as is_bare,
   false as is_stray_mirror
-from _all_statements as s
+from signed as s
 left join mirrors as m using (statement_id)
 union all by name
 select
-  concat(session_id, '/', event_id) as record,
+  hash(concat(session_id, '/', event_id)) as key,
   'event' as source,
   "timestamp",
   nullif(trim(provider), '') as provider,
@@ -46,6 +53,7 @@ select
   actor,
   confidence,
   summary,
+  meta,
   false as is_bare,
   artifact_ref is not null as is_stray_mirror
 from _all_session_events as e

@@ -1,0 +1,79 @@
+"""OpenTelemetry spans in OTLP JSON. Every span gives its ids and parent; one that may be an LLM call gives more."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from verdict_analytics.ingest.sources.record import Found, Record, Row
+from verdict_analytics.ingest.spans import otlp
+from verdict_analytics.ingest.spans.conventions import call_of
+from verdict_analytics.ingest.spans.labels import labels_of
+from verdict_analytics.ingest.values import BadRecord, JsonObject
+from verdict_analytics.times import LATEST
+
+MARKERS: tuple[str, ...] = ("resourceSpans", "resource_spans", "scopeSpans", "instrumentationLibrarySpans")
+
+_LISTS = ("resourceSpans", "batches", "resource_spans")
+_WRAPPERS = ("trace", "result")  # the query APIs of Tempo and Jaeger put a document under these keys
+_HAS_SPANS = re.compile(rb'"(?:scope|instrumentation_?[lL]ibrary)_?[sS]pans"')
+_BASE64_ID = re.compile(r"[\w+/-]{11}=?|[\w+/-]{22}(==)?", re.ASCII)
+_NO_PARENT = (None, "", "0" * 16, "AAAAAAAAAAA=")
+_ERROR_CODES = (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error")
+
+
+def read(record: Record) -> Found | None:
+    for name in _LISTS:
+        if name in record.keys and (name != "batches" or _HAS_SPANS.search(memoryview(record.keys[name]))):
+            return list(_rows(otlp.resources(record.keys[name], snake_case=name == "resource_spans")))
+    for name in _WRAPPERS:
+        if len(record.keys) <= 3 and record.has_object(name) and _HAS_SPANS.search(memoryview(record.keys[name])):
+            return read(record.child(name))
+    return None
+
+
+def _rows(resources: Iterator[tuple[list[otlp.Attribute], list[otlp.Span | BadRecord]]]) -> Iterator[Row | BadRecord]:
+    for attributes, spans in resources:
+        shared_labels = labels_of(attributes)
+        for span in spans:
+            try:
+                yield span if isinstance(span, BadRecord) else Row("spans", _values(span, shared_labels))
+            except BadRecord as error:
+                yield error
+
+
+def _values(span: otlp.Span, shared_labels: JsonObject) -> JsonObject:
+    trace_id, span_id = _hex_id(span.trace_id, "traceId"), _hex_id(span.span_id, "spanId")
+    parent_id = None if span.parent_span_id in _NO_PARENT else _hex_id(span.parent_span_id, "parentSpanId")
+    ids = {"span_key": f"{trace_id}/{span_id}", "parent_key": parent_id and f"{trace_id}/{parent_id}"}
+    if not span.attributes or (found := call_of(span.attributes)) is None:
+        return ids
+    values, labels = found
+    values.update(ids)
+    values["timestamp"] = _start(span)
+    values["failed"] |= span.status is not None and span.status.code in _ERROR_CODES
+    if labels or shared_labels:
+        values["meta"] = msgspec.json.encode(shared_labels | labels).decode()
+    return values
+
+
+def _hex_id(given: Any, field: str) -> str:
+    """One spelling for an id, whether it was written in hex or in base64."""
+    if type(given) is not str or not given:
+        raise BadRecord(f"a span has no `{field}` as text, so it cannot be counted once. Export it again as OTLP JSON")
+    if len(given) not in (16, 32) and _BASE64_ID.fullmatch(given):
+        return base64.b64decode(given.rstrip("=") + "==", altchars=b"-_").hex()
+    return given.lower()
+
+
+def _start(span: otlp.Span) -> int:
+    for given in (span.start_time_unix_nano, span.end_time_unix_nano):
+        try:
+            # A smaller number would be a time in 1970: it counts seconds or milliseconds, or is unset.
+            if 10**17 <= (nanoseconds := int(given)) <= LATEST:
+                return nanoseconds
+        except (TypeError, ValueError):
+            continue
+    raise BadRecord("an LLM call's span has no `startTimeUnixNano` in nanoseconds since 1970. Correct the span")
