@@ -19,23 +19,26 @@ from pathlib import Path
 import verdict_analytics as va
 from benchmarks import minio
 from verdict_analytics.store.locations import locate, read_manifest
+from verdict_analytics.store.source import Source
+from verdict_analytics.store.trees import read_tree
 
 _TRACES_PER_INGEST = 20
 _WINDOW = 40  # some ingests also merge parts, so each figure is a mean over this many
 
 
-def ingests(scratch: Path, root: str) -> None:
+def ingests(scratch: Path, root: str, *, cpu: bool) -> None:
     """Two archives take turns, one around its 50th ingest and one around its 1,000th, so both meet the same load."""
     data = va.demo_data()
     demo = va.Archive(scratch / "demo")
     demo.ingest(data / "traces" / "branch.jsonl.zst")
-    samples = [demo.trace(each).to_dict() for each in demo.sql("from traces limit 20")["trace_id"]]
+    some = demo.sql(f"select trace_id from traces limit {_TRACES_PER_INGEST}")["trace_id"]
+    samples = [read_tree(Source(locate(demo.path)), trace_id)[1] for trace_id in some]
 
     def ingest(archive: va.Archive, number: int) -> float:
         start, file = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=number), scratch / f"{number}.jsonl"
         times = [(start + timedelta(seconds=each)).isoformat() for each in range(_TRACES_PER_INGEST)]
         file.write_text("".join(json.dumps(s | {"started_at": t}) + "\n" for s, t in zip(samples, times, strict=True)))
-        return _seconds(partial(archive.ingest, file))
+        return _seconds(partial(archive.ingest, file), time.process_time if cpu else time.perf_counter)
 
     archives = {50: va.Archive(f"{root}-young"), 1000: va.Archive(f"{root}-old")}
     for middle, archive in archives.items():
@@ -65,16 +68,17 @@ def queries(scratch: Path) -> None:
         print(f"{name}: folder {folder * 1000:.0f} ms, bucket {bucket * 1000:.0f} ms, ratio {bucket / folder:.2f}")
 
 
-def _seconds(function: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def _seconds(function: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    start = clock()
     function()
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=["ingests", "queries"])
     parser.add_argument("--bucket", action="store_true")
+    parser.add_argument("--cpu", action="store_true", help="time ingests by CPU, for a busy machine")
     options = parser.parse_args()
     warnings.simplefilter("ignore", va.VerdictAnalyticsWarning)
     with ExitStack() as stack:
@@ -84,7 +88,7 @@ def main() -> None:
         if options.what == "queries":
             queries(scratch)
         else:
-            ingests(scratch, f"s3://{minio.BUCKET}/lake" if options.bucket else str(scratch / "lake"))
+            ingests(scratch, f"s3://{minio.BUCKET}/lake" if options.bucket else str(scratch / "lake"), cpu=options.cpu)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,9 @@ KEEP_REPLACED_SECONDS = 6 * 3600
 KEEP_UNCOMMITTED_SECONDS = 24 * 3600
 _REMEMBERED_COMMITS = 100
 _COMMIT_ATTEMPTS = 3
+_WORKER_CHECK_SECONDS = 60
+
+_last_opened: dict[Bucket, float] = {}  # when this process last read each archive's manifest
 
 
 class BucketStorage(Storage):
@@ -44,6 +47,7 @@ class BucketStorage(Storage):
                 raise interface.missing_manifest(self.root, has_parts=has_parts)
         manifest = decode_manifest(found[0], str(self.root))
         self.cache.follow_erasures(manifest)
+        _last_opened[self.root] = time.time()
         return manifest, found[1].version
 
     @contextmanager
@@ -70,6 +74,7 @@ class BucketStorage(Storage):
         return self.latest()
 
     def local_paths(self, parts: Sequence[Part]) -> list[Path]:
+        self._follow_erasures()
         if absent := [part for part in parts if not self.cache.has(part)]:
             faults = dict(zip(absent, client.in_parallel(self._fetch, absent), strict=True))
             if named := [f"{self.root}/{part.path} {fault}" for part, fault in faults.items() if fault]:
@@ -78,6 +83,7 @@ class BucketStorage(Storage):
         return [self.cache.path(part) for part in parts]
 
     def write(self, relative: str, content: bytes) -> int:
+        self._follow_erasures()
         mtime_ns = int(time.time()) * 10**9  # whole seconds, which every file system can store
         client.put(self.root.child(relative), content)
         self.cache.keep(relative, content, mtime_ns)
@@ -87,6 +93,11 @@ class BucketStorage(Storage):
     def damage(self, parts: Sequence[Part], *, thorough: bool) -> list[str | None]:
         """Every download is checked, so the quick check has nothing to add, and downloads nothing."""
         return client.in_parallel(self._fetch, parts) if thorough else [None] * len(parts)
+
+    def _follow_erasures(self) -> None:
+        """A cluster's worker has no other reason to read the manifest, so its cache would outlive a `forget`."""
+        if time.time() - _last_opened.get(self.root, 0) > _WORKER_CHECK_SECONDS:
+            self.latest()
 
     def _fetch(self, part: Part) -> str | None:
         """Download a part into the cache, or say what is wrong with it."""
