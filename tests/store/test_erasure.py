@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 import verdict_analytics as va
 from tests.builders import agent_node, archive_of, node, record, session_event, statement, trace, write_lines
+from tests.costs.otel import call, export
 from verdict_analytics.cli import app
 
 ID = "cust-88123"
@@ -108,6 +109,17 @@ def test_a_hidden_file_that_grows_is_read_again_with_its_rejects_counted_once(tm
         assert "log.jsonl" not in on_disk(archive)
         assert archive.ingest(write_lines(file, [application(ID, 0), '{"root": ,}', application("b", 1)])).traces == 1
         assert archive.sql("select file, line from rejects").rows() == [(str(file), 2)]
+
+
+def test_a_span_loses_the_label_that_names_the_value_and_stays_in_the_bill(tmp_path):
+    spans = export(call(1, **{"user.id": ID, "team": "risk"}), call(2, **{"user.id": "other"}))
+    archive = archive_of(tmp_path, spans)
+    assert holds_the_id(archive)
+    assert archive.forget(value=ID) == 0
+    archive_of(tmp_path, spans)
+    assert not holds_the_id(archive)
+    metas = archive.sql("select meta ->> 'team', meta ->> '$.\"user.id\"' from llm_calls order by span_id")
+    assert metas.rows() == [("risk", None), (None, "other")]
 
 
 def test_an_id_that_is_a_key_is_found_and_a_field_name_is_not(tmp_path):

@@ -1,6 +1,5 @@
 """Commands that count and look up."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -49,7 +48,7 @@ def cases(
     view: "Archive",
     flat: Annotated[bool, switch("--flat", "Give each field of a result its own column, and lists as JSON.")] = False,
     out: Annotated[
-        Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write a .parquet or a flat .csv file.")
+        str | None, typer.Option("--out", "-o", metavar="FILE", help="Write a .parquet or a flat .csv file.")
     ] = None,
     format: options.FormatFlag = Format.table,
 ) -> None:
@@ -58,10 +57,12 @@ def cases(
         print_frame(view.cases(flat=flat), format)
         return
     from verdict_analytics.cli.saving import checked_target, save_frame
+    from verdict_analytics.store.locations import file_to_write, locate
 
-    target = checked_target(out, str(view.path))
-    frame = view.cases(flat=flat or target.suffix.lower() == ".csv")
-    save_frame(frame, target)
+    with file_to_write(locate(out)) as file:
+        target = checked_target(file, str(view.path))
+        frame = view.cases(flat=flat or target.suffix.lower() == ".csv")
+        save_frame(frame, target)
     if format is Format.table:
         print(f"Wrote {counted(frame.height, 'case')} to {out}.")
     else:

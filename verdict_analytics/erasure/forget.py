@@ -27,6 +27,7 @@ class _Outcome:
     untraced: int
     statements: int
     labels: int
+    span_labels: int
     file_names: int
     statements_left: int
     untraced_left: int
@@ -66,6 +67,7 @@ def _erase(source: Source, text: str | None, statements: bool, change: Transacti
             untraced=len(requests),
             statements=len(paired) if statements else 0,
             labels=0,
+            span_labels=0 if text is None else records.erase_span_labels(change, text),
             file_names=len(files),
             statements_left=0 if statements else len(paired),
             untraced_left=len(remains.related_requests(session, traces.num_rows) - requests),
@@ -91,7 +93,8 @@ def _erased(outcome: _Outcome) -> str:
     others = {
         "untraced request": outcome.untraced,
         "statement": outcome.statements,
-        "label row": outcome.labels,
+        "label": outcome.labels,
+        "span label": outcome.span_labels,
         "source file name": outcome.file_names,
     }
     return ", ".join([counted(outcome.traces, "trace"), *(counted(n, noun) for noun, n in others.items() if n)])

@@ -1,7 +1,9 @@
-"""Erasing the records around a trace: untraced requests, Treeship's statements and the names of source files."""
+"""Erasing the records around a trace: untraced requests, statements, spans' labels and the names of source files."""
 
+import re
 from collections.abc import Collection, Iterable
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -79,6 +81,29 @@ def erase(change: Transaction, ids: Collection[str]) -> None:
     for table in tombstones.ID_COLUMNS if ids else ():
         _erase_from(change, table, wanted)
     remember(change, ids, erased=True)
+
+
+def erase_span_labels(change: Transaction, text: str) -> int:
+    """Remove each label of a span that mentions the text, such as `user.id`. The call stays in the bill."""
+    word, erased = whole_word(text), 0
+
+    def without_them(meta: str) -> str:
+        nonlocal erased
+        labels = msgspec.json.decode(meta, type=dict[str, msgspec.Raw])
+        kept = {name: value for name, value in labels.items() if not re.search(word, bytes(value).decode())}
+        erased += len(labels) - len(kept)
+        return msgspec.json.encode(kept).decode()
+
+    def mentions(rows: pa.Table) -> pa.Array:
+        return pc.match_substring_regex(rows["meta"], word).fill_null(False).combine_chunks()
+
+    def edit(rows: pa.Table) -> pa.Table:
+        found, metas = mentions(rows), rows["meta"].combine_chunks()
+        edited = pa.array([without_them(meta) for meta in metas.filter(found).to_pylist()], TEXT)
+        return rows.set_column(rows.column_names.index("meta"), "meta", pc.replace_with_mask(metas, found, edited))
+
+    tombstones.rewrite(change, "spans", ["meta"], lambda rows: mentions(rows).true_count, edit)
+    return erased
 
 
 def remember(change: Transaction, ids: Collection[str], *, erased: bool) -> None:

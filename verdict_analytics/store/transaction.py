@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TypeVar
 
 import pyarrow as pa
@@ -76,6 +77,9 @@ class Transaction:
             warn(f"The change is committed, but the files that it replaced may remain until a `compact`: {error}")
             return Swept(0, 0)
 
+    def _was_overtaken(self) -> bool:
+        return storage_at(self.root).read_manifest().generation != self.manifest.generation
+
     def _start_again(self) -> None:
         self._writer.discard(set(self.added) - self.staged - self._in_doubt)
         self.added, self.removed = [], set()
@@ -83,7 +87,7 @@ class Transaction:
             self._discard_unused()
 
     def _discard_unused(self) -> None:
-        self._writer.discard({*self.added, *self.staged} - self._in_doubt)
+        self._writer.discard({*self.added, *self.staged} - self._in_doubt - set(self.manifest.parts))
         self.staged = set()
 
 
@@ -95,7 +99,10 @@ def transact(root: Location, work: Callable[[Transaction], Result], *, create: b
             for attempt in range(_ATTEMPTS):
                 try:
                     return work(change)
-                except Conflict:
+                except (Conflict, FileNotFoundError) as error:
+                    # A `forget` on this machine can clear a cached part just before it is opened.
+                    if isinstance(error, FileNotFoundError) and (isinstance(root, Path) or not change._was_overtaken()):
+                        raise
                     LOGGER.info("Another writer committed to %s first; trying again.", root)
                 # A random pause keeps the same writers from colliding again.
                 time.sleep(random.SystemRandom().uniform(0, min(0.02 * 2**attempt, 2.0)))

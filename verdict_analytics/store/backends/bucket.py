@@ -181,8 +181,8 @@ class _BucketWriter(Writer):
 
     def sweep(self, depth: Sweep) -> Swept:
         # A note of a later generation may name parts that this writer's manifest does not know yet.
-        all_notes = client.listing(self._root.child("retired"))
-        notes = [note for note in all_notes if int(note.key.partition("-")[0]) <= self.manifest.generation]
+        generations = {note: note.key.partition("-")[0] for note in client.listing(self._root.child("retired"))}
+        notes = [note for note, n in generations.items() if n.isdecimal() and int(n) <= self.manifest.generation]
         if depth is Sweep.ERASE or any(note.key.endswith(".erase") for note in notes):
             removed = self._purge(client.listing(self._root.child("parts")))
             self._storage.cache.keep_only(self.manifest)
