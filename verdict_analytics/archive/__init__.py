@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from verdict_analytics.archive.analyses import Analyses
 from verdict_analytics.archive.costs import Costs
+from verdict_analytics.archive.labels import Labels
 from verdict_analytics.archive.queries import Queries
 from verdict_analytics.archive.replays import Replays
 from verdict_analytics.archive.views import Views
@@ -24,7 +25,7 @@ PathLike = str | os.PathLike[str]
 Names = str | Iterable[str]
 
 
-class Archive(Queries, Analyses, Costs, Replays, Views):
+class Archive(Queries, Labels, Analyses, Costs, Replays, Views):
     """Traces, statements and models, kept as Parquet files in a folder or a bucket. The first ingest creates it.
 
     Args:

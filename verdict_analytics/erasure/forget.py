@@ -11,6 +11,7 @@ from verdict_analytics.erasure import records, remains
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.messages import tell
 from verdict_analytics.records.case_table.derive import CASES
+from verdict_analytics.records.labels.storing import erase_labels
 from verdict_analytics.store import tombstones, upkeep
 from verdict_analytics.store.backends.address import Bucket
 from verdict_analytics.store.session import Session
@@ -66,7 +67,7 @@ def _erase(source: Source, text: str | None, statements: bool, change: Transacti
             traces=traces.num_rows,
             untraced=len(requests),
             statements=len(paired) if statements else 0,
-            labels=0,
+            labels=erase_labels(change, source, traces["trace_id"].to_pylist(), [] if text is None else [text]),
             span_labels=0 if text is None else records.erase_span_labels(change, text),
             file_names=len(files),
             statements_left=0 if statements else len(paired),
@@ -93,7 +94,7 @@ def _erased(outcome: _Outcome) -> str:
     others = {
         "untraced request": outcome.untraced,
         "statement": outcome.statements,
-        "label": outcome.labels,
+        "label value": outcome.labels,
         "span label": outcome.span_labels,
         "source file name": outcome.file_names,
     }

@@ -104,6 +104,9 @@ TABLES = {
         rule_count=INT, rule_id=TEXT, position=INT, input_labels=TEXTS, input_cells=TEXTS, output_labels=TEXTS,
         output_cells=TEXTS, conditions=TEXT, outputs=TEXT, annotation=TEXT, nested=BOOL, called_from_feel=BOOL,
     ),
+    # A label's values are text, which `type` says how to read. A key of several fields has U+001F between them.
+    "label_columns": _table(column_id=INT, label=TEXT, fields=TEXTS, type=TEXT),
+    "label_values": _table(column_id=INT, case_key=TEXT, value=TEXT, generation=INT),
     "rejects": _table(file=TEXT, line=INT, reason=TEXT, unfinished=BOOL, offset=INT),
     # What each file looked like when it was read. The row of the latest ingest holds.
     "files": _table(

@@ -40,7 +40,9 @@ def read_csv(text: str, wanted: WantedColumns) -> UserTable:
         if (is_guarded := column.str.contains(GUARDED).fill_null(False)).any()
     }
     untyped = frozenset(names) - unguarded.keys()
-    return UserTable(wanted.source, frame.with_columns(**unguarded), lines, "line", separator, untyped)
+    return UserTable(
+        wanted.source, frame.with_columns(**unguarded), lines, "line", separator, untyped, None, header_line
+    )
 
 
 def _find_header(text: str, wanted: WantedColumns) -> tuple[int, str, list[str]]:

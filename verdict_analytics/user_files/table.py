@@ -23,9 +23,15 @@ class UserTable:
     separator: str | None = None  # only a CSV has one
     untyped_columns: frozenset[str] = frozenset()  # CSV columns whose text may stand for numbers, dates or booleans
     json_columns: frozenset[str] | None = None  # in a JSON file, the columns of nested or mixed values, as JSON text
+    header_line: int | None = None
 
     def fault(self, row: int, message: str) -> VerdictAnalyticsError:
         return VerdictAnalyticsError(f"{self.name}, {self.unit} {self.lines[row]}: {message}")
+
+    def header_fault(self, message: str) -> VerdictAnalyticsError:
+        return VerdictAnalyticsError(
+            f"{self.name}{f', line {self.header_line}' if self.header_line else ''}: {message}"
+        )
 
     def take(self, rows: pl.Series) -> Self:
         """These rows, which still know their lines."""

@@ -9,9 +9,11 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from verdict_analytics.records.case_table.column_types import JSON, MIXED
 from verdict_analytics.records.case_table.kinds import NO_VALUE, Kind
 from verdict_analytics.records.case_table.layout import SECTION
 from verdict_analytics.records.case_table.reader import Piece
+from verdict_analytics.records.cases import label_joins
 from verdict_analytics.records.cases.columns import TRACE_COLUMNS, CaseColumn, ModelCases, cases_by_model
 from verdict_analytics.records.cases.expressions import expression, sql_type
 from verdict_analytics.records.node_status import STARTED_NODES
@@ -71,13 +73,27 @@ class CaseSession(Session):
         return cases_by_model(self)
 
     @cached_property
+    def label_columns(self) -> list[label_joins.LabelColumn]:
+        return label_joins.stored_columns(self)
+
+    @property
     def label_names(self) -> list[str]:
         """The stored labels, which are the last columns of `cases`."""
-        return []
+        return list(dict.fromkeys(column.label for column in self.label_columns))
+
+    @cached_property
+    def key_texts(self) -> dict[str, str]:
+        """For each input that can be a key of labels, SQL for its value as text."""
+        texts = {}
+        for name, shared in self.case_columns().items():
+            own = shared.of_model.values()
+            if all(each.kind == "input" and each.type != JSON for each in own) and not shared.type.endswith("[]"):
+                texts[name] = label_joins.key_text(name, shared.type, is_json=any(each.type == MIXED for each in own))
+        return texts
 
     def with_labels(self, cases: str) -> str:
         """A query for the cases, with a further column for each label."""
-        return cases
+        return label_joins.with_labels(cases, self.label_columns, self.key_texts) if self.label_columns else cases
 
     def case_columns(self, *, flat: bool = False) -> dict[str, SharedColumn]:
         """The inputs and then the results, by their names in SQL."""
