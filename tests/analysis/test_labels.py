@@ -19,9 +19,20 @@ def application(customer, when, **more):
     return builders.trace(decided, when=when, output={"routing": "yes"})
 
 
+def three_customers(folder):
+    return builders.archive_of(folder, *(application(customer, n) for n, customer in enumerate([88123, 7, 9])))
+
+
 @pytest.fixture
 def archive(tmp_path):
-    return builders.archive_of(tmp_path, *(application(customer, n) for n, customer in enumerate([88123, 7, 9])))
+    return three_customers(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def aged(tmp_path_factory):
+    archive = three_customers(tmp_path_factory.mktemp("aged"))
+    archive.add_labels({"customer": [7], "age": [30]}, key=BY_CUSTOMER)
+    return archive
 
 
 def labels(archive, name="bad"):
@@ -88,12 +99,11 @@ def test_a_key_of_mixed_types_and_a_request_id(tmp_path):
     ],
 )
 @pytest.mark.filterwarnings("ignore:The column age")
-def test_faulty_labels_are_refused_and_nothing_is_stored(archive, tmp_path, text, key, message):
-    archive.add_labels({"customer": [7], "age": [30]}, key=BY_CUSTOMER)
-    before = (archive.path / "manifest.json").read_bytes()
+def test_faulty_labels_are_refused_and_nothing_is_stored(aged, tmp_path, text, key, message):
+    before = (aged.path / "manifest.json").read_bytes()
     with pytest.raises(va.VerdictAnalyticsError, match=message):
-        archive.add_labels(saved(tmp_path, text), key=key)
-    assert (archive.path / "manifest.json").read_bytes() == before
+        aged.add_labels(saved(tmp_path, text), key=key)
+    assert (aged.path / "manifest.json").read_bytes() == before
 
 
 def test_an_input_that_later_takes_a_labels_name_gets_a_prefix(archive, tmp_path):
