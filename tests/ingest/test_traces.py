@@ -7,6 +7,7 @@ import pytest
 
 import verdict_analytics as va
 from tests.builders import HASH, agent_node, archive_of, journal_event, node, table_node, trace, write_lines
+from verdict_analytics.ingest.traces import decoding
 
 PLAIN = trace(table_node("t", "r1", output=100, inputs={"a": {"x": 1e-7, "y": "<é>"}}, input_values={"x": 1}))
 
@@ -125,3 +126,16 @@ def test_a_journal_s_node_events_double_nothing(tmp_path):
         "q1",
     )
     assert archive.query("coverage").select("gap", "count").rows() == [("no_model", 1), ("no_trace", 1)]
+
+
+def test_unknown_keys_give_the_same_rows_before_and_after_they_are_learned(tmp_path, monkeypatch):
+    odd = trace(agent_node(novelty={"b": 1.0, "a": None}, empty=None), table_node("t", "r1", **{'a"b': 1})) | {"v": 9}
+    odd["root"]["children"][0]["annotations"]["agent_tokens"]["cached"] = 5
+    odd["root"]["children"][0]["region"] = "eu"
+    learnable = json.loads(json.dumps(odd).replace('a\\"b', "ab"))
+    for number, written in enumerate([odd, learnable]):
+        monkeypatch.setattr(decoding, "_learned", None)
+        report = va.Archive(tmp_path / str(number)).ingest(write_lines(tmp_path / "a.jsonl", [written, PLAIN] * 2))
+        assert (report.traces, report.duplicates) == (2, 2)
+    notes = decoding.decode_trace(json.dumps(learnable).encode()).root.children[0].annotations
+    assert notes.extra == {"novelty": {"b": 1, "a": None}, "empty": None, "agent_tokens": {"cached": 5}}

@@ -9,7 +9,6 @@ from verdict_analytics.ingest.sources.file_kinds import Kind
 from verdict_analytics.ingest.sources.formats import MARKERS, Parsed
 from verdict_analytics.ingest.sources.record import Found, Sighting
 from verdict_analytics.ingest.staging import Stage
-from verdict_analytics.ingest.traces.flatten import PlacedTrace
 from verdict_analytics.ingest.values import BadRecord, content_id
 from verdict_analytics.ingest.wrappers.fragments import Place
 from verdict_analytics.ingest.wrappers.unwrap import Unwrapper
@@ -31,7 +30,7 @@ class Scanner:
         for line, offset, found in splitter:
             if isinstance(found, Sighting) and stage and not unwrapper.open:  # the common case, kept short
                 self.recognised = True
-                stage.add(PlacedTrace(*found, self._file, line, offset))
+                stage.add_trace((*found, self._file, line, offset))
                 stage.passed(splitter.offset - offset)
                 continue
             place = Place(line, offset)
@@ -66,7 +65,7 @@ class Scanner:
             return
         for item in found:
             if isinstance(item, Sighting):
-                self._stage.add(PlacedTrace(*item, self._file, *place))
+                self._stage.add_trace((*item, self._file, *place))
             elif isinstance(item, BadRecord):
                 self._stage.reject(self._file, *place, str(item))
             else:

@@ -5,7 +5,8 @@ from collections import defaultdict
 import pyarrow as pa
 
 from verdict_analytics.ingest.sources.record import Row
-from verdict_analytics.ingest.traces.flatten import PlacedTrace, flatten
+from verdict_analytics.ingest.traces.flatten import flatten
+from verdict_analytics.ingest.traces.gathering import Gathered, PlacedTrace
 from verdict_analytics.ingest.values import JsonObject
 from verdict_analytics.records.case_table.derive import CASES
 from verdict_analytics.store.locations import Location
@@ -13,8 +14,8 @@ from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.parts import write_family
 from verdict_analytics.store.schemas import DEPENDENTS, TABLES
 
-# Traces are flattened a batch at a time, and written when there are enough for a part.
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 2**18  # of records; what they parse to should fit the processor's cache
+_ROWS_PER_TABLE = 1024  # other rows wait as Python objects until there are this many
 _PART_BYTES = 96 * 2**20
 _PART_ROWS = 100_000
 
@@ -26,17 +27,18 @@ class Stage:
         self.parts: list[Part] = []
         self.flagged = 0  # records kept with a value that could not be used
         self._folder = folder
-        self._sightings: list[PlacedTrace] = []
+        self._parsed: list[PlacedTrace] = []
+        self._traces = Gathered()
         self._rows: defaultdict[str, list[JsonObject]] = defaultdict(list)
         self._batches: defaultdict[str, list[pa.Table]] = defaultdict(list)
-        self._batch_bytes = self._part_bytes = self._part_rows = 0
+        self._batch_bytes = self._row_bytes = 0
 
-    def add(self, item: PlacedTrace | Row) -> None:
-        if isinstance(item, PlacedTrace):
-            self._sightings.append(item)
-        else:
-            self._rows[item.table].append(item.values)
-            self.flagged += bool(item.values.get("flags"))
+    def add_trace(self, trace: PlacedTrace) -> None:
+        self._parsed.append(trace)
+
+    def add(self, row: Row) -> None:
+        self._rows[row.table].append(row.values)
+        self.flagged += bool(row.values.get("flags"))
 
     def reject(self, file: str, line: int, offset: int, reason: str, *, unfinished: bool = False) -> None:
         reason = f"{reason.rstrip('.')}."
@@ -48,16 +50,22 @@ class Stage:
         """Note that a record of this size has been added, whole."""
         self._batch_bytes += size
         if self._batch_bytes >= _BATCH_BYTES:
-            self._close_batch()
-            if self._part_bytes >= _PART_BYTES or self._part_rows >= _PART_ROWS:
+            self._close_batch(_ROWS_PER_TABLE)
+            if self._traces.size + self._row_bytes >= _PART_BYTES or self._traces.trace_count >= _PART_ROWS:
                 self.write()
 
     def write(self) -> None:
-        self._close_batch()
-        tables = {table: pa.concat_tables(batches) for table, batches in self._batches.items()}
-        self.parts += write_family(self._folder, tables, CASES)
+        self._close_batch(_ROWS_PER_TABLE)
+        traces, self._traces = self._traces, Gathered()
+        self.flagged += traces.flagged
+        for file, line, offset, reason in traces.refused.values():
+            self.reject(file, line, offset, f"not a valid trace: {reason}")
+        self._close_batch(1)
+        tables = flatten(traces) | {table: pa.concat_tables(batches) for table, batches in self._batches.items()}
+        del traces  # its buffers are not needed while the parts are written
         self._batches.clear()
-        self._part_bytes = self._part_rows = 0
+        self._row_bytes = 0
+        self.parts += write_family(self._folder, tables, CASES)
 
     def write_alone(self, rows: list[Row]) -> None:
         """Give a model parts of its own, so that a second copy of it can be dropped whole."""
@@ -67,17 +75,11 @@ class Stage:
         tables = {table: pa.Table.from_pylist(each, TABLES[table].schema) for table, each in values.items()}
         self.parts += write_family(self._folder, tables, CASES)
 
-    def _close_batch(self) -> None:
-        flattened = flatten(self._sightings) if self._sightings else None
-        tables = flattened.tables if flattened else {}
-        if flattened:
-            self.flagged += flattened.flagged
-            for sighting, reason in flattened.refused:
-                self.reject(sighting.file, sighting.line, sighting.offset, f"not a valid trace: {reason}")
-        tables |= {table: pa.Table.from_pylist(rows, TABLES[table].schema) for table, rows in self._rows.items()}
-        for table, arrow in tables.items():
-            self._batches[table].append(arrow)
-            self._part_bytes += arrow.get_total_buffer_size()
-        self._part_rows += len(self._sightings)
-        self._sightings, self._batch_bytes = [], 0
-        self._rows.clear()
+    def _close_batch(self, fewest_rows: int) -> None:
+        if self._parsed:
+            self._traces.add(self._parsed)
+        self._parsed, self._batch_bytes = [], 0
+        for table in [table for table, rows in self._rows.items() if len(rows) >= fewest_rows]:
+            batch = pa.Table.from_pylist(self._rows.pop(table), TABLES[table].schema)
+            self._batches[table].append(batch)
+            self._row_bytes += batch.get_total_buffer_size()

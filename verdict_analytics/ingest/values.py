@@ -11,6 +11,7 @@ from verdict_analytics.ingest.spelling import fastest_exact_encoder
 from verdict_analytics.times import EARLIEST, LATEST, parse_instant
 
 MAX_TOKENS = 10**10  # in one call: far beyond any context window, and safe to sum in 64 bits
+PROMPT_DIGEST_PREFIX = "sha256:"
 
 JsonObject = dict[str, Any]
 
@@ -22,7 +23,9 @@ class BadRecord(Exception):
 def read_float(text: str) -> float | int:
     """`100.0` is `100`, whichever tool last saved it. From 1e21 on Go writes an exponent, and so do we."""
     value = float(text)
-    if value.is_integer() and abs(value) < 1e21:
+    if value % 1 > 0:  # the usual case, tested first; infinity gives NaN here
+        return value
+    if abs(value) < 1e21:
         return round(Decimal(text))
     if math.isinf(value):
         raise ValueError("number out of range")
@@ -42,7 +45,7 @@ def content_id(*values: object) -> str:
 
 
 def prompt_digest(prompt: str) -> str:
-    return f"sha256:{hashlib.sha256(prompt.encode()).hexdigest()}"
+    return f"{PROMPT_DIGEST_PREFIX}{hashlib.sha256(prompt.encode()).hexdigest()}"
 
 
 def instant(value: Any, field: str) -> int:

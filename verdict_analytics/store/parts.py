@@ -50,7 +50,9 @@ def new_name() -> str:
 def write_part(root: Location, table: str, rows: pa.Table, name: str | None = None) -> Part:
     """Write a part under `root`, which is a transaction's `staging`."""
     spec = TABLES[table]
-    rows = rows.cast(spec.schema)
+    # Parquet stores a dictionary of text as it does any text, and sooner.
+    coded = {field.name: field for field in rows.schema if pa.types.is_dictionary(field.type)}
+    rows = rows.cast(pa.schema(coded.get(field.name, field) for field in spec.schema))
     if spec.sorted_by:
         rows = rows.sort_by(spec.sorted_by)
     rising = [field.name for field in spec.schema if field.type == TIME or field.name == "line"]

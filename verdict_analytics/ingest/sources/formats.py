@@ -9,7 +9,7 @@ from msgspec import Raw
 from verdict_analytics.ingest.files.split import Malformed
 from verdict_analytics.ingest.sources import nexus, spans, treeship, verdict_replies, verdict_traces
 from verdict_analytics.ingest.sources.record import Found, Record, Sighting, split_keys
-from verdict_analytics.ingest.traces import wire
+from verdict_analytics.ingest.traces.decoding import decode_trace
 from verdict_analytics.ingest.values import BadRecord, decode
 
 _FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -41,7 +41,7 @@ def parse(text: bytes) -> Parsed:
         if not text.startswith(b"{"):
             return bytes(_any_value(text))
         try:
-            return Sighting(wire.decode_exact(text))
+            return Sighting(decode_trace(text))
         except msgspec.ValidationError:
             return Record(text, split_keys(text), _read_inner)
     except _FAULTS as error:

@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec import Raw
+
 from verdict_analytics.ingest.sources.formats import MARKERS
 
 _QUOTE = rb"""(?:\\*+["']++|\\++(?:u0022|x22)|&quot;|&#34;|%22)"""
@@ -16,8 +18,8 @@ HINTS = re.compile(rb'\{\\|\{"\s*(?:[,}\]]|\Z)|eyJ|123,\s*34,|' + MARKERS.patter
 HINTS_IN_TEXT = re.compile(rb"\{|eyJ|" + MARKERS.pattern)
 
 
-def starts_a_trace(text: bytes) -> bool:
-    return bool(_MODEL_ID.search(text) and _ROOT.search(text))
+def starts_a_trace(text: bytes | Raw) -> bool:
+    return bool(_ROOT.search(text) and _MODEL_ID.search(text))
 
 
 def holds_part_of_a_trace(text: bytes) -> bool:

@@ -1,13 +1,13 @@
 """A bare Verdict trace."""
 
 from verdict_analytics.ingest.sources.record import Found, Record, Sighting
-from verdict_analytics.ingest.traces import wire
+from verdict_analytics.ingest.traces.decoding import convert_trace
 
 MARKERS: tuple[str, ...] = ("model_id", "root", "node_kind")
 
 
 def read(record: Record) -> Found | None:
-    return [Sighting(wire.convert(record.parsed()))] if _is_trace(record) else None
+    return [Sighting(convert_trace(record.text))] if _is_trace(record) else None
 
 
 def _is_trace(record: Record) -> bool:

@@ -1,10 +1,9 @@
-"""A trace as Verdict writes it, and the id that we derive from it.
+"""A trace as Verdict writes it.
 
 The fields' names, order and defaults are part of the stored format, because the id is a hash of their encoding.
 An annotation that gains a column later must stay in `extra` here.
 """
 
-import hashlib
 from typing import Annotated, Any
 
 import msgspec
@@ -76,7 +75,7 @@ class Trace(_Wire):
 
 decode_exact = msgspec.json.Decoder(Trace, float_hook=read_float).decode
 
-_FIELDS: dict[type, JsonObject] = {
+FIELDS: dict[type, JsonObject] = {
     kind: {each.encode_name: each.type for each in msgspec.structs.fields(kind) if each.name != "extra"}
     for kind in (Trace, WireNode, Annotations, Tokens)
 }
@@ -103,7 +102,7 @@ def convert(document: JsonObject) -> Trace:
 
 
 def _gather_unknown(document: JsonObject, kind: type) -> None:
-    if unknown := document.keys() - _FIELDS[kind].keys():
+    if unknown := document.keys() - FIELDS[kind].keys():
         document[EXTRA] = {key: document.pop(key) for key in unknown}
 
 
@@ -111,12 +110,12 @@ def _sort_annotations(notes: JsonObject) -> None:
     """Set aside what is unknown, and what has a known name but not its documented type."""
     _gather_unknown(notes, Annotations)
     if isinstance(tokens := notes.get("agent_tokens"), dict):
-        known = _FIELDS[Tokens]
+        known = FIELDS[Tokens]
         if odd := [key for key, value in tokens.items() if key not in known or not _fits(value, known[key])]:
             notes.setdefault(EXTRA, {})["agent_tokens"] = {key: tokens.pop(key) for key in odd}
     if not _fits(notes, Annotations):
         for key in notes.keys() - _COUNTED - {EXTRA}:
-            if not _fits(notes[key], _FIELDS[Annotations][key]):
+            if not _fits(notes[key], FIELDS[Annotations][key]):
                 notes.setdefault(EXTRA, {})[key] = notes.pop(key)
 
 
@@ -128,18 +127,10 @@ def _fits(value: object, kind: Any) -> bool:
     return True
 
 
-def has_unusable_values(notes: Annotations) -> bool:
-    """Whether a documented annotation, or a token count, had to be set aside."""
-    extra = notes.extra or {}
+def has_unusable_values(extra: JsonObject) -> bool:
+    """Whether a documented annotation, or a token count, is among the annotations that were set aside."""
+    if FIELDS[Annotations].keys().isdisjoint(extra):
+        return False
     tokens = extra.get("agent_tokens")
-    if isinstance(tokens, dict) and not tokens.keys() & _FIELDS[Tokens].keys():
-        extra = {key: value for key, value in extra.items() if key != "agent_tokens"}
-    return bool(extra.keys() & _FIELDS[Annotations].keys())
-
-
-def trace_id(encoded: bytes, times: bytes | memoryview) -> str:
-    """`encoded` is the trace with every `started_at` emptied. `times` are those instants, the trace's own first and
-    then its nodes' in pre-order, as little-endian 64-bit nanoseconds, so that their spelling does not matter."""
-    digest = hashlib.sha256(encoded)
-    digest.update(times)
-    return digest.hexdigest()[:32]
+    only_new_counts = isinstance(tokens, dict) and not tokens.keys() & FIELDS[Tokens].keys()
+    return not only_new_counts or len(extra.keys() & FIELDS[Annotations].keys()) > 1

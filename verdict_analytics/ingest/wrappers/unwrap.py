@@ -88,9 +88,9 @@ class Unwrapper:
             return self._members(record.keys, channel, place) or self._refuse(bytes(record.text), place)
         # A record of ours may also carry a trace under a key that its format does not have.
         has_trace = any(isinstance(item, Sighting) for item in found)
-        if "trace" in record.keys or not has_trace:
+        if "trace" in record.keys if has_trace else marks.starts_a_trace(record.text):
             others = {key: raw for key, raw in record.keys.items() if key != "trace" or not has_trace}
-            others = {key: raw for key, raw in others.items() if marks.starts_a_trace(bytes(raw))}
+            others = {key: raw for key, raw in others.items() if marks.starts_a_trace(raw)}
             was_refused = any(isinstance(item, BadRecord) for item in found)
             if others and not was_refused and self._members(others, channel, place):
                 found = [item for item in found if not (isinstance(item, Row) and item.table == "untraced")]
