@@ -23,10 +23,9 @@ with totals as (
       trace_started_at::date as day,
       date_trunc('week', day)::date as week,
       date_trunc('month', day)::date as month
-    from nodes
+    from _started_nodes  -- `nodes`, less those that a failure kept from starting
   )
   where node_kind = 'agentDecision'
-    and (duration_ns > 0 or coalesce(output, error, agent_error) is not null)  -- else it never started
   group by all
 )
 select

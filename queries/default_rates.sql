@@ -4,15 +4,16 @@
 -- These are not loan defaults. evaluations leaves out a fallback's re-run.
 -- defaulted: no rule matched, and the table's default was used.
 -- unmatched: no rule matched and there is no default, so the result was null or empty.
+-- empty: those of `unmatched` in which the table lists, counts or adds up its matches. They are answers, not gaps.
 -- lower_bound: the table is nested, cached or called from FEEL text, so some of its runs left no record.
 with patterns as (
   select
     /*by*/ /*end*/
     model_id,
     model_hash,
-    -- A table called from FEEL text annotates the root or a service, not its owner.
-    if(node_kind in ('evaluation', 'decisionService'), null, decision_id) as owner,
-    if(owner is null, null, decision_name) as owner_name,
+    node_kind,
+    decision_id,
+    decision_name,
     hit_policy,
     rule_count,
     matched_rules[1] as a_rule,
@@ -26,27 +27,14 @@ with patterns as (
   )
   group by all
 ),
-tables as (
-  select model_hash, decision_id, decision_name, hit_policy, rule_count, nested, called_from_feel, list(rule_id) as rule_ids
-  from rules
-  group by all
-),
+-- A table called from FEEL text annotates the root or a service, so `_table_owner` finds whose it is.
 placed as (
   select
-    p.* replace (p.hides_runs or coalesce(fit.hides_runs, false) as hides_runs),
-    coalesce(p.owner, if(fit.owners = 1, fit.decision_id, null), '(called from FEEL)') as decision_id,
-    coalesce(p.owner_name, if(fit.owners = 1, fit.decision_name, null)) as name
-  from patterns as p, lateral (
-    select
-      count(distinct t.decision_id) as owners, max(t.decision_id) as decision_id, max(t.decision_name) as decision_name,
-      bool_or(t.nested or t.called_from_feel) as hides_runs
-    from tables as t
-    where t.model_hash = p.model_hash
-      and coalesce(t.decision_id = p.owner, t.called_from_feel)
-      and coalesce(t.hit_policy = p.hit_policy, true)
-      and coalesce(t.rule_count = p.rule_count, true)
-      and coalesce(list_contains(t.rule_ids, p.a_rule), true)
-  ) as fit
+    p.* replace (p.hides_runs or fit.hides_runs as hides_runs, fit.owner as decision_id),
+    coalesce(if(fit.called_from_feel, null, p.decision_name), fit.owner_name) as name,
+    fit.collects
+  from patterns as p,
+    lateral _table_owner(p.model_hash, p.node_kind, p.decision_id, p.hit_policy, p.rule_count, p.a_rule) as fit
 ),
 totals as (
   select
@@ -59,15 +47,17 @@ totals as (
     -- An earlier nested table can leave `defaulted` behind, so it counts only where nothing matched.
     coalesce(sum(runs) filter (defaulted and no_match is not false), 0)::bigint as defaulted,
     coalesce(sum(runs) filter (no_match and not defaulted), 0)::bigint as unmatched,
+    coalesce(sum(runs) filter (no_match and not defaulted and collects), 0)::bigint as empty,
     bool_or(hides_runs) as lower_bound
   from placed
   group by all
 )
 select
-  * exclude (lower_bound),
+  * exclude (lower_bound, empty),
   defaulted / evaluations as default_rate,
   unmatched / evaluations as unmatched_rate,
-  lower_bound
+  lower_bound,
+  empty
 from totals
 where evaluations > 0
 order by /*by*/ /*end*/ model_id, model_hash, decision_id

@@ -16,9 +16,8 @@ select
   max(duration_ns) / 1e6 as max_ms
 from (
   select *, trace_started_at::date as day, date_trunc('week', day)::date as week, date_trunc('month', day)::date as month
-  from nodes
+  from _started_nodes  -- `nodes`, less those that a failure kept from starting
 )
 where depth > 0 and invoked_bkm is null and not is_rerun
-  and (duration_ns > 0 or output is not null or error is not null)  -- else it never started
 group by all
 order by all

@@ -13,10 +13,9 @@ with counted as (
     count(*) as runs
   from (
     select *, trace_started_at::date as day, date_trunc('week', day)::date as week, date_trunc('month', day)::date as month
-    from nodes
+    from _started_nodes  -- `nodes`, less those that a failure kept from starting
   )
   where depth > 0 and node_kind <> 'decisionService' and invoked_bkm is null and not is_rerun
-    and (duration_ns > 0 or output is not null or error is not null)  -- else it never started
   group by all
 ),
 shown as (

@@ -11,8 +11,8 @@ with patterns as (
     /*by*/ /*end*/
     model_id,
     model_hash,
-    -- A table called from FEEL text annotates the root or a service, not its owner.
-    if(node_kind in ('evaluation', 'decisionService'), null, decision_id) as owner,
+    node_kind,
+    decision_id,
     hit_policy,
     rule_count,
     matched_rules,
@@ -24,26 +24,11 @@ with patterns as (
   )
   group by all
 ),
-tables as (
-  select model_hash, decision_id, table_index, hit_policy, rule_count, called_from_feel, list(rule_id) as rule_ids
-  from rules
-  group by all
-),
--- Where one decision holds several tables that fit, the last overwrote the others.
+-- A table called from FEEL text annotates the root or a service, so `_table_owner` finds whose it is.
 placed as (
-  select
-    p.*,
-    coalesce(p.owner, if(fit.owners = 1, fit.decision_id, null), '(called from FEEL)') as decision_id,
-    if(fit.owners = 1, fit.table_index, null) as table_index
-  from patterns as p, lateral (
-    select count(distinct t.decision_id) as owners, max(t.decision_id) as decision_id, max(t.table_index) as table_index
-    from tables as t
-    where t.model_hash = p.model_hash
-      and coalesce(t.decision_id = p.owner, t.called_from_feel)
-      and coalesce(t.hit_policy = p.hit_policy, true)
-      and coalesce(t.rule_count = p.rule_count, true)
-      and list_has_all(t.rule_ids, coalesce(p.matched_rules, []))
-  ) as fit
+  select p.* replace (fit.owner as decision_id), fit.table_index
+  from patterns as p,
+    lateral _table_owner(p.model_hash, p.node_kind, p.decision_id, p.hit_policy, p.rule_count, p.matched_rules[1]) as fit
 ),
 versions as (
   select distinct /*by*/ /*end*/ model_hash

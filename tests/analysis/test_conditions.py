@@ -49,6 +49,30 @@ def test_a_users_own_cases_wins(archive, query):
     assert archive.sql(query).rows() == archive.sql("from cases", cases=pl.DataFrame({"n": [7]})).rows() == [(7,)]
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select c from cases as c",
+        "select to_json(cases) from cases",
+        "select columns('_id$') from cases",
+        "select column_name from (describe cases) order by column_name <> 'request' || '_id'",
+        "from cases",
+    ],
+)
+def test_a_query_sees_request_id_without_naming_it(archive, query):
+    assert "request_id" in archive.sql(query).head(1).write_json()
+
+
+def test_what_one_query_creates_is_gone_by_the_next(archive):
+    for _ in range(2):
+        assert (
+            archive.sql("""create table kept as select 1 as "it's; --"; select "it's; --" from kept, cases""").height
+            == 20
+        )
+    with pytest.raises(va.VerdictAnalyticsError, match="kept does not exist"):
+        archive.sql("from kept")
+
+
 def test_a_condition_narrows_every_table_and_adds_to_other_filters(archive):
     view = archive.where(condition="""routing = 'old' and "Applicant.age" % 2 = 0""")
     assert ages(view) == [26, 28, 30, 32, 34, 36]

@@ -117,3 +117,16 @@ def test_a_stale_default_and_a_rerun_are_no_gaps_and_summary_mode_is_said(tmp_pa
             ("(inputs not recorded)", 1, 1 / 3),
             ("x: 1", 1, 1 / 3),
         ]
+
+
+def test_an_empty_result_of_a_collecting_table_is_no_gap(tmp_path):
+    flags, band = table("C", ["> 5", '"high"']), table("U", ["> 5", '"high"'])
+    model = document(decision("flags", flags), decision("band", band) | {"id": "band", "name": "The Band"})
+    archive = evaluated(tmp_path, model, [{"x": 1}, {"x": 2}, {"x": 9}])
+    assert archive.default_rates().select("decision_id", "unmatched", "empty").rows() == [
+        ("band", 2, 0),
+        ("flags", 2, 2),
+    ]
+    assert archive.rule_gaps().select("decision_id", "conditions").rows() == [("band", "x: [1..2]")]
+    assert archive.rule_gaps("The Band").equals(archive.rule_gaps())
+    assert archive.rule_gaps("flags").is_empty()

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from verdict_analytics.costs.sql_files import view
-from verdict_analytics.store.session import STORE_TABLES, Session, words
+from verdict_analytics.records.cases.session import CaseSession
+from verdict_analytics.store.session import STORE_TABLES, words
 
 if TYPE_CHECKING:
     from verdict_analytics.costs.prices import PriceList
@@ -26,9 +27,10 @@ _COLUMNS = (
 _FROM_CALLS = re.compile(r"\bfrom llm_calls\b")
 
 
-class PricedSession(Session):
+class PricedSession(CaseSession):
     # Polars and the list prices are imported by the methods below, so that other queries do not wait for them.
     derived = {  # noqa: RUF012 - a ClassVar of Session
+        **CaseSession.derived,
         "llm_calls": lambda session: session.calls(_COLUMNS),
         "_all_llm_calls": lambda session: session.calls(_COLUMNS, selected=False),
         "_agent_nodes": lambda _: view("agent_nodes", nodes="nodes"),

@@ -47,12 +47,9 @@ def inputs_bound_to_agents(program: Program) -> Iterator[tuple[str, str, Path]]:
     for decision in program.model.decisions:
         agents = [logic for _, logic in walk(decision.logic) if isinstance(logic, el.AgentDecision)]
         for binding in agents[-1].bindings if agents else ():  # a later agent's bindings overwrite an earlier one's
-            tree, keys = program.parsed.expression(binding.feel), list[str]()
-            while isinstance(tree, syntax.Path):
-                keys.insert(0, tree.key)
-                tree = tree.base
-            if isinstance(tree, syntax.Name) and tree.name in inputs:
-                yield decision.id, binding.name, (tree.name, *keys)
+            tree = program.parsed.expression(binding.feel)
+            if tree and (path := syntax.dotted(tree)) and path[0] in inputs:
+                yield decision.id, binding.name, path
 
 
 def _put(request: dict[str, Any], path: Path, values: Values) -> None:

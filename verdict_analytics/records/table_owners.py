@@ -5,7 +5,7 @@ service, and its owner is the one decision or BKM of the model whose callable ta
 """
 
 UNKNOWN_OWNER = "(called from FEEL)"
-# Under these a table lists or counts its matches, so that having none is an answer and not a gap in the rules.
+# Under these a table lists, counts or adds up its matches, so that having none is an answer and not a gap in the rules.
 COLLECTING_POLICIES = "('C', 'R', 'O', 'C#', 'C+')"
 
 _ANNOTATED = "if(run_kind in ('evaluation', 'decisionService'), null, run_decision)"
@@ -22,13 +22,14 @@ from (select *, unnest(if(called_from_feel, [decision_id, null], [decision_id]))
 group by model_hash, annotated, policy, size, a_rule"""
 
 # `_table_owner(model_hash, node_kind, decision_id, hit_policy, rule_count, matched_rules[1])` is a table of one row,
-# for a lateral join: `owner`, `owner_name` (only where the node does not show it), `table_index` and `hides_runs`.
+# for a lateral join: `owner`, `called_from_feel`, `collects`, `owner_name`, `table_index` and `hides_runs`.
 # Where one decision holds several tables that fit, the last overwrote the annotations of the others.
 TABLE_OWNER = f"""
 create temp macro _table_owner(run_hash, run_kind, run_decision, run_policy, run_size, run_rule) as table
 select
   coalesce({_ANNOTATED}, max(k.decision_id) filter (k.is_certain), '{UNKNOWN_OWNER}') as owner,
   {_ANNOTATED} is null as called_from_feel,
+  run_policy in {COLLECTING_POLICIES} as collects,
   max(k.decision_name) filter (k.is_certain) as owner_name,
   max(k.table_index) filter (k.is_certain) as table_index,
   coalesce(bool_or(k.hides_runs), false) as hides_runs

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 FEW_IDS = 100  # up to this many are written into SQL, where DuckDB can skip rows by them
 _VIEWS = Path(__file__).with_name("views")
-_NOT_A_TABLE = re.compile(r"--.*|'[^']*'|\bas\s+(?!from\b)\w+")  # comments, strings and aliases
+# Comments, strings and aliases. A quoted name is matched only to be kept, because it can hold ' or --.
+_NOT_A_TABLE = re.compile(r"""("[^"]*")|--.*|/\*[\s\S]*?\*/|'[^']*'|\bas\s+(?!from\b)\w+""")
 _OF_TRACES = ("traces", "nodes", "table_runs", "trace_refs")
 _OF_MODELS = ("models", "decisions", "rules")
 _OF_TREESHIP = ("statements", "artifacts", "session_events")
@@ -45,6 +46,7 @@ class Session:
     def __init__(self, source: Source, manifest: Manifest, connect: Callable[[], database.Connection]) -> None:
         self.source, self.manifest, self.connect = source, manifest, connect
         self.resources = ExitStack()  # closed when the session ends
+        self.borrowed = database.Borrowed()
         self._defined: set[str] = set()
         self._used: set[Part] = set()
 
@@ -60,9 +62,9 @@ class Session:
     def of_manifest(cls, source: Source, manifest: Manifest) -> Iterator[Self]:
         """A session on a manifest whose parts the caller keeps on disk, as another open session does."""
 
-        @cache  # starting DuckDB takes 20 ms, and some readers need only the parts
+        @cache  # some readers need only the parts
         def connect() -> database.Connection:
-            return session.resources.enter_context(database.connect()).execute(f"set TimeZone = {literal(source.tz)}")
+            return session.resources.enter_context(session.borrowed).execute(f"set TimeZone = {literal(source.tz)}")
 
         session = cls(source, manifest, connect)
         with session.resources:
@@ -103,6 +105,10 @@ class Session:
         self.connection.register(name, frame)
         self._defined.add(name.lower())
 
+    def leave_undefined(self, table: str) -> None:
+        """Keep a table's name free for the user's own CREATE."""
+        self._defined.add(table)
+
     def parts(self, table: str, *, selected: bool = True) -> list[Part]:
         """A stored table's parts, checked against the manifest; by default, those that the selection may need."""
         parts = [p for p in self.manifest.parts if p.table == table and (not selected or self.selection.may_need(p))]
@@ -117,7 +123,7 @@ class Session:
     def scan(self, table: str, parts: list[Part]) -> str:
         if parts:
             return database.scan(self.source.root, parts)
-        self.register(f"_no_{table}", TABLES[table].schema.empty_table())
+        self.register(f"_no_{table}", pa.Table.from_batches([], TABLES[table].schema))
         return f"_no_{table}"
 
     def within(self, time: str, *, margin_ns: int = 0) -> str:
@@ -216,7 +222,7 @@ class Session:
 
 def words(sql: str) -> list[str]:
     """Everything in SQL text that could be a table's name."""
-    return list(dict.fromkeys(re.findall(r"\w+", _NOT_A_TABLE.sub(" ", sql.lower()))))
+    return list(dict.fromkeys(re.findall(r"\w+", _NOT_A_TABLE.sub(r" \1 ", sql.lower()))))
 
 
 def among(column: str, values: Collection[str]) -> str:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from verdict_analytics.analysis.catalogue import lookup
+from verdict_analytics.records.cases.session import CaseSession
 from verdict_analytics.records.caveats import warn_of_unknown_versions
-from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 
 _Row = dict[str, Any]
@@ -44,7 +44,7 @@ def rule_shares(before: Source, after: Source) -> Iterator[RuleShare]:
 
 
 def _counts(side: Source) -> tuple[list[_Row], list[_Row]]:
-    with Session.open(side) as session:
+    with CaseSession.open(side) as session:
         warn_of_unknown_versions(session, lists_rules=False)
         rules, tables = (session.frame(lookup(name).sql()).to_dicts() for name in ("rule_hits", "default_rates"))
     return rules, tables

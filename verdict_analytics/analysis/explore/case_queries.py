@@ -1,34 +1,25 @@
 """Running a user's SQL on `cases`, and saying what is wrong with it when it names a column that is not there."""
 
 import difflib
+import json
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import duckdb
 
-from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.records.cases.caveats import warn_of_named_columns
 from verdict_analytics.records.cases.columns import TRACE_COLUMNS
 from verdict_analytics.records.cases.session import CaseSession
 from verdict_analytics.records.decision_names import plain
-from verdict_analytics.store.database import identifier
+from verdict_analytics.store.database import identifier, literal
 
 T = TypeVar("T")
 
 _LISTED = 12
+_TABLE_NAMES = ("table_name", "alias")
 _TOKEN = re.compile(r"""'((?:[^']|'')*)'|"((?:[^"]|"")*)"|([^\W\d][\w.]*)""")
 _MISSING = re.compile(r'Referenced (?:column|table) "(.+?)" (?:was )?not found|(?:find key|a column named) "(.+?)"')
-
-
-class SqlSession(PricedSession, CaseSession):
-    """Every table that a user's SQL can name."""
-
-    derived = {**PricedSession.derived, **CaseSession.derived}  # noqa: RUF012 - a ClassVar of Session
-
-    def leave_undefined(self, table: str) -> None:
-        """Keep a table's name free for the user's own CREATE."""
-        self._defined.add(table)
 
 
 def on_cases(session: CaseSession, text: str, run: Callable[[], T], *, placed: bool = False, retry: bool = True) -> T:
@@ -42,14 +33,45 @@ def on_cases(session: CaseSession, text: str, run: Callable[[], T], *, placed: b
     except duckdb.BinderException:
         if not retry:
             raise
-        view = "_placed_cases" if placed else "cases"
-        sql = session.cases_sql(placed=placed, lenient=True)
-        session.connection.execute(f"create or replace temp view {view} as {sql}")
+        session.redefine("_placed_cases" if placed else "cases", session.cases_sql(placed=placed, lenient=True))
         result = run()
     named = {name.lower() for name in _names(text)}
     named |= {word for name in named for word in name.split(".")[:1]} | {name.partition(".")[2] for name in named}
     warn_of_named_columns({name: column for name, column in session.case_columns().items() if name.lower() in named})
     return result
+
+
+def leave_out_unused_joins(session: CaseSession, query: str, *, placed: bool = False) -> None:
+    """Before a session's only query: spare it the joins for `request_id` and the labels if it cannot see them.
+
+    DuckDB does not reliably drop an unused join, and these would take several times as long as the rest.
+    """
+    if any(name.replace('"', '""').lower() in query.lower() for name in ("request_id", *session.label_names)):
+        return
+    [(parsed,)] = session.connection.execute(f"select json_serialize_sql({literal(query)})").fetchall()
+    if not _may_read_unnamed_columns(parsed):
+        session.redefine("_placed_cases" if placed else "cases", session.cases_sql(placed=placed, joins=False))
+
+
+def _may_read_unnamed_columns(parsed: str) -> bool:
+    """By `*`, by position, by a natural join, or by a table's name, which stands for its whole row."""
+    nodes: list[dict[str, Any]] = []
+
+    def collect(node: dict[str, Any]) -> dict[str, Any]:
+        nodes.append(node)
+        return node
+
+    json.loads(parsed, object_hook=collect)
+    tables = {str(node.get(key)).lower() for node in nodes if node.get("type") == "BASE_TABLE" for key in _TABLE_NAMES}
+    return any(
+        node.get("error") is True
+        or node.get("class") in ("STAR", "POSITIONAL_REFERENCE")
+        or node.get("type") in ("SHOW_REF", "PIVOT")
+        or node.get("ref_type") == "NATURAL"
+        or node.get("column_name_alias")
+        or (node.get("class") == "COLUMN_REF" and str(node["column_names"][-1]).lower() in {*tables, "cases"})
+        for node in nodes
+    )
 
 
 def column_hint(session: CaseSession, text: str, error: str = "") -> str:

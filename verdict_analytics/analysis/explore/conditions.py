@@ -6,7 +6,8 @@ from pathlib import PurePath
 import duckdb
 import numpy as np
 
-from verdict_analytics.analysis.explore.case_queries import SqlSession, column_hint, on_cases
+from verdict_analytics.analysis.explore.case_queries import column_hint, leave_out_unused_joins, on_cases
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.records.cases.session import PART, ROW
 from verdict_analytics.store.manifest import Manifest
@@ -26,7 +27,7 @@ class SqlCondition:
         for manifest, bits in self._latest:
             if manifest == session.manifest:
                 return bits
-        with SqlSession.of_manifest(self.scope, session.manifest) as own:
+        with PricedSession.of_manifest(self.scope, session.manifest) as own:
             bits = self._evaluate(own)
         self._latest[:] = [(session.manifest, bits)]
         return bits
@@ -35,10 +36,11 @@ class SqlCondition:
         """A worker gets the matches with its selection, and so has no use for the manifest."""
         return SqlCondition, (self.text, self.scope)
 
-    def _evaluate(self, session: SqlSession) -> RowBits:
+    def _evaluate(self, session: PricedSession) -> RowBits:
         sql = f"select {PART}, list({ROW}) from _placed_cases as cases where (\n{self.text}\n) group by all"
         try:
             self._require_one_condition(session, sql)
+            leave_out_unused_joins(session, sql, placed=True)
             found = on_cases(session, self.text, lambda: session.arrow(sql), placed=True)
         except duckdb.Error as error:
             cause = str(error).partition("\n")[0].partition("Error: ")[2].removesuffix(" in FROM clause!").rstrip(".!")
@@ -51,7 +53,7 @@ class SqlCondition:
             bits[name] = np.packbits(chosen)
         return bits
 
-    def _require_one_condition(self, session: SqlSession, sql: str) -> None:
+    def _require_one_condition(self, session: PricedSession, sql: str) -> None:
         # Parsing it without the brackets too refuses text that closes them and goes on with a query of its own.
         for query in (f"select 1 where {self.text}", sql):
             if len(session.connection.extract_statements(query)) != 1:
@@ -64,7 +66,7 @@ class SqlCondition:
             # Such as 'routing' <> 'decline', which compares two texts and so holds for every trace.
             raise self._refusal(session, "it names no column")
 
-    def _refusal(self, session: SqlSession, cause: str) -> VerdictAnalyticsError:
+    def _refusal(self, session: PricedSession, cause: str) -> VerdictAnalyticsError:
         hint = column_hint(session, self.text, cause)
         return VerdictAnalyticsError(f"The condition `{self.text}` cannot be used: {cause}. {hint}")
 

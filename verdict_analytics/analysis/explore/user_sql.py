@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import duckdb
 import polars as pl
 
-from verdict_analytics.analysis.explore.case_queries import SqlSession, column_hint, on_cases
-from verdict_analytics.costs.session import PUBLIC_TABLES
+from verdict_analytics.analysis.explore.case_queries import column_hint, leave_out_unused_joins, on_cases
+from verdict_analytics.costs.session import PUBLIC_TABLES, PricedSession
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.records import caveats
 from verdict_analytics.store.session import words
@@ -22,7 +22,7 @@ _NAMES_OWN_CASES = re.compile(r'(\bwith|\brecursive|,)\s*"?cases"?\s*(\([^()]*\)
 
 
 def run(source: Source, query: str, frames: Mapping[str, object]) -> pl.DataFrame:
-    with SqlSession.open(source) as session:
+    with PricedSession.open(source) as session:
         for name, frame in frames.items():
             _register(session, name, frame)
         # `cases` is newer than programs that give a frame or a table of their own that name, so theirs wins.
@@ -42,7 +42,7 @@ def run(source: Source, query: str, frames: Mapping[str, object]) -> pl.DataFram
         return result
 
 
-def _register(session: SqlSession, name: str, frame: object) -> None:
+def _register(session: PricedSession, name: str, frame: object) -> None:
     if name.lower() in set(_TABLES) - {"cases"} or name.startswith("_"):
         raise VerdictAnalyticsError(f"The name {name!r} is taken by the archive. Give your frame another.")
     try:
@@ -53,7 +53,7 @@ def _register(session: SqlSession, name: str, frame: object) -> None:
         ) from None
 
 
-def _last_result(session: SqlSession, query: str, reads_cases: bool) -> pl.DataFrame:
+def _last_result(session: PricedSession, query: str, reads_cases: bool) -> pl.DataFrame:
     statements = session.connection.extract_statements(query)
     if not statements or statements[-1].type == duckdb.StatementType.CREATE:
         raise VerdictAnalyticsError('The SQL must end in a query, such as "select * from traces" or "show tables".')
@@ -63,7 +63,10 @@ def _last_result(session: SqlSession, query: str, reads_cases: bool) -> pl.DataF
                 "Only queries run here, and CREATE for your own temporary tables. To save an answer, write the frame "
                 "that it returns, or use --format csv."
             )
+    session.borrowed.reusable = all(statement.type.name == "SELECT" for statement in statements)
     named = set(words(query))
+    if reads_cases and not named & _ABOUT_TABLES:
+        leave_out_unused_joins(session, query)
     # A name in quotes, or in a string, escapes the search for names.
     quoted = [name for name in _TABLES if f"'{name}'" in query.lower()]
     session.define([*(_TABLES if named & _ABOUT_TABLES else quoted), *named])

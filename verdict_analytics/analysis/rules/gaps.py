@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from verdict_analytics.analysis.ranked_values import Integers, Scale
-from verdict_analytics.errors import unknown
+from verdict_analytics.records.cases.session import CaseSession
 from verdict_analytics.records.caveats import warn_of_gaps, warn_of_unknown_versions
-from verdict_analytics.store.session import Session
+from verdict_analytics.records.decision_names import resolve_decision
 from verdict_analytics.store.source import Source
 
 MAX_REGIONS = 20  # for one table
@@ -22,22 +22,28 @@ _SCHEMA |= {"evaluations": pl.Int64, "share": pl.Float64, "matched_inside": pl.I
 _SCHEMA |= {"first_seen": _TIME, "last_seen": _TIME, "example_trace_id": pl.String}
 
 _RUNS = """
-with callable as (
-  select model_hash, hit_policy, rule_count, min(decision_id) as owner from rules where called_from_feel
-  group by all having count(distinct decision_id) = 1
+with tables as (
+  select *, matched_rules[1] as a_rule from nodes where hit_policy is not null and not is_rerun
+), owners as (
+  select t.*, fit.owner, fit.collects, coalesce(fit.owner_name, if(fit.called_from_feel, null, t.decision_name)) as name
+  from (select distinct model_hash, node_kind, decision_id, decision_name, hit_policy, rule_count,
+    matched_rules[1] as a_rule from table_runs) as t,
+    lateral _table_owner(t.model_hash, t.node_kind, t.decision_id, t.hit_policy, t.rule_count, t.a_rule) as fit
+  where t.hit_policy is not null
 ), runs as (
   select
-    model_id, model_hash, trace_id, trace_started_at, input_values,
-    -- A table called from FEEL text annotates the root or a service, not its owner.
-    if(node_kind in ('evaluation', 'decisionService'), coalesce(owner, '(called from FEEL)'), decision_id) as table_id,
+    t.model_id, t.model_hash, trace_id, trace_started_at, input_values, owner as table_id, name,
+    -- An empty result of a collecting table is an answer.
     -- An earlier nested table can leave `defaulted` behind, so it counts only where nothing matched.
     case when len(matched_rules) > 0 then 'matched' when defaulted then 'defaulted'
-      when len(matched_rules) = 0 then 'unmatched' end as result
-  from nodes left join callable using (model_hash, hit_policy, rule_count)
-  where hit_policy is not null and not is_rerun
+      when len(matched_rules) = 0 then if(collects, 'matched', 'unmatched') end as result
+  from tables as t join owners as o
+    on t.decision_id = o.decision_id and t.node_kind = o.node_kind and t.hit_policy = o.hit_policy
+    and t.model_hash is not distinct from o.model_hash and t.decision_name is not distinct from o.decision_name
+    and t.rule_count is not distinct from o.rule_count and t.a_rule is not distinct from o.a_rule
 )
 """
-_WITH_GAPS = f"{_RUNS} select table_id, bool_or(result <> 'matched') from runs group by all"
+_TABLES = f"{_RUNS} select table_id, max(name), bool_or(result <> 'matched') from runs group by all"
 _POINTS = f"""{_RUNS}
 select
   * exclude (input_values), json_keys(input_values) as keys, json_extract(input_values, '$.*')::varchar[] as cells
@@ -52,11 +58,12 @@ from (
 
 
 def rule_gaps(source: Source, decision_id: str | None, detail: bool) -> pl.DataFrame:
-    with Session.open(source) as session:
-        gaps = dict(session.rows(_WITH_GAPS))
-        if decision_id is not None and decision_id not in gaps:
-            raise unknown("decision id (of a table that ran)", decision_id, gaps)
-        chosen = [table for table, has_gaps in gaps.items() if has_gaps and decision_id in (None, table)]
+    with CaseSession.open(source) as session:
+        tables = session.rows(_TABLES)
+        if decision_id is not None:
+            names = {table: name for table, name, _ in tables}
+            decision_id = resolve_decision(decision_id, names, "decision id (of a table that ran)").decision_id
+        chosen = [table for table, _, has_gaps in tables if has_gaps and decision_id in (None, table)]
         warn_of_gaps(session)
         warn_of_unknown_versions(session, lists_rules=False)
         if not chosen:

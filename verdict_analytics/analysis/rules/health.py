@@ -5,29 +5,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
+import numpy as np
 import polars as pl
 
 from verdict_analytics.analysis.catalogue import answer_in
+from verdict_analytics.analysis.rules.recorded_column import RecordedColumn
 from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.engine.program import Program
 from verdict_analytics.engine.tables import ranking
 from verdict_analytics.feel import interpreter, syntax
 from verdict_analytics.feel.builtins import builtins_of
-from verdict_analytics.feel.convert import from_python
 from verdict_analytics.feel.dialects import VERDICT
 from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.operators import equal
 from verdict_analytics.feel.runtime import Runtime
-from verdict_analytics.feel.values import Value
 from verdict_analytics.model.elements import DecisionTable, Rule
 from verdict_analytics.model.walk import OwnedTable, tables
+from verdict_analytics.records.case_table.values import Integers
 from verdict_analytics.records.json_paths import pointer
 from verdict_analytics.records.stored_models import programs
 from verdict_analytics.store.source import Source
 
 _STATUSES = ("dead", "shadowed", "never_wins", "unknown", "ok")
-_TRIED = 2000  # values of one column, in the search for inputs that a rule under FIRST would have matched
 _CONSTANT_FUNCTIONS = frozenset(builtins_of(VERDICT)) - {"now", "today"}
 _OWN = {"status": pl.String, "wins": pl.Int64, "beaten_by": pl.String, "note": pl.String}
 _COLUMNS = ("model_id", "model_hash", "decision_id", "rule_id", "position", "status", "hits", "wins", "evaluations")
@@ -35,12 +34,16 @@ _TEXTS = ("beaten_by", "conditions", "outputs", "annotation", "note")
 
 # Under the other policies every match counts towards the result.
 _CONTESTS = """
-select model_hash, if(node_kind in ('evaluation', 'decisionService'), null, decision_id), hit_policy, matched_rules,
-  count(*)
-from nodes
-where not is_rerun and len(matched_rules) > 1
-  and (hit_policy in ('U', 'P', 'C<', 'C>') or hit_policy = 'A' and contains(error, 'VERDICT_EVAL_003'))
-group by all order by all
+select c.model_hash, fit.owner, fit.table_index, c.hit_policy, c.matched_rules, c.runs
+from (
+  select model_hash, node_kind, decision_id, hit_policy, rule_count, matched_rules, count(*) as runs
+  from nodes
+  where not is_rerun and len(matched_rules) > 1
+    and (hit_policy in ('U', 'P', 'C<', 'C>') or hit_policy = 'A' and contains(error, 'VERDICT_EVAL_003'))
+  group by all
+) as c,
+  lateral _table_owner(c.model_hash, c.node_kind, c.decision_id, c.hit_policy, c.rule_count, c.matched_rules[1]) as fit
+order by all
 """
 _FIRST_MATCHES = """
 select input_values, matched_rules[1] as winner, count(*) as runs from nodes
@@ -100,20 +103,17 @@ def _most(counts: Counter[str]) -> str | None:
 
 def _records(session: PricedSession, models: dict[str | None, tuple[Program, list[OwnedTable]]]) -> dict[_Key, _Record]:
     records: dict[_Key, _Record] = defaultdict(_Record)
-    for version, owner, policy, matched, runs in session.rows(_CONTESTS):
-        program, every = models.get(version, (None, []))
-        fitting = [
-            each
-            for each in every
-            if owner in (None, each.owner.id)
-            and each.table.hit_policy == policy
-            and {rule.id for rule in each.table.rules}.issuperset(matched)
-        ]
-        owners = {each.owner.id for each in fitting}
-        decision_id = owner or (owners.pop() if len(owners) == 1 else "(called from FEEL)")
+    rules_by_id: dict[tuple[str, int], dict[str, Rule]] = {}
+    for version, decision_id, table_index, policy, matched, runs in session.rows(_CONTESTS):
         winners: list[str] | None = [] if policy in ("U", "A") else None
-        if winners is None and program and fitting:
-            winners = _winners(program, fitting[-1].table, matched)
+        if winners is None and version in models and table_index is not None:
+            program, every = models[version]
+            table = every[table_index - 1].table
+            if (version, table_index) not in rules_by_id:
+                rules_by_id[version, table_index] = {rule.id: rule for rule in table.rules}
+            rules = rules_by_id[version, table_index]
+            if all(rule_id in rules for rule_id in matched):
+                winners = _winners(program, table, sorted((rules[each] for each in matched), key=lambda r: r.position))
         for rule_id in matched:
             record = records[version, decision_id, rule_id]
             if winners is None:
@@ -124,9 +124,9 @@ def _records(session: PricedSession, models: dict[str | None, tuple[Program, lis
     return records
 
 
-def _winners(program: Program, table: DecisionTable, matched: list[str]) -> list[str] | None:
+def _winners(program: Program, table: DecisionTable, rules: list[Rule]) -> list[str] | None:
     """As the evaluator chooses. None where that depends on the request."""
-    rules, parsed = [rule for rule in table.rules if rule.id in matched], program.parsed
+    parsed = program.parsed
     ranked_by = ranking(parsed, table) if table.hit_policy == "P" else (0, ())
     if ranked_by is None:
         return [rules[0].id]
@@ -167,27 +167,28 @@ def _shadowed(
         )
         sql = f"select winner, runs {columns} from ({_FIRST_MATCHES})"
         seen = session.frame(sql, {"hash": version, "owner": owner} | pointers)
+        inputs = _RecordedInputs(seen, {rule.id: rule.position for rule in table.rules})
         for rule in silent:
-            earlier = [other.id for other in table.rules[: rule.position - 1]]
-            fits = _fitting(program, rule, seen.filter(pl.col("winner").is_in(earlier)))
-            if not fits.is_empty():
-                yield (version, owner, rule.id), Counter(dict(fits.group_by("winner").agg(pl.sum("runs")).rows()))
+            if winners := inputs.winners_where_it_fits(program, rule):
+                yield (version, owner, rule.id), winners
 
 
-def _fitting(program: Program, rule: Rule, seen: pl.DataFrame) -> pl.DataFrame:
-    cells = {f"p{n}": program.parsed.cell(text) for n, text in enumerate(rule.when)}
-    if not all(map(_is_constant, cells.values())):
-        return seen.clear()
-    for name in sorted((name for name in cells if cells[name].alternatives), key=lambda name: seen[name].n_unique()):
-        texts = seen[name].unique().to_frame().sort(pl.col(name).cast(pl.Float64, strict=False), name)[name]
-        spread = pl.concat([texts.gather_every(len(texts) // _TRIED + 1), texts.tail(1)])
-        seen = seen.filter(pl.col(name).is_in([text for text in spread if _accepts(cells[name], text)]))
-    return seen
+class _RecordedInputs:
+    """The distinct inputs of one FIRST table, with the rule that won each."""
 
+    def __init__(self, seen: pl.DataFrame, positions: dict[str, int]) -> None:
+        self._winners, self._runs = seen["winner"].to_list(), seen["runs"].to_list()
+        self._positions = np.array([positions.get(winner, len(positions) + 1) for winner in self._winners])
+        self._columns = [RecordedColumn(column) for column in seen.drop("winner", "runs")]
 
-def _accepts(cell: syntax.Cell, text: str) -> bool:
-    try:
-        value: Value = from_python(msgspec.json.decode(text))
-        return interpreter.matches(cell, value, {}, Runtime())
-    except FeelError:
-        return False
+    def winners_where_it_fits(self, program: Program, rule: Rule) -> Counter[str]:
+        cells = [program.parsed.cell(text) for text in rule.when]
+        found: Counter[str] = Counter()
+        if all(map(_is_constant, cells)):
+            rows: Integers = np.flatnonzero(self._positions < rule.position)
+            tests = [(column, cell) for column, cell in zip(self._columns, cells, strict=False) if cell.alternatives]
+            for column, cell in sorted(tests, key=lambda test: test[0].size):
+                rows = column.accepted(cell, rows)
+            for row in rows.tolist():
+                found[self._winners[row]] += self._runs[row]
+        return found

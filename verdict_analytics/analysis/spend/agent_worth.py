@@ -32,9 +32,9 @@ with agents as (
     on a.model_id = f.model_id and a.model_hash is not distinct from f.model_hash and a.decision_id = f.decision_id
   where a.node_kind = 'agentDecision' and not a.is_rerun
 ), rules_said as (
-  select trace_id, parent_id, decision_id as fallback_id, coalesce(output, 'null') as fallback_answer from nodes
+  select trace_id, parent_id, decision_id as fallback_id, coalesce(output, 'null') as fallback_answer
+  from _started_nodes
   where decision_id in (select fallback_id from _fallbacks) and not is_rerun and error is null
-    and (output is not null or duration_ns > 0 or matched_rules is not null)
 )
 select a.model_id, a.decision_id, fallback_id, c.model, agent_answer, fallback_answer, count(*) as answers,
   fsum(c.cost_usd) as cost_usd, count(*) - count(c.cost_usd) as unpriced_calls

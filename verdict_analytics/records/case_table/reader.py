@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from verdict_analytics.records.case_table.derive import CASES
 from verdict_analytics.records.case_table.files import CaseFile, decoded_layout
 from verdict_analytics.records.case_table.kinds import Kind, Kinds
 from verdict_analytics.records.case_table.layout import (
@@ -29,7 +30,7 @@ from verdict_analytics.records.case_table.values import (
     only_used,
     plain,
 )
-from verdict_analytics.store.locations import Location
+from verdict_analytics.store.locations import Location, local_paths
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.parts import families, read_part
 from verdict_analytics.store.session import Session
@@ -256,9 +257,9 @@ def selected_pieces(session: Session) -> list[Piece]:
 
 def _pieces(root: Location, parts: Sequence[Sequence[Part]], selection: Selection) -> Iterator[Piece]:
     times = np.array(selection.trace_times, np.int64)
-    for family in parts:
-        if not selection.may_need(family[0]):
-            continue
+    needed = [family for family in parts if selection.may_need(family[0])]
+    local_paths(root, filter(None, map(CASES.stored_in, needed)))  # from a bucket, they are fetched side by side
+    for family in needed:
         file = CaseFile(root, family)
         selected = _selected_rows(file, selection, times)
         for number, section in enumerate(file.sections):

@@ -20,7 +20,7 @@ from verdict_analytics.records.node_status import STARTED_NODES
 from verdict_analytics.records.table_owners import TABLE_KEYS, TABLE_OWNER
 from verdict_analytics.store import database
 from verdict_analytics.store.database import identifier, literal
-from verdict_analytics.store.session import Session
+from verdict_analytics.store.session import Session, words
 from verdict_analytics.store.source import Selection
 
 # Each trace's part and its row there. They are columns of `_placed_cases`, which is otherwise the same as `cases`.
@@ -107,11 +107,12 @@ class CaseSession(Session):
                 columns.setdefault(key, SharedColumn(name, {}, flat)).of_model[model] = column
         return dict(sorted(columns.items(), key=lambda item: next(iter(item[1].of_model.values())).kind))
 
-    def cases_sql(self, *, flat: bool = False, placed: bool = False, lenient: bool = False) -> str:
+    def cases_sql(self, *, flat: bool = False, placed: bool = False, lenient: bool = False, joins: bool = True) -> str:
         """The query behind `cases`.
 
         With `lenient` it has further columns that a query may name although `select *` should not show them: each
         field of a result, as in "offer.status", and, as nulls, those that only traces outside the selection have.
+        Without `joins` it lacks `request_id` and the labels, and takes a fraction of the time.
         """
         columns = self.case_columns(flat=flat)
         if lenient:
@@ -121,13 +122,20 @@ class CaseSession(Session):
         types |= {PART: "VARCHAR", ROW: "BIGINT"} if placed else {}
         nothing = f"select {', '.join(f'null::{each} as {identifier(name)}' for name, each in types.items())} limit 0"
         listed = ", ".join(map(identifier, [*TRACE_COLUMNS, *columns, *([PART, ROW] if placed else [])]))
-        # DuckDB leaves the join out when a query does not read `request_id`.
+        rows = f"from ({' union all '.join(branches) or nothing}) where {self.selects('started_at')}"
+        if not joins:
+            return rows
         return self.with_labels(f"""
-            select {listed} from (from ({" union all ".join(branches) or nothing}) where {self.selects("started_at")})
+            select {listed} from ({rows})
             left join (
               select trace_id, min(request_id) as request_id from {self.scan("trace_refs", self.parts("trace_refs"))}
               where request_id is not null group by trace_id
             ) using (trace_id)""")
+
+    def redefine(self, table: str, sql: str) -> None:
+        self._defined.add(table)
+        self.define(words(sql))
+        self.connection.execute(f"create or replace temp view {table} as {sql}")
 
     def _branches(self, model: ModelCases, columns: dict[str, SharedColumn], placed: bool) -> Iterable[str]:
         """A SELECT for each set of parts that one list of expressions can read."""
