@@ -32,22 +32,18 @@ import pyarrow.parquet as pq
 
 import verdict_analytics as va
 from benchmarks import minio
+from verdict_analytics.store import merging
 from verdict_analytics.store.backends import client
 from verdict_analytics.store.locations import locate, read_manifest
-from verdict_analytics.store.parts import require_sound
+from verdict_analytics.store.parts import read_parts, require_sound
 
 _KILLS_PER_ARCHIVE = 50
 _COMMANDS = ("ingest", "labels", "ingest", "forget", "ingest", "compact")
 # Imported once here rather than in each forked process. This process never runs them, which keeps it safe to fork.
 _PRELOADED = (
     "obstore", "pandas", "pyarrow.acero", "pyarrow.dataset", "verdict_analytics.ingest.run",
-    "verdict_analytics.erasure.forget", "verdict_analytics.analysis.explore.user_sql",
+    "verdict_analytics.erasure.forget", "rich.console",
 )  # fmt: skip
-_OBSERVED = """
-select customer, {label}, (select count(*) from nodes n where n.trace_id = c.trace_id),
-  (select count(distinct (file, line)) = count(*) and count(*) > 0 from trace_refs r where r.trace_id = c.trace_id)
-from cases c order by customer
-"""
 
 
 @dataclass(frozen=True)
@@ -57,8 +53,10 @@ class Expected:
     labels: dict[str, int | None] = field(default_factory=dict)
     forgotten: frozenset[str] = frozenset()
 
-    def rows(self) -> list[tuple[object, ...]]:
-        return [(customer, label, 2, True) for customer, label in sorted(self.labels.items())]
+    def rows(self) -> dict[str, list[object]]:
+        customers: list[object] = [*sorted(self.labels)]
+        labels: list[object] = [(c, str(label)) for c, label in sorted(self.labels.items()) if label is not None]
+        return {"traces": customers, "cases": [len(customers)], "placed": customers, "labels": labels}
 
 
 def soak(root: str, folder: Path, kills: int, rng: random.Random, steps: dict[str, int]) -> Counter[str]:
@@ -69,19 +67,21 @@ def soak(root: str, folder: Path, kills: int, rng: random.Random, steps: dict[st
         turn += 1
         command, after = _plan(name, archive, expected, folder / f"{turn}", rng)
         # The first ingest is spared, or there would be no archive to look at; tests/store kills that one at each step.
-        step = rng.randrange(steps[name]) if name in steps and turn > 1 else None
+        # So is one command in five, so that the archive grows.
+        is_spared = turn == 1 or name not in steps or rng.random() < 0.2
+        step = None if is_spared else rng.randrange(steps[name])
         taken = _forked(partial(_run, command, step))
         observed = _forked(partial(_observe, archive))
         if observed != after.rows() and (taken is not None or observed != expected.rows()):
             sys.exit(f"FAILED: {name} at step {step} of turn {turn} left {observed}, not {after.rows()}")
         if taken is None:
-            changed = "no answer at stake" if after.rows() == expected.rows() else None
-            outcomes[f"{name}, {changed or ('committed' if observed == after.rows() else 'not committed')}"] += 1
-        steps[name] = taken or steps[name] + 1
+            moment = "after" if observed == after.rows() else "before"
+            outcomes["compact" if after == expected else f"{name}, {moment} its commit"] += 1
+        steps[name] = steps[name] + 1 if taken is None else max(taken, 1)
         expected = after if observed == after.rows() else expected
     _forked(archive.compact)
-    if _forked(partial(_observe, archive)) != expected.rows():
-        sys.exit("FAILED: the last compact changed an answer")
+    if _forked(partial(_answers, archive)) != expected.labels:
+        sys.exit("FAILED: `cases` is wrong after the last compact")
     if kept := _forked(partial(_still_stored, root, expected.forgotten)):
         sys.exit(f"FAILED: {kept} were forgotten, but are still stored")
     return outcomes
@@ -143,12 +143,30 @@ def _run(command: Callable[[], object], fatal_step: int | None) -> int:
     return taken
 
 
-def _observe(archive: va.Archive) -> list[tuple[object, ...]]:
+def _observe(archive: va.Archive) -> dict[str, list[object]]:
+    """Read straight from the parts, which takes a tenth of the time of a query."""
     root = locate(archive.path)
     parts = read_manifest(root).parts
     require_sound(root, parts, thorough=True)  # in the bucket itself, since a cached copy would hide a lost part
-    has_labels = any(part.table.startswith("label") for part in parts) and "label" in archive.cases().columns
-    return archive.sql(_OBSERVED.format(label="label" if has_labels else "null")).rows()
+
+    def rows(table: str, *columns: str) -> list[tuple[Any, ...]]:
+        found = read_parts(root, table, [part for part in parts if part.table == table], list(columns))
+        return [tuple(row.values()) for row in found.to_pylist()]
+
+    nodes, refs = rows("nodes", "trace_id", "inputs"), rows("trace_refs", "trace_id", "file", "line")
+    customer = {trace_id: json.loads(inputs)["customer"] for trace_id, inputs in nodes if inputs}
+    assert len(nodes) == 2 * len(customer), "nodes are lost or doubled"
+    assert len(refs) == len(set(refs)), "places are doubled"
+    return {
+        "traces": sorted(customer[trace_id] for (trace_id,) in rows("traces", "trace_id")),
+        "cases": [sum(part.rows for part in parts if part.table == "cases")],
+        "placed": sorted({customer[trace_id] for trace_id, _, _ in refs}),
+        "labels": sorted(rows("label_values", "case_key", "value")),
+    }
+
+
+def _answers(archive: va.Archive) -> dict[str, int | None]:
+    return {case["customer"]: case.get("label") for case in archive.cases().to_dicts()}
 
 
 def _still_stored(root: str, customers: frozenset[str]) -> list[str]:
@@ -191,6 +209,7 @@ def main() -> None:
     sys.dont_write_bytecode = True
     warnings.simplefilter("ignore", va.VerdictAnalyticsWarning)
     logging.basicConfig(level=logging.INFO, handlers=[logging.NullHandler()])
+    merging._CROWDED = 4  # so that ingests are also killed while they merge
     for module in _PRELOADED:
         import_module(module)
     with ExitStack() as stack:
