@@ -50,6 +50,7 @@ def measure(archive_path: str | os.PathLike[str]) -> dict[str, float]:
     if len(filters["outcome"].options) > 1:
         timed("filter_outcome", partial(setattr, filters["outcome"], "index", 1))
         filters["outcome"].index = 0
+    click("clear", "traces", "clear")
     if columns := explorer._totals.timeline[1]:
         timed("filter_date", partial(setattr, filters["first"], "value", columns[len(columns) // 2].start))
         filters["first"].value = None

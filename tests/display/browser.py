@@ -18,6 +18,22 @@ _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
 }
+# A function of a document. It gives the text of each table cell that is cut off, or has a word broken over two lines.
+CLIPPED_CELLS = """page => [...page.querySelectorAll(".va :is(td, th)")].filter(cell => {
+  const box = cell.getBoundingClientRect();
+  if (!cell.checkVisibility() || !box.width) return false;
+  const frame = cell.closest(".scroll, .va").getBoundingClientRect();
+  if (cell.scrollWidth > cell.clientWidth + 1) return true;
+  if (box.right > Math.min(frame.right, page.defaultView.innerWidth) + 1) return true;
+  const texts = page.createTreeWalker(cell, NodeFilter.SHOW_TEXT), range = page.createRange();
+  while (texts.nextNode()) for (const word of texts.currentNode.data.matchAll(/\\w+/g)) {
+    range.setStart(texts.currentNode, word.index);
+    range.setEnd(texts.currentNode, word.index + word[0].length);
+    const lines = [...range.getClientRects()].filter(line => line.width).map(line => Math.round(line.top));
+    if (new Set(lines).size > 1) return true;
+  }
+  return false;
+}).map(cell => cell.textContent)"""
 
 
 @contextmanager
@@ -36,7 +52,7 @@ def chromium():
 @contextmanager
 def offline_page(browser, **options):
     """A page that cannot leave this machine. It lists what it `refused`, and its console's `errors`."""
-    context = browser.new_context(**{"viewport": {"width": 1400, "height": 1200}, **options})
+    context = browser.new_context(**{"viewport": {"width": 1366, "height": 768}, **options})
     page = context.new_page()
     page.set_default_timeout(PATIENCE_MS)
     page.refused, page.errors = [], []
@@ -71,6 +87,7 @@ def jupyterlab(folder, *, dark=False):
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
     command += ["--LabApp.extension_manager=readonly", "--LabApp.expose_app_in_browser=True"]
     command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    command += ["--ServerApp.terminals_enabled=False"]
     command += ["--ServerApp.jpserver_extensions=jupyter_lsp=False"]
     log = folder / ".lab.log"
     with log.open("wb") as output:
@@ -97,5 +114,5 @@ def run_notebook(page, address):
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.connectionStatus === 'connected'"
         " && jupyterapp.shell.currentWidget.sessionContext.kernelDisplayStatus === 'idle'"
     )
-    page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
+    page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.expandLeft())")
     page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")

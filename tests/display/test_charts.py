@@ -1,4 +1,5 @@
 import json
+import re
 
 import altair as alt
 import pytest
@@ -29,6 +30,12 @@ def test_a_table_has_a_row_for_every_rule_and_for_its_default(shop):
         '3 0 0% > 100 "freight" dead: never matched Pallets only',
         '3 27.3% Table default used "ask"',
     ]
+
+
+def test_a_rule_that_only_other_traces_hit_is_not_called_dead(shop):
+    heavy = shop.where(since="2026-03-09")
+    assert '<= 2 "post" No hit in this selection 2' in words(heavy.show_rules())
+    assert words(heavy.chart("rule_hits")).count("dead: never matched") == 1
 
 
 def test_without_its_model_a_table_lists_what_fired_and_says_so(tmp_path):
@@ -74,6 +81,22 @@ def test_cost_shows_integer_sums_and_keeps_unpriced_calls_apart(tmp_path):
     assert tips(chart) == ["$0.0090 · 2 calls; 2,000 tokens in, 200 out", "unpriced · 1 call; 1,000 tokens in, 100 out"]
     assert of_class(parsed(chart), "note") == ["1 call with no price or token count: not in the cost."]
     assert tips(archive.chart("cost", by="day")) == ["day of 2026-03-05, claude-sonnet-4-5: $0.0090, 2 calls"]
+
+
+def test_an_llm_keeps_its_colour_and_a_month_is_labelled_under_its_bar(tmp_path):
+    april = 30 * 86400
+    archive = archive_of(tmp_path, statement(), statement(when=1), statement("claude-opus-4-1", when=april))
+
+    def colour_of_opus(chart):
+        return parsed(chart).xpath("//path[title[contains(., '$0.02')]]/@fill")
+
+    charts = archive.chart("cost", by="month"), archive.chart("cost"), archive.where(since="2026-04-01").chart("cost")
+    assert [colour_of_opus(chart) for chart in charts] == [["#e0a030"]] * 3
+    monthly = parsed(archive.chart("cost", by=["provider", "month"]))
+    [bar] = monthly.xpath("//path[title[starts-with(., 'month of 2026-04-01, anthropic')]]/@d")
+    left, _, width = map(float, re.findall(r"[\d.]+", bar)[:3])
+    [place] = monthly.xpath("//text[.='Apr 2026']/@transform")
+    assert float(re.findall(r"[\d.]+", place)[0]) == pytest.approx(left + width / 2, abs=2)
 
 
 def test_the_bill_runs_from_before_to_after(shop):
@@ -144,6 +167,7 @@ def test_a_chart_is_valid_vega_lite_and_saves_in_each_format(shop, tmp_path):
         ("latency", {"by": "day"}, "takes no `by`"),
         ("outcomes", {"by": "year"}, "Choose from: day, week, month"),
         ("outcomes", {"decision": "carier"}, "Did you mean: carrier"),
+        ("outcomes", {"by": ["day", "month"]}, "one period"),
         ("drift", {}, "Say what to compare"),
     ],
 )
@@ -158,3 +182,4 @@ def test_transitions_and_sweeps(shop, candidate):
     assert tips(chart) == ["2 (18.2%)"]
     sweep = shop.sweep(candidate, "carrier", [0.5, 6], literal=4)
     assert {"0.5, post: 0 (0%)", "6, post: 6 (54.5%)", "6, van: 2 (18.2%)"} <= set(tips(sweep))
+    assert sweep.chart("Carrier").data.equals(sweep.chart().data)

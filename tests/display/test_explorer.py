@@ -8,7 +8,10 @@ from tests.builders import agent_node, archive_of, node, record, statement, tabl
 from tests.display.reading import HOSTILE, LONG, click, listed, of_class, panel, parsed, stays_text, text
 from tests.display.shop import SHOP, order, shop_archive
 from tests.model.documents import bkm, decision, document, table
-from verdict_analytics.analysis.explore import browse
+from verdict_analytics.analysis.explore.browse import Browser
+from verdict_analytics.display.widgets.explorer import PAGE
+
+REGIONS = ("north", "south")
 
 
 def weights(view):
@@ -33,7 +36,7 @@ def test_pages_hold_each_trace_once_newest_first(shop):
     explorer, seen = shop.explore(), []
     for _ in range(2):
         seen += [text(row)[:10] for row in panel(explorer, "traces").xpath("//tbody/tr")]
-        if len(seen) == browse.PAGE:
+        if len(seen) == PAGE:
             click(explorer, "traces", "Next page")
     assert seen == [f"2026-03-{day:02}" for day in range(16, 5, -1)]
     click(explorer, "traces", "2026-03-06")
@@ -55,16 +58,19 @@ def test_days_are_those_of_the_archives_zone(shop):
     assert weights(explorer.selection) == [3]
 
 
-@pytest.mark.parametrize("few", [100, 0])
-def test_filters_add_up_and_reshape_the_aggregates(shop, monkeypatch, few):
-    monkeypatch.setattr(browse, "FEW_IDS", few)  # many ids take another path than a few
+def test_filters_add_up_and_reshape_the_aggregates(shop):
     explorer = shop.explore()
     filters = explorer._filters
     filters["first"].value, filters["last"].value = date(2026, 3, 7), date(2026, 3, 10)
     assert weights(explorer.selection) == [2, 3, 4, 5]
     filters["outcome"].label = "Carrier: van"
     assert weights(explorer.selection) == [3, 4, 5]
-    assert "2 3 100% (2..8]" in text(panel(explorer, "aggregates"))
+    rules = [text(row) for row in panel(explorer, "aggregates").xpath("//tbody")]
+    assert rules[:3] == [
+        '1 0 0% <= 2 "post" No hit in this selection',
+        '2 3 100% (2..8] "van"',
+        '3 0 0% > 100 "freight" No hit in this selection, or in any trace Pallets only',
+    ]
     filters["search"].value = "4"
     assert (listed(explorer), weights(explorer.selection)) == (1, [4])
     filters["search"].value = "FRAG"
@@ -81,27 +87,105 @@ def test_models_and_versions_are_kept_apart(tmp_path):
     explorer = archive_of(tmp_path, *traces).explore()
     click(explorer, "aggregates", "r1")
     assert listed(explorer) == 2
+    click(explorer, "traces", "✕")
     explorer._filters["model"].value = "m"
     assert listed(explorer) == 3
     explorer._filters["version"].value = "ab" * 32
     assert listed(explorer) == 1
+    explorer._filters["version"].index = 0
+    assert (explorer._filters["version"].label, listed(explorer)) == ("All versions", 3)
     explorer._filters["model"].value = "n"
     explorer._filters["outcome"].label = "Failed"
     assert explorer.selection.sql("select error from traces").rows() == [("x",)]
 
 
+def shown_code_gives(explorer, archive):
+    """The ids that the Python under the list selects."""
+    code = panel(explorer, "traces").find_class("python")[0].text
+    return ids(eval(code, {"archive": archive}))
+
+
+def ids(view):
+    return set(view.sql("select trace_id from traces")["trace_id"])
+
+
 def test_every_number_in_the_demo_leads_to_as_many_traces(demo):
     explorer, compared = demo.explore(), 0
+    explorer._draw_all = lambda: None  # the count is asked for below, without drawing a tree
     for tab, position in (("Rules", 1), ("Outcomes", 2)):
         click(explorer, "aggregates", tab)
         for element in panel(explorer, "aggregates").xpath("//tbody[@data-act] | //tr[@data-act]")[::3]:
             shown = int(text(element.xpath(".//td")[position]).split()[0].replace(",", ""))
-            explorer._list = lambda page: None  # the count is asked for below, without drawing a tree
             explorer._act(*json.loads(element.get("data-act")))
-            with explorer._totals.scope.open() as session:
-                assert browse.page_of(session, explorer._pick, 0)[0] == shown, text(element)
+            assert explorer._click.pick.traces.sum() == shown, text(element)
             compared += 1
     assert compared > 15
+    queried = demo.query("outcomes", by=[]).filter(decision_id="outcome").select("outcome", "evaluations").rows()
+    [bars] = [bars for title, _, bars in explorer._totals.results if title == "Outcome"]
+    assert {bar.label: int(bar.numbers[0].replace(",", "")) for bar in bars} == dict(queried)
+
+
+def test_a_click_outlasts_a_second_click_and_a_filter_and_the_shown_python_gives_the_list(shop):
+    explorer = shop.explore()
+    click(explorer, "aggregates", "(2..8]")
+    click(explorer, "aggregates", "(2..8]")
+    explorer._filters["last"].value = date(9999, 12, 31)
+    assert listed(explorer) == 6
+    explorer._filters["first"].value = date(2026, 3, 9)
+    explorer._filters["condition"].value = "\"Order.kg\" < 7 or carrier = 'ask'"
+    assert weights(explorer.selection) == [4, 5, 6]
+    assert of_class(panel(explorer, "aggregates"), "chosen")[-1] == '2 3 50% (2..8] "van"'
+    assert shown_code_gives(explorer, shop) == ids(explorer.selection)
+    explorer._filters["condition"].value = '"Order.kgs" < 7'
+    assert "The condition is not applied" in text(panel(explorer, "error"))
+    assert "Order.kg" in text(panel(explorer, "error")).rpartition("kgs")[2]
+    assert weights(explorer.selection) == [4, 5, 6, 7, 8]
+
+
+def test_a_search_takes_a_value_as_it_is_shown_and_says_what_the_filters_hide(tmp_path):
+    archive = shop_archive(tmp_path, [order(126300), order(2, day=1, note="construction"), order(3, day=2, note="x")])
+    explorer = archive.where(until="2026-03-07").explore()
+    for typed, kg in (("126,300", 126300), ('"construction"', 2)):
+        explorer._filters["search"].value = typed
+        assert weights(explorer.selection) == [kg]
+    assert shown_code_gives(explorer, archive) == ids(explorer.selection)
+    explorer._filters["last"].value = date(2026, 3, 5)
+    assert "The other filters hide 1 trace that the search found" in text(panel(explorer, "timeline"))
+    explorer._filters["search"].value = archive.find("x")["trace_id"][0]
+    assert "(until 2026-03-07) hide 1 trace" in text(panel(explorer, "timeline"))
+
+
+@pytest.fixture(scope="module")
+def offers(tmp_path_factory):
+    """Amounts of 0 to 590, in steps of 10, from the south below 200. One offer is null, and one trace fails."""
+    given = [{"amount": 10 * n, "status": "small" if n < 20 else "large"} for n in range(60)]
+    steps = [node("offer", output=each, inputs={"Region": REGIONS[n < 20]}) for n, each in enumerate(given)]
+    traces = [trace(step, when=n) for n, step in enumerate([*steps, node("offer", inputs={"Region": "north"})])]
+    return archive_of(tmp_path_factory.mktemp("offers"), *traces, trace(node("offer", error="x"), when=99, error="x"))
+
+
+def test_numbers_are_in_bands_a_context_is_shown_by_field_and_differences_name_the_input(offers):
+    explorer = offers.explore()
+    click(explorer, "aggregates", "Outcomes")
+    bars = [" ".join(text(row).split()[:-1]) for row in panel(explorer, "aggregates").xpath("//tr")]
+    assert bars == [
+        *("large 40", "small 20", "(absent) 1", "(failed) 1"),
+        *("under 100 10", *(f"{n} to under {n + 100} 10" for n in range(100, 500, 100)), "500 and over 10"),
+        *("(absent) 1", "(failed) 1"),
+    ]
+    for label, count in (("(absent)", 1), ("(failed)", 1), ("200 to under", 10), ("small", 20)):
+        click(explorer, "aggregates", label)
+        assert listed(explorer) == len(selected := shown_code_gives(explorer, offers)) == count
+    assert selected == ids(explorer.selection)
+    click(explorer, "aggregates", "Differences")
+    assert 'Region "south" 100% 0%' in text(panel(explorer, "aggregates"))
+
+
+def test_the_outcomes_chart_has_the_same_bands_and_fields(offers):
+    chart = offers.chart("outcomes", decision="offer.amount")
+    assert chart.data.select("outcome", "evaluations").rows()[:2] == [("under 100", 10), ("100 to under 200", 10)]
+    with pytest.raises(va.VerdictAnalyticsError, match=r"Did you mean: offer\.status"):
+        offers.chart("outcomes", decision="offer.stats")
 
 
 def test_a_table_called_from_feel_leads_to_its_traces(tmp_path):
@@ -141,6 +225,7 @@ def test_users_text_stays_text_and_a_long_integer_can_be_clicked(tmp_path):
     click(explorer, "aggregates", str(LONG))
     assert listed(explorer) == 1
     assert str(LONG) in text(panel(explorer, "traces"))
+    click(explorer, "traces", "✕")
     explorer._filters["outcome"].label = f"{HOSTILE}: {LONG + 1}"
     assert listed(explorer) == 1
 
@@ -163,7 +248,7 @@ def test_an_empty_view_and_a_missing_archive_show_something_sensible(shop, tmp_p
 def test_a_failing_callback_shows_its_error_until_the_next_one_works(shop, monkeypatch):
     explorer = shop.explore()
     with monkeypatch.context() as patch:
-        patch.setattr(browse, "page_of", lambda *_: 1 / 0)
+        patch.setattr(Browser, "rows", lambda *_: 1 / 0)
         click(explorer, "aggregates", "(2..8]")
     assert text(panel(explorer, "error")) == "ZeroDivisionError: division by zero"
     click(explorer, "aggregates", "<= 2")

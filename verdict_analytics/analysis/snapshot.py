@@ -5,6 +5,7 @@ The display layer holds a `Snapshot` and never a session, so it can draw frames 
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,17 +13,20 @@ import polars as pl
 
 from verdict_analytics.analysis import catalogue
 from verdict_analytics.analysis.catalogue import By
+from verdict_analytics.analysis.explore.outcome_trend import outcome_trend
 from verdict_analytics.analysis.spend.price_basis import PRICE_BASIS
 from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.model import elements as el
 from verdict_analytics.records import caveats
+from verdict_analytics.records.decision_names import DecisionField
+from verdict_analytics.records.node_status import STARTED
 from verdict_analytics.records.stored_models import programs
-from verdict_analytics.store.source import Source
+from verdict_analytics.store.source import Selection, Source
 from verdict_analytics.store.trees import read_trees
 
 Row = dict[str, Any]
 
-_TRAFFIC = """-- Each decision's and BKM's runs. A fallback's re-run is not one.
+_TRAFFIC = f"""-- Each decision's and BKM's runs. A fallback's re-run is not one.
 select
   model_hash,
   decision_id,
@@ -32,7 +36,7 @@ select
   count(*) filter (len(matched_rules) = 0 and defaulted) as defaulted,
   count(*) filter (len(matched_rules) = 0 and not defaulted) as unmatched
 from nodes
-where depth > 0 and not is_rerun and (duration_ns > 0 or output is not null or error is not null)
+where depth > 0 and not is_rerun and {STARTED}
 group by all
 order by all
 """
@@ -84,6 +88,21 @@ class Snapshot:
     def versions(self) -> pl.DataFrame:
         """The `model_versions` query, without its warnings."""
         return self._session.frame(query_sql("model_versions"))
+
+    def dead_rules(self) -> frozenset[tuple[str | None, str, str]]:
+        """The model hash, decision id and rule id of each rule that never matched, whatever the filters."""
+        with PricedSession.open(replace(self.source, selection=Selection())) as session:
+            dead = session.frame(query_sql("rule_hits")).filter("dead")
+        return frozenset(dead.select("model_hash", "decision_id", "rule_id").iter_rows())
+
+    def busiest_llms(self, column: str, count: int) -> list[str]:
+        """The values of `model` or `provider` that have the most calls, whatever the filters."""
+        calls = self._session.calls([column], selected=False)
+        sql = f"select {column} from ({calls}) group by all order by count(*) desc, {column} limit {count}"
+        return [row[0] for row in self._session.rows(sql)]
+
+    def outcome_trend(self, model_id: str, field: DecisionField, by: str) -> pl.DataFrame:
+        return outcome_trend(self._session, model_id, field, by)
 
     def statement_count(self) -> int:
         return int(self._session.rows("select count(*) from statements")[0][0])

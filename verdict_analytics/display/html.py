@@ -17,6 +17,7 @@ from markupsafe import Markup
 
 from verdict_analytics.display import formats
 from verdict_analytics.errors import VerdictAnalyticsWarning, counted
+from verdict_analytics.records.redaction import MARKER
 from verdict_analytics.showing import Shown
 
 if TYPE_CHECKING:
@@ -43,10 +44,11 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
+    optimized=False,  # folding constants would double the time that a template takes to compile
 )
 _FILTERS = ("count", "percent", "money", "signed_money", "number", "elapsed", "moment", "cut", "value", "label")
 _templates.filters.update({name: getattr(formats, name) for name in _FILTERS}, counted=counted, ticked=_ticked)
-_templates.globals.update(action=_action, version=formats.version)
+_templates.globals.update(action=_action, version=formats.version, REDACTED=MARKER)
 
 
 def render(template: str, macro: str, *arguments: object, **named: object) -> Markup:
@@ -85,8 +87,17 @@ def grid(frame: "pl.DataFrame", headings: Mapping[str, str], *, limit: int = 20,
     """Some columns of a frame as a table. A column's name says how to write its numbers."""
     columns = [(heading, frame.schema[name].is_numeric()) for name, heading in headings.items()]
     shown = frame.head(limit).select(list(headings)).iter_rows(named=True)
-    rows = [[_cell(name, item, tz) for name, item in row.items()] for row in shown]
+    shares = {name for name in headings if _is_share(frame[name])}
+    rows = [
+        [formats.percent(item) if name in shares else _cell(name, item, tz) for name, item in row.items()]
+        for row in shown
+    ]
     return render("parts", "grid", columns, rows, frame.height - len(rows))
+
+
+def _is_share(column: "pl.Series") -> bool:
+    """A rate of 9.5 is an interest rate or the like, so the values have to fit too."""
+    return column.name.endswith(("share", "_rate")) and column.dtype.is_float() and bool(column.is_between(0, 1).all())
 
 
 def _cell(column: str, item: Any, tz: str) -> str:
@@ -95,12 +106,10 @@ def _cell(column: str, item: Any, tz: str) -> str:
     if isinstance(item, float) and not isfinite(item):
         return str(item)
     is_number = isinstance(item, int | float) and not isinstance(item, bool)
-    if column.endswith("_usd") and (is_number or item is None):
+    if column.endswith("_usd") and (is_number or (item is None and column == "cost_usd")):
         return formats.signed_money(item) if "change" in column or "delta" in column else formats.money(item)
     if item is None:
         return "–"
-    if column.endswith(("share", "_rate")) and is_number:
-        return formats.percent(item)
     if isinstance(item, bool):
         return "yes" if item else "no"
     if isinstance(item, int):

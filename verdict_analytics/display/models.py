@@ -1,5 +1,6 @@
 """The versions of models that an archive has seen, and their tables with the hits on them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +11,10 @@ from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.tables import Sheet, hits_sheet
-from verdict_analytics.errors import counted, unknown
+from verdict_analytics.errors import counted
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.walk import tables
+from verdict_analytics.records.decision_names import DecisionField, resolve_decision
 from verdict_analytics.store.source import Source
 
 Object = dict[str, Any]
@@ -44,13 +46,10 @@ def others_note(found: list[Object], shown: Object) -> list[str]:
     return [text] if rest else []
 
 
-def decision_id_of(frame: pl.DataFrame, decision: str, what: str = "decision") -> str:
-    """The id that a user means, by id or by name."""
-    names = dict(frame.select("decision_name", "decision_id").drop_nulls().iter_rows())
-    known = names | {each: each for each in frame["decision_id"]}
-    if decision not in known:
-        raise unknown(what, decision, known)
-    return str(known[decision])
+def decision_in(frame: pl.DataFrame, decision: str, what: str = "decision") -> DecisionField:
+    """What a user means, among a frame's `decision_id` and `decision_name`."""
+    names = frame.group_by("decision_id").agg(pl.col("decision_name").drop_nulls().last())
+    return resolve_decision(decision, dict(names.iter_rows()), what)
 
 
 @dataclass
@@ -62,12 +61,29 @@ class CountedTable:
     omitted: int = 0
 
 
-def counted_tables(model: el.Model | None, hits: pl.DataFrame, misses: pl.DataFrame) -> list[CountedTable]:
+def no_hit_flag(hit: Object, dead_rules: Collection[object], *, is_filtered: bool = False) -> tuple[str, str] | None:
+    """The text and tone for a row of `rule_hits` with no hit. A rule is dead only if no trace of the archive hit it."""
+    if not hit["dead"]:
+        return None
+    if (hit["model_hash"], hit["decision_id"], hit["rule_id"]) not in dead_rules:
+        return "No hit in this selection", ""
+    return ("No hit in this selection, or in any trace" if is_filtered else "dead: never matched"), "bad"
+
+
+def counted_tables(
+    model: el.Model | None,
+    hits: pl.DataFrame,
+    misses: pl.DataFrame,
+    dead_rules: Collection[object],
+    *,
+    is_filtered: bool = False,
+) -> list[CountedTable]:
     """One version's tables, from its rows of `rule_hits` and `default_rates`."""
     missed = {row["decision_id"]: row for row in misses.iter_rows(named=True)}
     # Rows come table by table, so tables of one decision that share rule ids are told apart by taking them in turn.
     waiting: dict[tuple[str, str], list[Object]] = {}
     for row in hits.iter_rows(named=True):
+        row["flag"] = no_hit_flag(row, dead_rules, is_filtered=is_filtered)
         waiting.setdefault((row["decision_id"], row["rule_id"]), []).append(row)
     found, owned = [], tables(model) if model else []
     last = {each.owner.id: each for each in owned}  # whose annotations overwrite the others'
@@ -101,12 +117,12 @@ def tables_view(source: Source, decision: str | None) -> Markup:
             return render("parts", "empty", "There are no traces here, and so no hits to show.")
         if decision is not None:
             names = pl.concat(frame.select("decision_id", "decision_name") for frame in (hits, misses))
-            wanted = decision_id_of(names, decision, "decision table")
+            wanted = decision_in(names, decision, "decision table").decision_id
             hits, misses = hits.filter(decision_id=wanted), misses.filter(decision_id=wanted)
             found = [each for each in found if of_version(hits, each).height or of_version(misses, each).height]
         shown = found[0]
-        model = snapshot.model(shown["model_hash"])
-    entries = counted_tables(model, of_version(hits, shown), of_version(misses, shown))
+        model, dead_rules = snapshot.model(shown["model_hash"]), snapshot.dead_rules()
+    entries = counted_tables(model, of_version(hits, shown), of_version(misses, shown), dead_rules)
     blocks = [
         render("table", "counted_table", each) for each in entries if decision is None or each.decision_id == wanted
     ]

@@ -13,6 +13,7 @@ from verdict_analytics.engine import failures
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.edit import cells
 from verdict_analytics.model.walk import owners, walk
+from verdict_analytics.records.redaction import MARKER
 
 Object = dict[str, Any]
 
@@ -104,4 +105,4 @@ def _input_numbers(nodes: list[Object]) -> set[object] | None:
             if name not in results or results[name] != data:
                 given.update(item for _, item in leaves(data, lists=True) if not isinstance(item, dict))
         results |= {node["decision_id"]: node.get("output"), node.get("decision_name"): node.get("output")}
-    return given if given and "[redacted]" not in given else None
+    return given if given and MARKER not in given else None

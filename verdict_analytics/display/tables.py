@@ -118,7 +118,10 @@ def _around_matches(rows: list[Row], margin: int) -> list[Row]:
 
 
 def hits_sheet(table: el.DecisionTable | None, hits: list[Object], misses: Mapping[str, Any] | None) -> Sheet:
-    """The table with its rows of `rule_hits` and `default_rates`. With no model, only the rules that fired."""
+    """The table with its rows of `default_rates` and of `rule_hits`, each of which has a `flag` or None.
+
+    With no model, it has only the rules that fired.
+    """
     if table is None:
         sheet = Sheet("", ["Rule id"], [], [Row("", hit["rule_id"], (hit["rule_id"],)) for hit in hits])
     else:
@@ -130,7 +133,7 @@ def hits_sheet(table: el.DecisionTable | None, hits: list[Object], misses: Mappi
         hit = by_id.get(row.rule_id, {})
         row.hits, row.share = hit.get("hits", 0), hit.get("hit_rate")
         row.action = ("rule", row.rule_id, row.position) if row.hits else ()
-        row.tags += [("dead: never matched", "bad")] if hit.get("dead") else []
+        row.tags += [hit["flag"]] if hit.get("flag") else []
     for key, text in (("defaulted", "Table default used"), ("unmatched", "No rule matched, and no default")):
         if misses and (misses[key] or (key == "defaulted" and default)):
             row = Row("", wide=text, then=default.then if default else (), hits=misses[key])

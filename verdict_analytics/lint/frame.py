@@ -45,3 +45,8 @@ class LintFrame(pl.DataFrame):
 
     def _repr_html_(self, **options: Any) -> str:
         return super()._repr_html_(**options) if self.model is None else showing.renderer(self)
+
+    def _ipython_display_(self) -> None:
+        if self.model is None:
+            raise NotImplementedError  # which tells IPython to show it as any other frame
+        showing.publisher(self._repr_html_(), repr(self))

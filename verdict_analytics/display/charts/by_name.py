@@ -26,7 +26,7 @@ from verdict_analytics.display.charts.chart import (
     tips,
 )
 from verdict_analytics.display.html import collected
-from verdict_analytics.display.models import about_version, decision_id_of, of_version, others_note, versions
+from verdict_analytics.display.models import about_version, decision_in, no_hit_flag, of_version, others_note, versions
 from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
 from verdict_analytics.store.source import Source
 
@@ -38,17 +38,32 @@ def chart(source: Source, name: str, **given: object) -> Chart:
     taken = list(signature(CHARTS[name]).parameters)[1:]
     for key in options.keys() - taken:
         raise VerdictAnalyticsError(f"The {name} chart takes no `{key}`. It takes: {', '.join(taken) or 'no options'}.")
+    if "by" in options:
+        options["by"] = _grouping(name, options["by"])
     with collected() as notes, Snapshot.open(source) as snapshot:
         drawn = CHARTS[name](snapshot, **options)
     drawn._notes += notes
     return drawn
 
 
+def _grouping(name: str, by: object) -> str | list[str]:
+    """The cost chart takes a list of columns, and the others one period."""
+    given = by if isinstance(by, list | tuple) else [by]
+    columns = list(dict.fromkeys(column.strip() for each in given for column in str(each).split(",")))
+    if name == "cost":
+        return columns or ["model"]
+    if len(columns) != 1:
+        raise VerdictAnalyticsError(
+            f"The {name} chart is drawn by one period, not by {by!r}. Choose day, week or month."
+        )
+    return columns[0].lower()
+
+
 def rule_hits(snapshot: Snapshot, *, by: str | None = None, decision: str | None = None) -> Chart:
     found = versions(snapshot)
     data = snapshot.query("rule_hits", by and over_time.period(by, found))
     if decision is not None and data.height:
-        data = data.filter(decision_id=decision_id_of(data, decision, "decision table"))
+        data = data.filter(decision_id=decision_in(data, decision, "decision table").decision_id)
     found = [each for each in found if of_version(data, each).height]
     if not found:
         return Chart("Rule hits", "No decision table ran here.", data)
@@ -61,9 +76,11 @@ def rule_hits(snapshot: Snapshot, *, by: str | None = None, decision: str | None
     frame = data.with_columns(key=keys).filter(pl.col("key").is_in(shown.implode()))
     texts = {key: formats.cut(key.partition("\0")[0], 64) + "\u200b" * index for index, key in enumerate(shown)}
     rows = [{"label": formats.label(texts[row["key"]], 200), **row} for row in frame.iter_rows(named=True)]
+    dead_rules = snapshot.dead_rules()
     for row in rows:
         hits = f"{'at least ' * row['lower_bound']}{row['hits']:,} ({formats.percent(row['hit_rate'])})"
-        row["text"] = "dead: never matched" if row["dead"] and not by else hits
+        flag = no_hit_flag(row, dead_rules)
+        row["text"], row["dead"] = flag[0] if flag else hits, bool(flag and flag[1])
         row["tip"] = formats.label(f"{f'{row[by]}: ' if by else ''}{hits}. {row['annotation'] or row['rule_id']}", 200)
     frame = pl.DataFrame(rows, infer_schema_length=None)
     if by and data["lower_bound"].any():

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,8 @@ PALETTE = (BLUE, AMBER, GREEN, "#9a72d9", "#d9749f", "#4fb0cf", "#a0a83c", "#b07
 WIDTH = 660
 _MAX_BARS = 40
 
-_RESERVED = {"(other)": GREY, "(failed)": RED, "(unreplayable)": "#c4cad4"}
+_BLUES = ("#cfe0fa", "#a9c5f2", "#82a8e8", BLUE, "#3a66b8", "#2c4f96", "#243c70")
+_RESERVED = {"(absent)": "#c4cad4", "(other)": GREY, "(failed)": RED, "(unreplayable)": "#c4cad4"}
 _TEXT = {"labelColor": SOFT, "titleColor": SOFT, "labelFontSize": 11, "titleFontSize": 11, "titleFontWeight": "normal"}
 _CONFIG: Any = {
     "font": "Arial, Liberation Sans, Helvetica, sans-serif",
@@ -64,11 +66,19 @@ def labels(texts: Sequence[object], limit: int = 48) -> list[str]:
     return [given[text] for text in texts]
 
 
-def colours(field: str, names: Sequence[str], title: str | None = None) -> alt.Color:
-    """A colour for each name, in order."""
-    free = iter(PALETTE * (len(names) // len(PALETTE) + 1))
-    scale = alt.Scale(domain=list(names), range=[_RESERVED.get(name) or next(free) for name in names])
+def colours(
+    field: str, names: Sequence[str], title: str | None = None, *, fixed: Mapping[str, str] | None = None
+) -> alt.Color:
+    """A colour for each name, in order. `fixed` has the colours that some names must have."""
+    given = {name: colour for name, colour in {**(fixed or {}), **_RESERVED}.items() if name in names}
+    free = cycle([colour for colour in PALETTE if colour not in given.values()] or [GREY])
+    scale = alt.Scale(domain=list(names), range=[given.get(name) or next(free) for name in names])
     return alt.Color(f"{field}:N", scale=scale, title=title)
+
+
+def ramp(count: int) -> list[str]:
+    """Up to seven blues from light to dark, for bands of a number."""
+    return [_BLUES[round(step * (len(_BLUES) - 1) / max(count - 1, 1))] for step in range(count)]
 
 
 def rows_axis(field: str = "label") -> alt.Y:

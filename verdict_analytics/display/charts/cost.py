@@ -1,7 +1,8 @@
 """Charts of the LLM bill: by group, over time, and why it changed."""
 
+from collections.abc import Sequence
 from datetime import date
-from typing import Any
+from typing import Any, cast
 
 import altair as alt
 import polars as pl
@@ -15,6 +16,7 @@ from verdict_analytics.display.charts.chart import (
     AMBER,
     BLUE,
     GREEN,
+    PALETTE,
     WIDTH,
     Chart,
     base,
@@ -26,7 +28,7 @@ from verdict_analytics.display.charts.chart import (
 )
 from verdict_analytics.display.charts.over_time import PERIODS, pooled, stacked, tipped, with_versions
 from verdict_analytics.display.models import versions
-from verdict_analytics.errors import counted
+from verdict_analytics.errors import VerdictAnalyticsError, counted
 
 _EFFECTS = {
     "volume": "Volume",
@@ -37,45 +39,67 @@ _EFFECTS = {
 }
 
 
-def cost(snapshot: Snapshot, *, by: str = "model") -> Chart:
-    timed = by in PERIODS
-    data = snapshot.query("token_cost", [by, "model"] if timed else ["provider", by] if by == "model" else [by])
-    title = f"LLM cost by {'provider and model' if by == 'model' else by.replace('_', ' ')}"
+def cost(snapshot: Snapshot, *, by: Sequence[str] = ("model",)) -> Chart:
+    """Bars per group; with a period among `by`, bars per period, stacked by the other columns or else by model."""
+    by = [f"meta.{each[5:]}" if each.lower().startswith("meta.") else each.lower() for each in by]
+    periods, groups = [each for each in by if each in PERIODS], [each for each in by if each not in PERIODS]
+    if len(periods) > 1:
+        raise VerdictAnalyticsError(f"The cost chart has one time axis. Choose one of: {', '.join(periods)}.")
+    if not periods and groups == ["model"]:
+        by = groups = ["provider", "model"]
+    groups = groups or ["model"]
+    data = snapshot.query("token_cost", periods + groups)
+    title = f"LLM cost by {' and '.join(by).replace('_', ' ')}"
     if not data.height:
         return Chart(title, "There are no LLM calls here.", data)
     calls, priced = int(data["calls"].sum()), data["cost_usd"].count()
     total = f"An estimated {formats.money(float(data['cost_usd'].sum()))}" if priced else "No known cost"
     about = f"{total} for {counted(calls, 'call')}."
-    drawn = _cost_bars(data, by) if not timed else cost_over_time(snapshot, data, by) if priced else None
+    if periods:
+        drawn = cost_over_time(snapshot, data, periods[0], groups) if priced else None
+    else:
+        drawn = _cost_bars(snapshot, data, groups)
     return Chart(title, about, data, drawn, formats.cost_notes(data))
 
 
-def _cost_bars(data: pl.DataFrame, by: str) -> Any:
-    frame = first_bars(data.sort("cost_usd", "calls", by, descending=[True, True, False], nulls_last=True), "groups")
-    rows = []
+def _colours_of(snapshot: Snapshot, column: str) -> dict[str, str]:
+    """An LLM or a provider keeps its colour in every chart of an archive, whatever the filters and prices."""
+    names = snapshot.busiest_llms(column, len(PALETTE)) if column in ("model", "provider") else []
+    return dict(zip(labels(names), PALETTE, strict=False))
+
+
+def _cost_bars(snapshot: Snapshot, data: pl.DataFrame, groups: list[str]) -> Any:
+    order = data.sort("cost_usd", "calls", *groups, descending=[True, True] + [False] * len(groups), nulls_last=True)
+    frame, rows = first_bars(order, "groups"), []
     for index, row in enumerate(frame.iter_rows(named=True)):
         unpriced = row["unpriced_calls"] if row["cost_usd"] is not None else 0
         text = f"{formats.money(row['cost_usd'])} · {counted(row['calls'], 'call')}"
         text += f", {unpriced:,} unpriced" if unpriced else ""
-        name = formats.label(row[by] if row[by] is not None else "(none)", 40) + "\u200b" * (index + 1)
-        name = f"{formats.label(row['provider'], 20)} / {name}" if by == "model" else name
+        name = " / ".join(formats.label("(none)" if row[each] is None else row[each], 40) for each in groups)
         tip = f"{text}; {row['tokens_in']:,} tokens in, {row['tokens_out']:,} out"
-        rows.append({"label": name, "amount": row["cost_usd"] or 0.0, "text": text, "tip": tip})
-    providers = labels(frame["provider"].to_list()) if by == "model" else [""] * len(rows)
-    colour = colours("provider", list(dict.fromkeys(providers))).legend(None) if by == "model" else alt.ColorValue(BLUE)
+        rows.append(
+            {"label": name + "\u200b" * (index + 1), "amount": row["cost_usd"] or 0.0, "text": text, "tip": tip}
+        )
+    bars, colour = pl.DataFrame(rows), cast("Any", alt.ColorValue(BLUE))
+    if column := next((each for each in ("model", "provider") if each in groups), None):
+        bars = bars.with_columns(series=pl.Series(labels(frame[column].to_list())))
+        names = bars["series"].unique(maintain_order=True).to_list()
+        colour = colours("series", names, fixed=_colours_of(snapshot, column)).legend(None)
     amount = alt.X("amount:Q", title="Estimated cost", axis=alt.Axis(format="$,f", tickCount=5))
-    bands = base(pl.DataFrame(rows).with_columns(provider=pl.Series(providers))).encode(amount, rows_axis())
+    bands = base(bars).encode(amount, rows_axis())
     drawn = bands.mark_bar().encode(colour, **tips()) + bands.mark_text(align="left", dx=5).encode(text="text:N")
     return drawn.properties(width=WIDTH - 220, height=alt.Step(26))
 
 
-def cost_over_time(snapshot: Snapshot, data: pl.DataFrame, by: str) -> Any:
-    """Of `token_cost` by a period and by model."""
-    priced = data.filter(pl.col("cost_usd").is_not_null()).with_columns(pl.col("model").fill_null("(no name)"))
-    frame = pooled(priced, "model", "cost_usd").group_by(by, "series").agg(pl.sum("calls"), amount=pl.sum("cost_usd"))
+def cost_over_time(snapshot: Snapshot, data: pl.DataFrame, by: str, groups: Sequence[str] = ("model",)) -> Any:
+    """Of `token_cost` by a period and by these groups."""
+    name = pl.concat_str([pl.col(each).cast(pl.String).fill_null("(no name)") for each in groups], separator=" / ")
+    priced = data.filter(pl.col("cost_usd").is_not_null()).with_columns(group=name)
+    frame = pooled(priced, "group", "cost_usd").group_by(by, "series").agg(pl.sum("calls"), amount=pl.sum("cost_usd"))
     frame = tipped(frame, by, lambda row: f"{formats.money(row['amount'])}, {counted(row['calls'], 'call')}")
     axis = alt.Axis(format="$,f", tickCount=5, title=f"Estimated cost per {by}")
-    drawn = stacked(frame, by, axis, snapshot.source.tz, -pl.sum("amount"))
+    fixed = _colours_of(snapshot, groups[0]) if len(groups) == 1 else {}
+    drawn = stacked(frame, by, axis, snapshot.source.tz, -pl.sum("amount"), fixed)
     return with_versions(drawn, versions(snapshot), snapshot.source.tz)
 
 

@@ -1,6 +1,6 @@
 """Charts over days, weeks or months, with the start of each model version marked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -9,9 +9,10 @@ import polars as pl
 
 from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
-from verdict_analytics.display.charts.chart import PALETTE, SOFT, WIDTH, Chart, base, colours, labels, tips
-from verdict_analytics.display.models import decision_id_of, versions
+from verdict_analytics.display.charts.chart import PALETTE, SOFT, WIDTH, Chart, base, colours, labels, ramp, tips
+from verdict_analytics.display.models import decision_in, versions
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
+from verdict_analytics.records.decision_names import DecisionField
 
 Object = dict[str, Any]
 
@@ -19,6 +20,7 @@ Screening = Callable[[pl.DataFrame], pl.DataFrame]
 
 PERIODS = {"day": "1d", "week": "1w", "month": "1mo"}
 _MAX_MARKS = 12
+_HALF_A_WEEK_MS = 84 * 3_600_000
 
 
 def period(by: str | None, found: list[Object]) -> str:
@@ -40,14 +42,14 @@ def time_axis(field: str, frame: pl.DataFrame, by: str, tz: str) -> alt.X:
     first, last = frame.select(pl.min("start"), last=pl.max("start")).row(0)
     periods = max(len(pl.date_range(first, last, PERIODS[by], eager=True)), 4)  # or one bar would fill the chart
     end = pl.Series([first]).dt.offset_by(f"{periods}{PERIODS[by][1:]}")[0]
-    days = pl.date_range(first, end, PERIODS[by], eager=True)
-    edges = [
-        alt.DateTime(year=day.year, month=day.month, date=day.day, utc=True)
-        for day in days.gather_every(periods // 8 + 1)
-    ]
-    domain = [edges[0], alt.DateTime(year=end.year, month=end.month, date=end.day, utc=True)]
+    # A label stands under the middle of its period, and names the period's start.
+    starts = pl.date_range(first, last, PERIODS[by], eager=True).gather_every(periods // 9 + 1).cast(pl.Datetime("ms"))
+    middles = starts + (starts.dt.offset_by(PERIODS[by]) - starts) / 2
+    ticks = [alt.DateTime(year=at.year, month=at.month, date=at.day, hours=at.hour, utc=True) for at in middles]
+    domain = [alt.DateTime(year=day.year, month=day.month, date=day.day, utc=True) for day in (first, end)]
     written = "%b %Y" if by == "month" else "%-d %b" if (end - first).days < 300 else "%-d %b %Y"
-    axis = alt.Axis(format=written, values=edges, tickCount=len(edges), labelOverlap=True)
+    label = f"utcFormat(+datum.value - {_HALF_A_WEEK_MS if by == 'week' else 0}, '{written}')"
+    axis = alt.Axis(labelExpr=label, values=ticks, tickCount=len(ticks), labelOverlap=True, labelFlush=False)
     title = f"{first.year}{'' if first.year == last.year else f' to {last.year}'} ({tz})"
     return alt.X(f"{field}:T", scale=alt.Scale(type="utc", domain=domain), axis=axis, title=title)
 
@@ -68,8 +70,8 @@ def with_versions(drawn: Any, found: list[Object], tz: str) -> alt.LayerChart:
     return alt.LayerChart(layer=layers).properties(width=WIDTH, height=220)
 
 
-def stacked(frame: pl.DataFrame, by: str, axis: alt.Axis, tz: str, order: pl.Expr) -> Any:
-    """Bars of `amount` per period and `series`."""
+def stacked(frame: pl.DataFrame, by: str, axis: alt.Axis, tz: str, order: pl.Expr, fixed: Mapping[str, str]) -> Any:
+    """Bars of `amount` per period and `series`. `fixed` has the colours that some series must have."""
     names = frame.group_by("series").agg(order.alias("rank")).sort("rank", "series")["series"].to_list()
     frame = spans(frame, by).sort(by, pl.col("series").cast(pl.Enum(names)))
     frame = frame.with_columns(top=pl.col("amount").cum_sum().over(by))
@@ -78,7 +80,7 @@ def stacked(frame: pl.DataFrame, by: str, axis: alt.Axis, tz: str, order: pl.Exp
     return (
         base(frame)
         .mark_rect(x2Offset=-gap)
-        .encode(time_axis("start", frame, by, tz), alt.Y("top:Q", axis=axis), colours("series", names))
+        .encode(time_axis("start", frame, by, tz), alt.Y("top:Q", axis=axis), colours("series", names, fixed=fixed))
         .encode(x2="end:T", y2="bottom:Q", **tips())
     )
 
@@ -100,7 +102,7 @@ def table_defaults(snapshot: Snapshot, *, by: str | None = None, decision: str |
     by = period(by, found)
     data = snapshot.query("default_rates", by)
     if decision is not None and data.height:
-        data = data.filter(decision_id=decision_id_of(data, decision, "decision table"))
+        data = data.filter(decision_id=decision_in(data, decision, "decision table").decision_id)
     if not (data["defaulted"] + data["unmatched"]).sum():
         return Chart(title, "Every evaluation matched a rule." if data.height else "No table ran here.", data)
     name = pl.col("decision_name").last().over("model_id", "decision_id").fill_null(pl.col("decision_id"))
@@ -148,8 +150,9 @@ def outcomes_of(snapshot: Snapshot, by: str | None, decision: str | None, screen
     if not data.height:
         return Chart("Outcomes", "No decision ran here.", data)
     names = snapshot.decision_names()
-    if decision is not None:
-        data = data.filter(decision_id=decision_id_of(names.join(data, on="decision_id", how="semi"), decision))
+    field = None if decision is None else decision_in(names.join(data, on="decision_id", how="semi"), decision)
+    if field:
+        data = data.filter(decision_id=field.decision_id)
     model = data.group_by("model_id").agg(pl.sum("evaluations")).sort("evaluations", "model_id")["model_id"][-1]
     if others := data["model_id"].n_unique() - 1:
         warn(f"This is {model}. Not shown: {counted(others, 'other model')}. Choose one with where(model_id=...).")
@@ -158,6 +161,11 @@ def outcomes_of(snapshot: Snapshot, by: str | None, decision: str | None, screen
     data = data.filter(decision_id=main if main in data["decision_id"] else data["decision_id"][0])
     name = names.filter(decision_id=data["decision_id"][0])["decision_name"].max() or data["decision_id"][0]
     own = [each for each in found if each["model_id"] == model]
+    field = field or DecisionField(data["decision_id"][0])
+    # The ends of bands come from the values, so a report that screens them has none.
+    if field.path or (not screen and "(other)" in data["outcome"]):
+        trend = snapshot.outcome_trend(model, field, by)
+        data, name = trend if trend.height else data, ".".join((str(name), *field.path))
     return _outcome_bars(screen(data) if screen else data, formats.label(name), by, own, snapshot.source.tz)
 
 
@@ -168,7 +176,13 @@ def _outcome_bars(data: pl.DataFrame, name: str, by: str, found: list[Object], t
     frame = tipped(frame, by, lambda row: f"{row['evaluations']:,} ({formats.percent(row['amount'])})")
     numbers = pl.col("series").first().cast(pl.Float64, strict=False)
     order = pl.when(pl.col("series").first().str.starts_with("(")).then(float("inf")).otherwise(numbers)
-    drawn = stacked(frame, by, alt.Axis(format="%", tickCount=5, title="Share of evaluations"), tz, order)
+    bands = (
+        data.drop_nulls("band").sort("band")["outcome"].unique(maintain_order=True).to_list() if "band" in data else []
+    )
+    shades = dict(zip(labels(bands), ramp(len(bands)), strict=True))
+    if shades:
+        order = pl.col("series").first().replace_strict(list(shades), list(range(len(shades))), default=len(shades))
+    drawn = stacked(frame, by, alt.Axis(format="%", tickCount=5, title="Share of evaluations"), tz, order, shades)
     drawn.encoding.y.scale = alt.Scale(domain=[0, 1])
     about = f"{counted(int(data['evaluations'].sum()), 'evaluation')}, by {by}."
     return Chart(f"Results of {name}", about, data, with_versions(drawn, found, tz))

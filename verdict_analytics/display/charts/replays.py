@@ -7,7 +7,9 @@ import polars as pl
 
 from verdict_analytics.display import formats, replay_views
 from verdict_analytics.display.charts.chart import AMBER, PALETTE, WIDTH, Chart, base, colours, labels, rows_axis, tips
-from verdict_analytics.errors import counted, unknown
+from verdict_analytics.errors import VerdictAnalyticsError, counted
+from verdict_analytics.loaded.model import program_of
+from verdict_analytics.records.decision_names import resolve_decision
 from verdict_analytics.replay.results.result import Replay
 from verdict_analytics.replay.sweep import Sweep
 
@@ -39,6 +41,19 @@ def transitions(result: Replay, decision: str | None) -> Chart:
     return Chart(title, replay_views.about(result), data, drawn.properties(width=460, height=alt.Step(26)), notes)
 
 
+def _of_decision(result: Sweep, decision: str) -> pl.DataFrame:
+    """The sweep's outcomes for a decision, or for a field of its output."""
+    data = result.outcomes
+    model = program_of(result.model(data["value"][0])).model
+    field = resolve_decision(decision, {each.id: each.name for each in model.decisions})
+    if field.name in data["decision_id"]:
+        return data.filter(decision_id=field.name)
+    raise VerdictAnalyticsError(
+        f"This sweep reports {', '.join(data['decision_id'].unique().sort())}, not {field.name}. "
+        f"Run it again with outcome={field.name!r}."
+    )
+
+
 def sweep(result: Sweep, decision: str | None) -> Chart:
     data, title = result.outcomes, f"Sweep of {formats.label(result.label, 120)}"
     if not data.height:
@@ -48,9 +63,7 @@ def sweep(result: Sweep, decision: str | None) -> Chart:
     )
     variety = data.with_columns(still=~moves).group_by("decision_id").agg(pl.all("still"), pl.n_unique("outcome"))
     variety = variety.sort("still", "outcome", "decision_id")
-    if decision is not None and decision not in variety["decision_id"]:
-        raise unknown("decision", decision, variety["decision_id"])
-    data = data.filter(decision_id=decision or variety["decision_id"][0])
+    data = data.filter(decision_id=variety["decision_id"][0]) if decision is None else _of_decision(result, decision)
     if data["outcome"].dtype == pl.String and data["outcome"].str.contains('^".*"$').all():
         data = data.with_columns(pl.col("outcome").str.json_decode(pl.String))  # JSON for another decision's sake
     answered = data.filter(status="answered").group_by("outcome").agg(pl.sum("traces")).sort("traces", "outcome")

@@ -10,7 +10,8 @@ def show_table(frame: pl.DataFrame, title: str = "", *, rows: int = 50) -> View:
     """Show a frame as a table for a reader who is not a programmer.
 
     Numbers have thousands separators and no exponent. A column whose name ends in `_usd` shows as dollars, and one
-    that ends in `share` or `_rate` as a percentage. Unlike a frame's own HTML, the table survives a sanitised export.
+    that ends in `share` or `_rate` as a percentage if its values are from 0 to 1. Unlike a frame's own HTML, the table
+    survives a sanitised export.
 
     Args:
         frame: A Polars frame, such as any answer of an archive.

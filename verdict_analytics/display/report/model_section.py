@@ -61,9 +61,10 @@ def _screened(outcomes: pl.DataFrame, screen: Screen) -> pl.DataFrame:
 def _tables(draft: Draft, found: list[Object]) -> None:
     with draft.block() as block:
         hits, misses = draft.ask("rule_hits"), draft.ask("default_rates")
+        dead_rules = draft.snapshot.dead_rules()
         for version in found[:_MAX_VERSIONS]:
             model = draft.snapshot.model(version["model_hash"])
-            entries = counted_tables(model, of_version(hits, version), of_version(misses, version))
+            entries = counted_tables(model, of_version(hits, version), of_version(misses, version), dead_rules)
             tables = render("report", "tables", entries)
             if entries and version is found[0]:
                 draft.add("Rule hits", tables, about_version(version))

@@ -8,14 +8,29 @@ function render({ model, el }) {
 
   function draw() {
     const focused = root.contains(document.activeElement) && document.activeElement.dataset.act;
+    const opened = [...root.querySelectorAll("[data-remember][open]")].map((each) => each.dataset.remember);
     root.innerHTML = model.get("html");
+    for (const name of opened) root.querySelector(`[data-remember="${name}"]`)?.setAttribute("open", "");
+    fit();
     [...root.querySelectorAll("[data-act]")].find((each) => each.dataset.act === focused)?.focus({ preventScroll: true });
     if (subject !== model.get("subject")) {
       subject = model.get("subject");
       root.scrollTop = 0;
-      const row = root.querySelector(".inside [open] > .inside > .detail :is(.matched, .conflict, .fell-through)");
+      const row = root.querySelector(".chain .chosen, .inside [open] > .inside > .detail :is(.matched, .conflict, .fell-through)");
       if (row) root.scrollTop = row.getBoundingClientRect().bottom - root.getBoundingClientRect().bottom + 40;
     }
+  }
+
+  /* Where a table is too wide for its column, the panels stand one above the other until the window changes. */
+  function fit() {
+    const tooWide = [...root.querySelectorAll(".scroll")].some((each) => each.scrollWidth > each.clientWidth + 1);
+    const columns = root.closest(".va-explorer, .va-columns");
+    if (tooWide && columns && root.offsetWidth < 0.9 * columns.offsetWidth) columns.classList.add("va-stacked");
+  }
+
+  function refit() {
+    root.closest(".va-stacked")?.classList.remove("va-stacked");
+    requestAnimationFrame(fit);
   }
 
   function tell(target) {
@@ -26,7 +41,8 @@ function render({ model, el }) {
 
   function press(event) {
     const target = event.target.closest("[data-act]:not(textarea)");
-    if (target) tell(target);
+    /* The second click of a double click would land on whatever the first one drew there. */
+    if (target && (event.detail < 2 || target.matches(".pager *"))) tell(target);
   }
 
   root.addEventListener("click", press);
@@ -43,7 +59,15 @@ function render({ model, el }) {
   root.dataset.lmSuppressShortcuts = "true";
   model.on("change:html", draw);
   model.on("msg:custom", () => root.classList.remove("busy"));
+  root.addEventListener("toggle", fit, true);
+  const sizes = new ResizeObserver(() => requestAnimationFrame(fit));
+  sizes.observe(root);
+  window.addEventListener("resize", refit);
   draw();
+  return () => {
+    sizes.disconnect();
+    window.removeEventListener("resize", refit);
+  };
 }
 
 export default { render };

@@ -9,6 +9,8 @@ from verdict_analytics.display.formats import cut, leaves
 from verdict_analytics.display.tables import Sheet, matched_sheet, table_of
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.walk import owners
+from verdict_analytics.records.node_status import Status, status_of
+from verdict_analytics.records.redaction import MARKER
 from verdict_analytics.times import parse_instant
 
 if TYPE_CHECKING:
@@ -90,8 +92,7 @@ class DrawnNode:
     @property
     def ran(self) -> bool:
         """False for a sibling that a failure kept from starting."""
-        quiet = not self.data.get("duration_ns") and self.data.get("output") is None and not self.notes
-        return not (quiet and self.record.wire["root"].get("error"))
+        return status_of(self.recorded, bool(self.record.wire["root"].get("error"))) != Status.NOT_STARTED
 
     @property
     def table(self) -> el.DecisionTable | None:
@@ -130,7 +131,7 @@ class DrawnNode:
             (notes.get("fallback_used"), "fallback used", "warn"),
             (notes.get("error") and not notes.get("fallback_used"), "agent failed", "warn"),
             (isinstance(attempts, int) and attempts > 1, f"{attempts} attempts", "warn"),
-            (any(item == "[redacted]" for _, item in self.inputs), "redacted", "warn"),
+            (any(item == MARKER for _, item in self.inputs), "redacted", "warn"),
             (notes.get("cache_hit"), "cached", ""),
             (notes.get("replay") == "stale", "stale answer", "warn"),
             (notes.get("replay") in ("reused", "supplied"), str(notes.get("replay")), ""),

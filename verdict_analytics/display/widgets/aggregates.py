@@ -1,25 +1,24 @@
-"""The numbers that the explorer's tabs and timeline draw, read once per choice of filters."""
+"""The numbers that the explorer's tabs and timeline draw, worked out once per choice of filters."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
-from verdict_analytics.analysis.explore import browse
-from verdict_analytics.analysis.explore.browse import Filters
+from verdict_analytics.analysis.explore.browse import Browser, Filters
+from verdict_analytics.analysis.explore.outcomes import Outcome
 from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import collected
 from verdict_analytics.display.models import CountedTable, counted_tables, of_version, versions
 from verdict_analytics.errors import counted
+from verdict_analytics.model.elements import Model
 
-Object = dict[str, Any]
-T = TypeVar("T")
+Row = dict[str, Any]
 
-_MAX_COLUMNS, _MAX_RESULTS = 190, 10
+_MAX_COLUMNS = 190
 
 
 @dataclass
@@ -35,33 +34,44 @@ class Bar:
 @dataclass
 class Column:
     start: date
-    end: date
+    last: date
     traces: int
     failed: int
     versions: list[str]  # that are first seen here
 
 
+class ExploredView:
+    """What is known of the explored view, whatever the explorer's filters."""
+
+    def __init__(self, browser: Browser) -> None:
+        self.browser, self._models = browser, dict[str | None, Model | None]()
+        with collected() as self.gaps, Snapshot.open(browser.source) as snapshot:
+            snapshot.warn_of_gaps()
+            self.versions = versions(snapshot)
+            for each in self.versions[:1]:
+                self._models[each["model_hash"]] = snapshot.model(each["model_hash"])
+
+    @cached_property
+    def dead_rules(self) -> frozenset[object]:
+        with Snapshot.open(self.browser.source) as snapshot:
+            return snapshot.dead_rules()
+
+    def model(self, model_hash: str | None) -> Model | None:
+        if model_hash not in self._models:
+            with Snapshot.open(self.browser.source) as snapshot:
+                self._models[model_hash] = snapshot.model(model_hash)
+        return self._models[model_hash]
+
+
 class Aggregates:
-    def __init__(self, scope: Filters, whole: "Aggregates | None" = None) -> None:
-        """`whole` has no filters, and knows the versions' names."""
-        self.scope, self._whole = scope, whole
-        self._tables: dict[int, list[CountedTable]] = {}
-
-    def _asked(self, question: Callable[[Snapshot], T]) -> tuple[T, list[str]]:
-        with collected() as notes, self.scope.snapshot() as snapshot:
-            answer = question(snapshot)
-        return answer, notes
-
-    @cached_property
-    def versions(self) -> list[Object]:
-        if self._whole is None:
-            return self._asked(versions)[0]
-        counts = [(each, of_version(self._days, each)["traces"].sum()) for each in self._whole.versions]
-        return [each | {"traces": count} for each, count in counts if count]
-
-    @cached_property
-    def _days(self) -> pl.DataFrame:
-        return browse.days(self.scope)
+    def __init__(self, view: ExploredView, filters: Filters) -> None:
+        self.filters, self._view, self._browser = filters, view, view.browser
+        with collected() as self.notes:
+            self.picks = self._browser.picks(filters)
+        self.chosen = self._browser.mask(self.picks)
+        self._days = self._browser.index.per_day(self.chosen)
+        counts = [(each, of_version(self._days, each)["traces"].sum()) for each in view.versions]
+        self.versions: list[Row] = [each | {"traces": int(count)} for each, count in counts if count]
 
     @cached_property
     def timeline(self) -> tuple[str, list[Column]]:
@@ -74,55 +84,61 @@ class Aggregates:
             filled = sums.upsample("start", every=step).fill_null(0)
             if filled.height <= _MAX_COLUMNS:
                 break
-        starts = [(of_version(self._days, each)["start"].sort()[0], each["label"]) for each in self.versions]
-        rows = filled.select("start", pl.col("start").dt.offset_by(step).alias("end"), "traces", "failed").iter_rows()
-        return name, [Column(a, b, n, bad, [label for day, label in starts if a <= day < b]) for a, b, n, bad in rows]
+        starts = [(of_version(self._days, each)["start"].sort()[0], str(each["label"])) for each in self.versions]
+        last = pl.col("start").dt.offset_by(step).dt.offset_by("-1d").alias("last")
+        rows = filled.select("start", last, "traces", "failed").iter_rows()
+        return name, [Column(a, b, n, bad, [label for day, label in starts if a <= day <= b]) for a, b, n, bad in rows]
 
     @cached_property
-    def hits(self) -> tuple[list[pl.DataFrame], list[str]]:
-        return self._asked(lambda _: browse.hits(self.scope))
+    def hits(self) -> tuple[tuple[pl.DataFrame, pl.DataFrame], list[str]]:
+        with collected() as notes:
+            frames = self._browser.rule_hits(self.chosen)
+        return frames, notes
 
-    def tables(self, index: int) -> list[CountedTable]:
-        """Those of one of `versions`."""
-        if index not in self._tables:
-            version = self.versions[index]
-            model = self._asked(lambda snapshot: snapshot.model(version["model_hash"]))[0]
-            self._tables[index] = counted_tables(model, *(of_version(frame, version) for frame in self.hits[0]))
-        return self._tables[index]
-
-    @cached_property
-    def results(self) -> tuple[list[tuple[str, int, list[Bar]]], list[str]]:
-        """Each decision's name, evaluations and bars. Those with the fewest results come first."""
-        (frame, notes), found = self._asked(lambda _: browse.results(self.scope)), []
-        for (model_id, decision_id), rows in frame.group_by("model_id", "decision_id", maintain_order=True):
-            name = formats.label(rows["name"][0] or decision_id)
-            title = f"{formats.label(model_id)} / {name}" if frame["model_id"].n_unique() > 1 else name
-            found.append((title, int(rows["evaluations"].sum()), _result_bars(model_id, decision_id, name, rows)))
-        return sorted(found, key=lambda each: len(each[2]) > 6 or each[2][-1].label == "(other)"), notes
+    def tables(self, version: Row) -> list[CountedTable]:
+        hits, misses = (of_version(frame, version) for frame in self.hits[0])
+        model = self._view.model(version["model_hash"])
+        dead_rules = self._view.dead_rules if hits["dead"].any() else ()
+        return counted_tables(model, hits, misses, dead_rules, is_filtered=bool(self.picks))
 
     @cached_property
-    def cost(self) -> tuple[pl.DataFrame, list[str]]:
-        traces = sum(each["traces"] for each in self.versions)
-        (rows, self.scope), notes = self._asked(lambda _: browse.cost(self.scope, traces))
-        return rows, notes
+    def results(self) -> list[tuple[str, int, list[Bar]]]:
+        """Each outcome's name, its traces and its bars. Those with a few values come before bands of numbers."""
+        index, found = self._browser.index, []
+        for place, outcome in sorted(enumerate(index.outcomes), key=lambda each: each[1].is_banded):
+            counts = index.group_counts(outcome, self.chosen)
+            if sum(counts):
+                found.append((self.title_of(outcome), sum(counts), _result_bars(place, outcome, counts)))
+        return found
+
+    def title_of(self, outcome: Outcome) -> str:
+        has_several_models = len({each["model_id"] for each in self.versions}) > 1
+        return (f"{formats.label(outcome.model_id)} / " if has_several_models else "") + formats.label(outcome.name)
+
+    @cached_property
+    def cost(self) -> tuple[pl.DataFrame, pl.DataFrame, list[str]]:
+        """The calls, their sums by provider and model, and what those leave out."""
+        with collected() as notes:
+            calls = self._browser.calls(self.filters, self.chosen)
+            sums = self._browser.token_cost(calls)
+        return calls, sums, notes
 
 
-def _result_bars(model_id: object, decision_id: object, name: str, rows: pl.DataFrame) -> list[Bar]:
-    total, shown = int(rows["evaluations"].sum()), rows.filter(pl.col("output").is_not_null()).head(_MAX_RESULTS)
-    failed = int(rows.filter(pl.col("output").is_null(), outcome="(failed)")["evaluations"].sum())
-    groups = [(formats.label(row["outcome"]), row["evaluations"], [row["output"]], True) for row in shown.to_dicts()]
-    groups.append(("(failed)", failed, [], True))
-    groups.append(("(other)", total - sum(group[1] for group in groups), shown["output"].to_list(), False))
+def _result_bars(place: int, outcome: Outcome, counts: list[int]) -> list[Bar]:
+    """Bands in their own order, then values by count."""
+    groups, total = outcome.groups, sum(counts)
+    is_value = [group.kind == "value" for group in groups]
+    order = sorted(range(len(groups)), key=lambda n: (groups[n].kind != "band", -counts[n] if is_value[n] else 0))
     return [
         Bar(
-            label,
-            count / total,
-            (formats.count(count), formats.percent(count / total)),
-            ("result", model_id, decision_id, outputs, among, f"{name}: {label}"),
-            "bad" if among and not outputs else "",
+            formats.label(groups[n].label),
+            counts[n] / total,
+            (formats.count(counts[n]), formats.percent(counts[n] / total)),
+            ("result", place, n),
+            "bad" if groups[n].kind == "failed" else "",
         )
-        for label, count, outputs, among in groups
-        if count
+        for n in order
+        if counts[n]
     ]
 
 

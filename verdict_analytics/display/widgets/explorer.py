@@ -1,121 +1,126 @@
 """`archive.explore()`: aggregates on the left, and on the right the traces behind whatever was clicked."""
 
-import json
 from collections.abc import Callable
-from datetime import timedelta
+from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
-import ipywidgets
 import polars as pl
 from markupsafe import Markup
 
-from verdict_analytics.analysis.explore import browse
-from verdict_analytics.analysis.explore.browse import FAILED, PAGE, Filters, Pick
-from verdict_analytics.analysis.explore.find import find
+from verdict_analytics.analysis.compare.contrast import contrast
+from verdict_analytics.analysis.explore.browse import Browser, Filters, dearest_calls, python_of
+from verdict_analytics.analysis.explore.picks import Pick
 from verdict_analytics.display import formats
+from verdict_analytics.display.chain import chain_view
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.trace.nodes import Record
 from verdict_analytics.display.trace.tree import read_record, tree
-from verdict_analytics.display.widgets.aggregates import Aggregates, cost_bars
+from verdict_analytics.display.widgets.aggregates import Aggregates, ExploredView, cost_bars
+from verdict_analytics.display.widgets.controls import Controls
 from verdict_analytics.display.widgets.panel import Frame, row
-from verdict_analytics.errors import VerdictAnalyticsError
-from verdict_analytics.store.lookup import narrowed
-from verdict_analytics.store.source import Source
+from verdict_analytics.errors import VerdictAnalyticsError, counted
+from verdict_analytics.store.source import Selection, Source
 
-_TABS = ("Rules", "Outcomes", "Cost")
+PAGE = 6
 _CALLS_PAGE = 10
+_MAX_DIFFERENCES = 8
+
+
+@dataclass(frozen=True)
+class Click:
+    """The number that was last clicked. It narrows the list until it is cleared, whatever the filters."""
+
+    action: tuple[object, ...]
+    label: str
+    pick: Pick
+    focus: str | None = None  # the decision to open in a trace
 
 
 class Explorer(Frame):
-    """Filters, aggregates, a paged list of traces and one trace's tree."""
+    """A widget with filters, aggregates, a paged list of traces and one trace's tree. `Archive.explore` opens one."""
 
     def __init__(self, source: Source, viewing: Callable[[Source], Any]) -> None:
         super().__init__()
         self._source, self._viewing = source, viewing
-        self._whole = self._totals = Aggregates(Filters(source))
-        self._tab, self._version, self._pick, self._page = _TABS[0], 0, Pick(), 0
+        self._tab, self._page, self._calls_page, self._total = "Rules", 0, 0, 0
+        self._version: tuple[str, str | None] | None = None  # whose rules show; by default the latest
+        self._click: Click | None = None
         self._drill: list[str | None] = []  # a provider, then one of its models
-        self._calls_page, self._opened, self._setting = 0, "", False
+        self._rows: list[dict[str, Any]] = []
+        self._opened, self._filter_notes = "", list[str]()
         self._record: Record | None = None
-        self._filter_notes: list[str] = []
-        self._listed: tuple[int, list[dict[str, Any]]] = (0, [])
-        self._filters = {
-            "model": ipywidgets.Dropdown(description="Model"),
-            "version": ipywidgets.Dropdown(description="Version"),
-            "first": ipywidgets.DatePicker(description="From"),
-            "last": ipywidgets.DatePicker(description="To"),
-            "outcome": ipywidgets.Dropdown(description="Outcome"),
-            "search": ipywidgets.Text(description="Search", placeholder="Id or input value", continuous_update=False),
-        }
-        for name, control in self._filters.items():
-            control.layout.flex = "0 0 128px" if name in ("first", "last") else "1 1 130px"
-            control.observe(self._filtered, "value")
-        timeline, aggregates = self._panel("timeline"), self._panel("aggregates", "750px")
-        traces = ipywidgets.VBox([self._panel("traces"), self._panel("tree", "545px")])
-        controls = row("va-controls", *self._filters.values())
-        self.children = [controls, self._error, timeline, row("va-columns", aggregates, traces)]
+        self._controls = Controls(lambda: self._act("filter"))
+        self._filters = self._controls.by_name
+        timeline = self._panel("timeline")
+        columns = row("va-explorer", self._panel("aggregates"), self._panel("traces"), self._panel("tree"))
+        self.children = [row("va-controls", *self._filters.values()), self._error, timeline, columns]
         with self._guarded():
-            self._offer_choices()
+            with collected():  # the tabs show the same warnings
+                self._browser = Browser(source)
+                self._view = ExploredView(self._browser)
+            self._controls.offer(self._view)
+            self._totals = self._unfiltered = Aggregates(self._view, Filters())
             self._draw_all()
 
     @property
     def selection(self) -> Any:
-        """The traces in the list, on all of its pages, as an Archive view."""
-        return self._viewing(browse.as_source(self._totals.scope, self._pick))
+        """The traces in the list, on all of its pages.
+
+        Returns:
+            An `Archive` view, with all of its methods. Later clicks do not change it.
+
+        Example:
+            >>> explorer = archive.where(since="2026-11-29").explore()
+            >>> explorer.selection.cases().height == archive.where(since="2026-11-29").cases().height
+            True
+        """
+        if not self._panels["traces"].html:  # the archive could not be opened, which the view's methods will say
+            source = self._source
+        else:
+            filters = self._totals.filters
+            by_id = self._click or filters.outcome or filters.search or filters.condition or not self._total
+            source = self._browser.as_source(filters, self._browser.mask(self._picks) if by_id else None)
+        return self._viewing(source)
 
     def __repr__(self) -> str:
-        return f"<Explorer of {self._source.root.name}: {self._listed[0]:,} traces listed>"
+        return f"<Explorer of {self._source.root.name}: {self._total:,} traces listed>"
+
+    @property
+    def _picks(self) -> list[Pick]:
+        return self._totals.picks + ([self._click.pick] if self._click else [])
 
     # Filters
 
-    def _offer_choices(self) -> None:
-        """Versions and outcomes are those of the chosen model."""
-        model, found = self._filters["model"].value, self._whole.versions
-        offered = browse.outcome_choices(Filters(narrowed(self._source, model)))
-        outcomes = [(_outcome_label(*each), each) for each in offered]
-        own = [each for each in found if model in (None, each["model_id"])]
-        choices = {
-            "model": [(formats.label(each), each) for each in sorted({each["model_id"] for each in found})],
-            "version": [(each["label"], each["model_hash"]) for each in own if each["model_hash"]],
-            "outcome": outcomes + [("Failed", FAILED)] * any(each["failed_traces"] for each in own),
-        }
-        self._setting = True
+    def _on_filter(self) -> None:
+        filters = self._controls.filters
         try:
-            for name, options in choices.items():
-                control, chosen = self._filters[name], self._filters[name].value
-                control.options = [(f"All {name}s", None), *options]
-                control.index = next((n for n, (_, value) in enumerate(options, 1) if value == chosen), 0)
-        finally:
-            self._setting = False
+            self._totals = self._unfiltered if filters == Filters() else Aggregates(self._view, filters)
+        except VerdictAnalyticsError as error:
+            if not filters.condition:
+                raise
+            self._totals = Aggregates(self._view, replace(filters, condition=""))
+            self._error.show(render("parts", "notes", [f"The condition is not applied. {error}"], "bad"))
+        self._filter_notes = self._notes_on(self._totals.filters) + self._totals.notes
+        self._calls_page = 0
+        self._draw_all()
 
-    def _filtered(self, change: dict[str, Any]) -> None:
-        if self._setting:
-            return
-        with self._guarded():
-            if change["owner"] is self._filters["model"]:
-                self._offer_choices()
-            with collected() as notes:
-                scope = self._scope(notes)
-            self._totals = self._whole if scope == self._whole.scope else Aggregates(scope, self._whole)
-            self._filter_notes, self._version, self._pick, self._drill = notes, 0, Pick(), []
-            self._draw_all()
-
-    def _scope(self, notes: list[str]) -> Filters:
-        model, version, first, last, outcome, search = (control.value for control in self._filters.values())
-        if first and last and first > last:
-            notes.append(f"From ({first}) is after To ({last}), so nothing matches.")
-            return Filters(narrowed(self._source, trace_ids=[]))
-        scope = Filters(narrowed(self._source, model, version, first, last and last + timedelta(days=1)))
-        models = frozenset(each["model_id"] for each in self._whole.versions)
-        if text := search.strip():
-            found = find(scope.source, text)
-            if not found.height and (found := find(scope.source, text, contains=True)).height:
-                notes.append(f"Nothing equals {formats.value(text, 60)}. These traces contain it.")
-            scope = scope.keeping(found.select("trace_id").to_arrow(), models)
-        if outcome:
-            with scope.open() as session:
-                scope = scope.keeping(browse.with_outcome(session, outcome), models)
-        return scope
+    def _notes_on(self, filters: Filters) -> list[str]:
+        if filters.first and filters.last and filters.first > filters.last:
+            return [f"From ({filters.first}) is after To ({filters.last}), so nothing matches."]
+        if not filters.search:
+            return []
+        found, typed = self._browser.search(filters.search), formats.value(filters.search, 60)
+        notes = [f"Nothing equals {typed}. These traces contain it."] if found.contains else []
+        if hidden := len(found.ids) - int(self._browser.mask(self._picks).sum()):
+            notes.append(f"The other filters hide {counted(hidden, 'trace')} that the search found.")
+        if not len(found.ids):
+            with collected():
+                outside = self._browser.matches_outside(filters.search)
+            if outside:
+                view = formats.filters(self._source)
+                notes.append(f"This view's filters ({view}) hide {counted(outside, 'trace')} that the search found.")
+        return notes
 
     # Clicks
 
@@ -123,35 +128,35 @@ class Explorer(Frame):
         self._tab = name
         self._draw_aggregates()
 
-    def _on_version(self, index: int) -> None:
-        self._version = index
+    def _on_version(self, model_id: str, model_hash: str | None) -> None:
+        self._version = model_id, model_hash
         self._draw_aggregates()
 
-    def _on_table(self, index: int, decision_id: str, title: str, kind: str, rule_id: str, position: str) -> None:
-        version = self._totals.versions[index]
-        with self._totals.scope.open() as session:
-            sql, values = browse.table_pick(session, version, decision_id, kind, rule_id)
+    def _on_table(self, decision_id: str, title: str, kind: str, rule_id: str, position: str) -> None:
+        version = self._shown_version()
+        key = version["model_id"], version["model_hash"]
         what = {"rule": f"rule {position or rule_id}", "defaulted": "table default used"}.get(kind, "no rule matched")
-        label = f"{formats.label(title, 30)}: {what}" + f", in {version['label']}" * (len(self._totals.versions) > 1)
-        self._choose(
-            Pick(("table", index, decision_id, title, kind, rule_id, position), label, sql, values, decision_id)
-        )
+        label = f"{formats.label(title, 30)}: {what}" + (f", in {version['label']}" if self._view.versions[1:] else "")
+        pick = self._browser.table_row(key, decision_id, kind, rule_id)
+        self._version = key
+        self._choose(Click((key, "table", decision_id, title, kind, rule_id, position), label, pick, decision_id))
 
-    def _on_result(self, model_id: str, decision_id: str, outputs: list[str], among: bool, label: str) -> None:
-        sql, values = browse.result_pick(model_id, decision_id, outputs, inside=among)
-        self._choose(Pick(("result", model_id, decision_id, outputs, among, label), label, sql, values, decision_id))
+    def _on_result(self, place: int, group: int) -> None:
+        outcome = self._browser.index.outcomes[place]
+        label = f"{formats.label(outcome.name)}: {formats.label(outcome.groups[group].label)}"
+        self._choose(Click(("result", place, group), label, self._browser.outcome(place, group), outcome.decision_id))
 
-    def _on_period(self, start: str, end: str, label: str) -> None:
-        self._choose(Pick(("period", start, end, label), label, *browse.period_pick(start, end)))
+    def _on_period(self, first: str, last: str, label: str) -> None:
+        pick = self._browser.days(date.fromisoformat(first), date.fromisoformat(last))
+        self._choose(Click(("period", first, last, label), label, pick))
 
     def _on_cost(self, path: list[str | None]) -> None:
         self._drill, self._calls_page = path, 0
-        if not path:
-            self._choose(Pick())
-            return
-        sql, values = browse.calls_pick(path)
-        label = f"Calls to {formats.label(path[-1] or '(no name)')}"
-        self._choose(Pick(("cost", path), label, sql, values, "agent"), toggle=False)
+        if path:
+            label = f"Calls to {formats.label(path[-1] or '(no name)')}"
+            self._choose(Click(("cost", path), label, self._browser.callers(path), "agent"))
+        else:
+            self._choose(None)
 
     def _on_calls(self, page: int) -> None:
         self._calls_page = page
@@ -159,96 +164,114 @@ class Explorer(Frame):
 
     def _on_clear(self) -> None:
         self._drill = []
-        self._choose(Pick())
+        self._choose(None)
 
     def _on_page(self, page: int) -> None:
-        self._list(page)
+        order = self._browser.index.newest_first(self._browser.mask(self._picks))
+        self._page, self._total = page, len(order)
+        self._rows = self._browser.rows(order[page * PAGE : (page + 1) * PAGE].tolist())
+        if self._rows:
+            self._on_trace(self._rows[0]["trace_id"])
+        else:
+            self._draw_list()
+            self._panels["tree"].show("")
 
     def _on_trace(self, trace_id: str, focus: str | None = None) -> None:
         self._opened = trace_id
         self._draw_list()  # which the user can see while the tree is read
         if self._record is None or self._record.trace_id != trace_id:
             self._record = read_record(self._source, trace_id)
-        self._panels["tree"].show(tree(self._record, focus=focus or self._pick.focus, narrow=True), trace_id)
+        focus = focus or (self._click.focus if self._click else None)
+        self._panels["tree"].show(tree(self._record, focus=focus, narrow=True), f"{trace_id} {focus}")
 
     def _on_statement(self, statement_id: str) -> None:
-        from verdict_analytics.display.chain import chain_view
-
-        whole = Source(self._source.root, tz=self._source.tz, prices=self._source.prices)
         self._opened = ""
-        self._panels["tree"].show(chain_view(whole, statement_id), statement_id)
+        self._panels["tree"].show(chain_view(replace(self._source, selection=Selection()), statement_id), statement_id)
         self._draw_list()
 
-    def _choose(self, pick: Pick, *, toggle: bool = True) -> None:
-        """A second click on the same thing lets go of it."""
-        self._pick = Pick() if toggle and pick.action == self._pick.action else pick
+    def _choose(self, click: Click | None) -> None:
+        self._click = click
+        self._filter_notes = self._notes_on(self._totals.filters) + self._totals.notes
         self._draw_all()
 
     # Drawing
 
-    def _draw_all(self) -> None:
-        with self._totals.scope.open():
-            self._draw_timeline()
-            self._draw_aggregates()
-            self._list(0)
+    @property
+    def _chosen_action(self) -> tuple[object, ...]:
+        return self._click.action if self._click else ()
 
-    def _draw_timeline(self) -> None:
+    def _shown_version(self) -> dict[str, Any]:
+        found = self._totals.versions
+        return next((each for each in found if (each["model_id"], each["model_hash"]) == self._version), found[0])
+
+    def _draw_all(self) -> None:
         period, columns = self._totals.timeline
         about = (self._source.tz, formats.filters(self._source), self._filter_notes)
-        self._panels["timeline"].show(render("explorer", "timeline", period, columns, self._pick.action, *about))
-
-    def _list(self, page: int) -> None:
-        known = (
-            self._listed[0] if page else None if self._pick.action else sum(v["traces"] for v in self._totals.versions)
-        )
-        with collected(), self._totals.scope.open() as session:  # the tabs show the same warnings
-            self._listed, self._page = browse.page_of(session, self._pick, page, known), page
-        if self._listed[1]:
-            self._on_trace(self._listed[1][0]["trace_id"])
-        else:
-            self._draw_list()
-            self._panels["tree"].show("")
+        self._panels["timeline"].show(render("explorer", "timeline", period, columns, self._chosen_action, *about))
+        self._draw_aggregates()
+        self._on_page(0)
 
     def _draw_list(self) -> None:
-        total, found = self._listed
-        rows = [each | {"result": formats.result(each["output"])} for each in found]
-        listing = render("explorer", "traces", rows, total, self._page, PAGE, self._pick, self._opened, self._source.tz)
-        self._panels["traces"].show(listing)
+        rows = [each | {"result": formats.result(each["output"])} for each in self._rows]
+        paging, label = (self._page, PAGE, self._total), self._click and self._click.label
+        code = python_of(self._picks)
+        self._panels["traces"].show(
+            render("explorer", "traces", rows, paging, label, self._opened, code, self._source.tz)
+        )
 
     def _draw_aggregates(self) -> None:
-        panel, subject = self._panels["aggregates"], f"{self._tab} {self._version}"
+        tabs = {"Rules": self._rules, "Outcomes": self._outcomes, "Cost": self._cost, "Differences": self._differences}
         try:
-            body = {"Rules": self._rules, "Outcomes": self._outcomes, "Cost": self._cost}[self._tab]()
+            body = tabs[self._tab]()
         except VerdictAnalyticsError as error:  # the other tabs may well work
             body = render("parts", "notes", [error], "bad")
-        panel.show(render("explorer", "tabs", _TABS, self._tab, body), subject)
+        shown = self._totals.versions and self._shown_version()["label"]
+        self._panels["aggregates"].show(render("explorer", "tabs", list(tabs), self._tab, body), f"{self._tab} {shown}")
 
     def _rules(self) -> Markup:
-        found = self._totals.versions
-        if not found:
+        if not self._totals.versions:
             return render("parts", "empty", "No traces, and so no rule hits.")
-        tables = self._totals.tables(self._version)
-        return render("explorer", "rules", found, self._version, tables, self._pick.action, self._totals.hits[1])
+        version, action = self._shown_version(), self._chosen_action
+        chosen = action[1:] if action[:1] == ((version["model_id"], version["model_hash"]),) else ()
+        tables, notes = self._totals.tables(version), self._totals.hits[1]
+        return render("explorer", "rules", self._totals.versions, version, tables, chosen, notes)
 
     def _outcomes(self) -> Markup:
-        return render("explorer", "outcomes", *self._totals.results, self._pick.action)
+        return render("explorer", "outcomes", self._totals.results, self._view.gaps, self._chosen_action)
 
     def _cost(self) -> Markup:
-        rows, notes = self._totals.cost
+        calls, rows, notes = self._totals.cost
         if not rows.height:
             return render("parts", "notes", notes) + render("parts", "empty", "There are no LLM calls here.")
-        rows = rows.filter(provider=self._drill[0]) if self._drill else rows
-        bars, calls = cost_bars(rows, self._drill), []
+        rows = rows.filter(pl.col("provider").eq_missing(self._drill[0])) if self._drill else rows
+        bars, page = cost_bars(rows, self._drill) if rows.height else [], []
         if len(self._drill) == 2:
             rows = rows.filter(pl.col("model").eq_missing(self._drill[1]))
-            with collected():
-                calls = browse.calls_page(self._totals.scope, self._drill, self._calls_page, _CALLS_PAGE)
-        total = float(rows["cost_usd"].sum()) if rows["cost_usd"].count() else None
+            page = dearest_calls(calls, self._drill, self._calls_page * _CALLS_PAGE, _CALLS_PAGE)
+        total = float(rows["cost_usd"].sum()) if rows["cost_usd"].count() or not rows.height else None
         paging = (self._calls_page, _CALLS_PAGE, int(rows["calls"].sum()))
         notes = notes + formats.cost_notes(rows)
-        return render("explorer", "cost", self._drill, total, bars, calls, paging, notes, self._source.tz)
+        return render("explorer", "cost", self._drill, total, bars, page, paging, notes, self._source.tz)
 
-
-def _outcome_label(path: str, value: str) -> str:
-    name = path.removeprefix("$").removeprefix(".").replace('"', "")
-    return f"{formats.label(name, 40)}: {formats.label(json.loads(value), 40)}"
+    def _differences(self) -> Markup:
+        """A click is compared with the rest of what the filters leave, and filters alone with the rest of the view."""
+        listed = self._browser.mask(self._picks)
+        if not self._picks or not listed.any():
+            text = "Click a rule, a bar or a day, or set a filter, to see what sets those traces apart."
+            return render("parts", "empty", text if listed.any() else "No trace is listed.")
+        filters, within_filters = self._totals.filters, bool(self._click and self._totals.picks)
+        around = self._browser.as_source(filters, self._totals.chosen) if within_filters else self._source
+        try:
+            with collected() as notes:
+                found = contrast(around, self._browser.as_source(filters, listed), False)
+        except VerdictAnalyticsError as error:  # most often too few traces on one side, which is no fault
+            return render("parts", "empty", error)
+        if uncompared := found["p_value"].null_count():
+            notes.append(f"{counted(uncompared, 'input')} could not be compared. See `note` in contrast().")
+        if uncompared == found.height:
+            return render("parts", "empty", "These traces record no input to compare.") + render(
+                "parts", "notes", notes
+            )
+        ranked = found.filter(pl.col("rank").is_not_null())
+        rows, more = ranked.head(_MAX_DIFFERENCES).to_dicts(), max(ranked.height - _MAX_DIFFERENCES, 0)
+        return render("explorer", "differences", rows, more, int(listed.sum()), within_filters, notes)

@@ -1,0 +1,89 @@
+"""What a filter or a click picks: a mask over the index, and the Python that gives the same traces."""
+
+from dataclasses import dataclass
+
+from verdict_analytics.analysis.explore.outcomes import Group, Outcome
+from verdict_analytics.analysis.explore.trace_index import Version
+from verdict_analytics.records.case_table.values import Mask
+from verdict_analytics.records.cases.columns import TRACE_COLUMNS
+from verdict_analytics.records.node_status import STARTED
+from verdict_analytics.store.database import identifier, literal
+from verdict_analytics.store.session import Session
+
+
+@dataclass(frozen=True, eq=False)
+class Pick:
+    traces: Mask
+    where: str  # the arguments of `Archive.where` that select them
+
+
+def python_text(text: str) -> str:
+    """A string literal that leaves SQL's two kinds of quotes readable."""
+    if "\\" in text or '"""' in text or not text.isprintable():
+        return repr(text)
+    if '"' not in text:
+        return f'"{text}"'
+    return repr(text) if "'" not in text or text.endswith('"') else f'"""{text}"""'
+
+
+def ids_from(table: str, condition: str) -> str:
+    """The `trace_ids` argument for the traces that have a row of this table that passes the condition."""
+    sql = f"select distinct trace_id from {table} where {' '.join(line.strip() for line in condition.splitlines())}"
+    return f'trace_ids=archive.sql({python_text(sql)})["trace_id"]'
+
+
+def equals(column: str, value: str | None) -> str:
+    return f"{column} is null" if value is None else f"{column} = {literal(value)}"
+
+
+def table_condition(session: Session, version: Version, decision_id: str, kind: str, rule_id: str) -> str:
+    """SQL on `nodes` or `table_runs` for a table's runs of one `kind`: "rule", "defaulted" or "unmatched"."""
+    of_version = f"{equals('model_id', version[0])} and {equals('model_hash', version[1])}"
+    shapes = session.rows(
+        f"select distinct hit_policy, rule_count from rules "
+        f"where called_from_feel and {of_version} and {equals('decision_id', decision_id)}"
+    )
+    # A table that was called from FEEL text annotates the root or a service, so it is known by its shape.
+    fits = [f"(hit_policy = {literal(policy)} and rule_count = {count})" for policy, count in shapes]
+    fits += ["true"] if decision_id == "(called from FEEL)" else []
+    owner = equals("decision_id", decision_id)
+    if fits:
+        owner = f"if(node_kind in ('evaluation', 'decisionService'), {' or '.join(fits)}, {owner})"
+    else:
+        owner += " and node_kind not in ('evaluation', 'decisionService')"
+    matched = {
+        "rule": f"list_contains(matched_rules, {literal(rule_id)})",
+        "defaulted": "defaulted and coalesce(len(matched_rules), 0) = 0",
+        "unmatched": "not defaulted and len(matched_rules) = 0",
+    }
+    return f"{matched[kind]} and {owner} and {of_version}"
+
+
+def outcome_where(outcome: Outcome, group: Group) -> str:
+    """A condition on `cases` where that says it exactly. Only `nodes` tells null from a failure or from no run."""
+    is_plain = group.kind == "band" or (group.kind == "value" and group.text != "null")
+    if is_plain and outcome.has_one_type and outcome.decision_id.lower() not in TRACE_COLUMNS:
+        column = ".".join(map(identifier, (outcome.decision_id, *outcome.path)))
+        value = literal(group.label) if group.text.startswith('"') else group.text
+        test = _in_band(column, group) if group.kind == "band" else f"{column} = {value}"
+        return f"model_id={python_text(outcome.model_id)}, condition={python_text(test)}"
+    own = f"{equals('model_id', outcome.model_id)} and {equals('decision_id', outcome.decision_id)} and depth = 1"
+    if group.kind == "failed":
+        return ids_from("nodes", f"{own} and error is not null")
+    return ids_from("nodes", f"{own} and error is null and {STARTED} and {_in_group(outcome, group)}")
+
+
+def _in_band(number: str, band: Group) -> str:
+    ends = [(">=", band.low), ("<", band.high)]
+    return " and ".join(f"{number} {sign} {end:.15g}" for sign, end in ends if end is not None)
+
+
+def _in_group(outcome: Outcome, group: Group) -> str:
+    pointer = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in outcome.path)
+    value = f"(output -> {literal(pointer)})::varchar" if pointer else "coalesce(output, 'null')"
+    if group.kind == "band":
+        return _in_band(f"try_cast({value} as double)", group)
+    if group.kind == "other":
+        listed = [_in_group(outcome, each) for each in outcome.groups if each.kind not in ("other", "failed")]
+        return f"({' or '.join(listed)}) is not true"
+    return equals(value, None if group.kind == "absent" else group.text)
