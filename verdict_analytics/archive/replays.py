@@ -3,16 +3,17 @@
 import os
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from pathlib import Path
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from verdict_analytics.archive.base import Base
 from verdict_analytics.errors import warn
+from verdict_analytics.store.locations import folder_to_read, folder_to_write, locate
 
 if TYPE_CHECKING:
     from verdict_analytics.display.replay_result import ReplayResult, SweepResult
     from verdict_analytics.loaded.model import ModelSource
-    from verdict_analytics.replay.run.rerun import Agents
+    from verdict_analytics.replay.run.context import Agents
 
 
 def _replay_class() -> "type[ReplayResult]":
@@ -39,6 +40,7 @@ class Replays(Base):
         allow_unparsable: bool = False,
         out: str | os.PathLike[str] | None = None,
         executor: Executor | None = None,
+        dialect: str | None = None,
     ) -> "ReplayResult":
         """Re-evaluate the traces of a candidate's model id on that candidate, and compare.
 
@@ -47,13 +49,18 @@ class Replays(Base):
         `agents` is "recorded", "fallback" (no agent answers) or a function that answers stale questions.
         `recompute` reuses no recorded output but agents' answers. `out` is a folder to save the result in.
         """
-        from verdict_analytics.replay.results import notes, state
+        from verdict_analytics.replay.results import notes, saved, state
         from verdict_analytics.replay.run import start
 
-        folder = None if out is None else Path(out).expanduser().resolve()
         options = start.options(agents, recompute)
-        with start.started(self._source, model, baseline, inputs, options, allow_unparsable) as (session, job):
+        with (
+            start.started(self._source, model, baseline, inputs, options, allow_unparsable, dialect) as (session, job),
+            nullcontext() if out is None else folder_to_write(locate(out), index=saved.INDEX) as folder,
+        ):
+            if folder:
+                saved.require_free(folder)
             result = state.replay(session, job, executor, folder)
+            result = saved.save(result, folder, move=True) if folder else result
         for message in notes.warnings(result):
             warn(message)
         return _replay_class()(result)
@@ -93,6 +100,6 @@ class Replays(Base):
 
 def load_replay(path: str | os.PathLike[str]) -> "ReplayResult":
     """Load a replay from the folder that `out` or `save` wrote."""
-    from verdict_analytics.replay.results import state
+    from verdict_analytics.replay.results import saved
 
-    return _replay_class()(state.load(Path(path).expanduser().resolve()))
+    return _replay_class()(saved.load(folder_to_read(locate(path), index=saved.INDEX)))

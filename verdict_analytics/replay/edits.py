@@ -104,7 +104,7 @@ def _decimal(value: object) -> Decimal:
 
 
 def _checked(old: Program, model: el.Model) -> Program:
-    program, known = Program(model), {fault.source.text for fault in old.parsed.unparsable}
+    program, known = Program(model, old.dialect), {fault.source.text for fault in old.parsed.unparsable}
     for fault in program.parsed.unparsable:
         if fault.source.text not in known:
             raise VerdictAnalyticsError(

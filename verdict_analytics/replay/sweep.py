@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from verdict_analytics.engine.columnar.arrays import code_counts, combinations
 from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
 from verdict_analytics.loaded.model import DecisionModel
@@ -17,11 +19,9 @@ from verdict_analytics.model import elements as el
 from verdict_analytics.replay.edits import Knob
 from verdict_analytics.replay.results import counting, notes
 from verdict_analytics.replay.results.breakdown import plain
-from verdict_analytics.replay.results.state import Scratch, State, shared
-from verdict_analytics.replay.run import job
-from verdict_analytics.replay.run.job import Job, Task
-from verdict_analytics.replay.run.judge import Judgement
-from verdict_analytics.replay.tally import Tally
+from verdict_analytics.replay.results.state import State
+from verdict_analytics.replay.results.tally import ReplayCounts
+from verdict_analytics.replay.variants import CaseBatch, Job, Judgement, for_each_batch
 from verdict_analytics.store.session import Session
 
 MAX_VALUES = 1000
@@ -35,7 +35,7 @@ class Swept:
     label: str
     values: pl.Series
     programs: list[Program]
-    tallies: list[Tally]
+    tallies: list[ReplayCounts]
     counts: pl.DataFrame
 
 
@@ -77,19 +77,19 @@ class Sweep:
 
 
 def sweep(
-    session: Session, asked: Job, knob: Knob, values: Iterable[Any], outcome: str | None, executor: Executor | None
+    session: Session, job: Job, knob: Knob, values: Iterable[Any], outcome: str | None, executor: Executor | None
 ) -> Swept:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise VerdictAnalyticsError("`values` is a list, such as range(700, 790, 10).")
     listed = list(dict.fromkeys(value for value, _ in zip(values, range(MAX_VALUES + 1), strict=False)))
     if not 0 < len(listed) <= MAX_VALUES:
         raise VerdictAnalyticsError(f"A sweep takes from 1 to {MAX_VALUES:,} values. Change the range or its step.")
-    shown = asked.candidate.graph.find(outcome, el.Decision) if outcome else None
+    shown = job.candidate.graph.find(outcome, el.Decision) if outcome else None
     if outcome and shown is None:
-        raise unknown("decision", outcome, (decision.id for decision in asked.candidate.decisions))
+        raise unknown("decision", outcome, (decision.id for decision in job.candidate.decisions))
     programs, tallies, frames = (
         [knob.set_to(v) for v in listed],
-        [Tally() for _ in listed],
+        [ReplayCounts() for _ in listed],
         [pl.DataFrame(schema=_COUNTS)],
     )
     if (number := knob.left_behind()) is not None:
@@ -97,13 +97,12 @@ def sweep(
             f"Another rule has {number} in the same column and stays as it is, which may leave a gap or an overlap. "
             f"To move both, pass literal={number} (--literal) and no rule."
         )
-    scratch = Scratch() if executor is not None and asked.supplement else None
     work = partial(_sweep, programs, shown.id if shown else None)
-    for own, counts in job.run(work, shared(asked, scratch), job.plan_tasks(session), executor, "Sweep"):
+    for own, counts in for_each_batch(work, session, job, executor, "Sweep"):
         frames.append(pl.DataFrame(counts, _COUNTS, orient="row"))
         for total, tally in zip(tallies, own, strict=True):
             total.counts.update(tally.counts)
-    for message in notes.warnings(State(asked, tallies[0], {})):
+    for message in notes.warnings(State(job, tallies[0], {})):
         warn(message)
     return Swept(str(knob), _series(listed), programs, tallies, pl.concat(frames).group_by(*_KEYS).sum())
 
@@ -117,33 +116,23 @@ def _series(values: Sequence[Any]) -> pl.Series:
 
 
 def _sweep(
-    programs: list[Program], shown: str | None, asked: Job, task: Task
-) -> tuple[list[Tally], list[tuple[Any, ...]]]:
-    tallies, counts = [Tally() for _ in programs], []
-    for group in asked.groups(task.parts):
-        for place, (program, tally) in enumerate(zip(programs, tallies, strict=True)):
-            judged = Judgement(group, program, asked.baseline, asked.options)
-            counting.count_statuses(judged, tally)
-            plan = judged.run.route.steps.plan if judged.run else program.plan()
-            for decision in (d for d in plan.decisions if d.id == shown) if shown else plan.returns:
-                counts += [(place, *row) for row in _outcomes(judged, decision.id).rows()]
+    programs: list[Program], shown: str | None, job: Job, batch: CaseBatch
+) -> tuple[list[ReplayCounts], list[tuple[Any, ...]]]:
+    tallies, counts = [ReplayCounts() for _ in programs], []
+    for place, (program, tally) in enumerate(zip(programs, tallies, strict=True)):
+        judged = job.judge(batch, replace(job.variant, program=program))
+        counting.count_statuses(judged, tally)
+        plan = judged.run.route.steps.plan if judged.run else program.plan()
+        for decision in (d for d in plan.decisions if d.id == shown) if shown else plan.returns:
+            counts += [(place, decision.id, *row) for row in _outcomes(judged, decision.id)]
     return tallies, counts
 
 
-def _outcomes(judged: Judgement, name: str) -> pl.DataFrame:
-    frame = pl.DataFrame({"known": judged.known, "depends_on_agent": judged.depends}).with_columns(
-        failed=False, outcome=pl.lit(None, pl.String)
-    )
-    if judged.sides:
-        frame = frame.with_columns(failed=pl.Series(judged.sides[1].failed), outcome=judged.texts(name)[1])
-    status = (
-        pl.when(~pl.col("known"))
-        .then(pl.lit("unreplayable"))
-        .when("failed")
-        .then(pl.lit("failed"))
-        .otherwise(pl.lit("answered"))
-    )
-    answered = pl.col("known") & ~pl.col("failed")
-    return frame.group_by(decision_id=pl.lit(name), outcome=pl.when(answered).then("outcome"), status=status).agg(
-        pl.len().alias("traces"), pl.col("depends_on_agent").sum()
-    )
+def _outcomes(judged: Judgement, name: str) -> list[tuple[Any, ...]]:
+    """Each outcome as JSON text, its status, its traces, and how many of them depend on an agent."""
+    results = judged.after(name)
+    status = judged.known.view(np.uint8) + judged.answered.view(np.uint8)
+    codes, examples = combinations([(status, 3), *results.key_columns()], judged.batch.size)
+    statuses = [("unreplayable", "failed", "answered")[code] for code in status[examples]]
+    counts = (code_counts(each, len(examples)).tolist() for each in (codes, codes[judged.depends_on_agent]))
+    return list(zip(results.take(examples).listed(), statuses, *counts, strict=True))

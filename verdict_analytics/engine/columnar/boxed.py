@@ -1,13 +1,17 @@
 """A decision's logic on vectors: the counterpart of `engine.evaluation`."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from verdict_analytics.engine.columnar import convert, expressions
-from verdict_analytics.engine.columnar.documents import Mask
+from verdict_analytics.engine.columnar.arrays import Integers, Mask, code_counts, joint_codes, recoded, rows_with
+from verdict_analytics.engine.columnar.categories import Categories
+from verdict_analytics.engine.columnar.documents import Documents
 from verdict_analytics.engine.columnar.expressions import Vectors
 from verdict_analytics.engine.columnar.tables import evaluate_table
 from verdict_analytics.engine.columnar.vectors import NULL, Batch, Coded, Inlined, Items, Record, Unsupported, Vector
@@ -19,6 +23,7 @@ from verdict_analytics.model import elements as el
 
 _MAX_DEPTH = 12  # of inlined calls
 _MAX_CALLS = 200
+_MAX_COMBINATIONS = 4096
 
 
 @dataclass(frozen=True)
@@ -26,8 +31,8 @@ class Columns:
     """A decision's results. They hold for the rows that were asked for and are in no doubt."""
 
     vector: Vector
-    texts: pl.Series
-    rules: Coded  # tuples of rule ids, or None where no table was evaluated
+    texts: Documents
+    rules: Categories[tuple[str, ...]]  # the matched rules' ids; none where no table was evaluated
     doubts: dict[str, Mask]  # by reason
     null_conditions: Mask  # rows where an `if` took `then` because its condition was null
 
@@ -46,19 +51,57 @@ class _Node:
 def evaluate(
     program: Program, plan: Plan, logic: el.Expression | None, scope: Vectors, rows: Mask, clock: pl.Series
 ) -> Columns:
-    """`scope` holds the inputs and earlier decisions that the logic reads. Raises Unsupported."""
-    batch, node = Batch(rows, clock, program.parsed.types, program.dialect), _Node()
-    compiler = _Compiler(batch, program, plan)
+    """`scope` holds the inputs and earlier decisions that the logic reads. Raises Unsupported.
+
+    `clock` is each row's local time. Pass an empty column if the logic does not read it.
+    """
+    coded = {name: vector for name, vector in scope.items() if isinstance(vector, Coded)}
+    count = math.prod(len(vector.values) for vector in coded.values())
+    if len(coded) == len(scope) and not len(clock) and count <= min(_MAX_COMBINATIONS, len(rows)):
+        with suppress(Unsupported):
+            return _per_combination(program, plan, logic, coded, rows)
+    return _per_row(program, plan, logic, scope, Batch(rows, clock, program.parsed.types, program.dialect))
+
+
+def _per_row(program: Program, plan: Plan, logic: el.Expression | None, scope: Vectors, batch: Batch) -> Columns:
+    compiler, node = _Compiler(batch, program, plan), _Node()
     try:
         vector = compiler.expression(logic, {**compiler.functions, **scope}, node)
-        texts = convert.text(batch, vector)
+        texts = convert.documents(batch, vector)
     except (FeelError, Failure, RecursionError, UnicodeError, pl.exceptions.PolarsError):
         raise Unsupported("an expression that fails, or is past the limits") from None
-    rules = convert.per_value(batch, _rule_ids, *node.tables())
-    doubts, counted = {}, np.zeros(len(rows), np.bool_)
+    matched = convert.per_value(batch, _rule_ids, *node.tables())
+    rules = Categories.of(matched.values, _codes(matched, batch.size))
+    doubts, counted = {}, np.zeros(batch.size, np.bool_)
     for reason, doubted in batch.doubts.items():
         doubts[reason], counted = doubted & ~counted, counted | doubted
     return Columns(vector, texts, rules, doubts, batch.null_conditions & ~counted)
+
+
+def _per_combination(
+    program: Program, plan: Plan, logic: el.Expression | None, scope: dict[str, Coded], rows: Mask
+) -> Columns:
+    """Evaluate a small batch that has a row for each combination of the values read, and look each row up in it."""
+    varying = {name: (each.codes, len(each.values)) for name, each in scope.items() if each.codes is not None}
+    limits = [limit for _, limit in varying.values()]
+    codes, count = joint_codes(list(varying.values()), len(rows)), math.prod(limits)
+    occurs = code_counts(codes if rows.all() else (codes + 1) * rows.view(np.uint8), count + 1)
+    batch = Batch((occurs[:-1] if rows.all() else occurs[1:]) > 0, pl.Series(), program.parsed.types, program.dialect)
+    own_codes = np.unravel_index(np.arange(count), limits) if limits else ()
+    small_scope = scope | {name: Coded(scope[name].values, own) for name, own in zip(varying, own_codes, strict=True)}
+    small = _per_row(program, plan, logic, small_scope, batch)
+    vector = convert.coded(batch, small.vector)
+    return Columns(
+        Coded(vector.values, None if vector.codes is None else recoded(vector.codes, codes)),
+        Documents(Categories.of(small.texts.listed(), codes)),
+        Categories(small.rules.values, recoded(small.rules.codes, codes)),
+        {reason: rows & rows_with(doubted, codes) for reason, doubted in small.doubts.items()},
+        rows & rows_with(small.null_conditions, codes),
+    )
+
+
+def _codes(vector: Coded, size: int) -> Integers:
+    return np.zeros(size, np.uint8) if vector.codes is None else vector.codes
 
 
 def _rule_ids(*tables: Sequence[el.Rule]) -> tuple[str, ...] | None:

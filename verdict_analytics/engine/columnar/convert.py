@@ -1,7 +1,8 @@
-"""From one form of vector to another: typed lanes, exact values and JSON text."""
+"""From one form of vector to another: typed lanes, exact values, and values as a trace writes them."""
 
 import datetime as dt
 import json
+import math
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
@@ -9,15 +10,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdict_analytics.engine.columnar import numbers
-from verdict_analytics.engine.columnar.documents import Mask, Path, json_text, mask, repeated, where
+from verdict_analytics.engine.columnar import numbers, spelling
+from verdict_analytics.engine.columnar.arrays import Integers, Mask, combinations, distinct, joint_codes, mask, where
+from verdict_analytics.engine.columnar.categories import Categories
+from verdict_analytics.engine.columnar.documents import Documents, Numbers, Strings
 from verdict_analytics.engine.columnar.vectors import (
     NULL,
     NULL_CONDITION,
     Batch,
     Choice,
     Coded,
-    Integers,
     Items,
     Json,
     Lane,
@@ -28,13 +30,11 @@ from verdict_analytics.engine.columnar.vectors import (
     Unsupported,
     Vector,
     choose,
-    combinations,
-    distinct,
 )
 from verdict_analytics.engine.failures import Failure
 from verdict_analytics.engine.recording import written
 from verdict_analytics.feel.convert import from_python
-from verdict_analytics.feel.errors import FeelError
+from verdict_analytics.feel.errors import FeelError, FeelLimitError
 from verdict_analytics.feel.temporal import DAY, Date, DaysTime, YearsMonths
 from verdict_analytics.feel.values import Value
 
@@ -44,6 +44,7 @@ UNREADABLE: Any = object()  # stands for JSON that is past FEEL's limits
 
 _NOTHING = Lane("null", pl.lit(None))
 _DTYPES = {"string": pl.String, "date": pl.Date, "days": pl.Int64, "months": pl.Int64}
+_ALL_COMBINATIONS = 16  # up to this many, it is quicker to try every combination than to find those that occur
 _LONGEST = 10**6  # days or months
 
 
@@ -115,21 +116,22 @@ def _from_coded(batch: Batch, vector: Coded) -> tuple[Lane, Mask]:
 
 
 def _from_json(batch: Batch, vector: Json) -> tuple[Lane, Mask]:
-    texts = vector.texts
-    floats = texts.cast(pl.Float64, strict=False)
-    rows = {"number": batch.mask(~numbers.extreme(pl.lit(floats)))}
-    if np.count_nonzero(rows["number"]) < texts.count():
-        rows["string"] = mask(texts.str.starts_with('"'))
-        rows["other"] = mask(texts != "null") & ~rows["number"] & ~rows["string"]
-    kind, others = _commonest(batch, rows)
+    values = vector.written
+    is_number, floats = values.numbers
+    if is_number.any():
+        sizes = np.abs(floats)
+        is_number = is_number & (sizes <= numbers.HUGE) & ((sizes >= numbers.TINY) | (sizes == 0))
+    is_string = values.matching('^"') | values.rows_in(Strings)
+    is_other = values.present & ~values.is_null & ~is_number & ~is_string
+    kind, others = _commonest(batch, {"number": is_number, "string": is_string, "other": is_other})
     if kind == "number":
-        return numbers.from_floats(where(~others, floats), vector.as_written), others
+        return numbers.from_floats(where(is_number, pl.Series(floats)), vector.as_written), others
     if kind == "null":
         return _NOTHING, others
-    strings = where(rows["string"], texts)
-    if strings.str.contains("\\", literal=True).any():
-        return Lane(kind, pl.lit(strings.str.json_decode(pl.String))), others
-    return Lane(kind, pl.lit(strings.str.strip_chars('"'))), others
+    for rows, form in values.forms:
+        if isinstance(form, Strings) and np.array_equal(rows, is_string):
+            return Lane(kind, pl.lit(where(rows, form.series))), others
+    return Lane(kind, pl.lit(values.only(is_string).texts.str.json_decode(pl.String))), others
 
 
 def _from_choice(batch: Batch, vector: Choice) -> tuple[Lane, Mask]:
@@ -163,17 +165,25 @@ def _from_choice(batch: Batch, vector: Choice) -> tuple[Lane, Mask]:
     )
     sizes = [n.whole_up_to for n in each if n.whole_up_to is not None]
     size = max(sizes) if len(sizes) == len(each) else None
-    return Number(kind, values, rest, error, size, all(n.exact or n.nearest for n in each)), others
+    nearest, as_written = all(n.exact or n.nearest for n in each), all(n.is_its_text for n in each)
+    return Number(kind, values, rest, error, size, nearest, as_written), others
 
 
-def decoded(text: str | None, as_written: bool, path: Path = ()) -> Value:
+def decoded(text: str | None, as_written: bool) -> Value:
+    """The value of one JSON text, or UNREADABLE."""
     try:
-        value = None if text is None else json.loads(text)
-        for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
-        return from_python(value, as_written=as_written)
+        return from_python(None if text is None else json.loads(text), as_written=as_written)
     except (FeelError, RecursionError, ValueError):
         return UNREADABLE  # type: ignore[no-any-return]
+
+
+def coded_if_few(vector: Json, limit: int) -> Coded | Json:
+    """As exact values, if the JSON is held as codes for no more than `limit` texts."""
+    categories = vector.written.categories
+    if categories is None or len(categories.values) > limit:
+        return vector
+    values = [decoded(text, vector.as_written) for text in categories.values]
+    return vector if any(value is UNREADABLE for value in values) else Coded(values, categories.codes)
 
 
 def coded(batch: Batch, vector: Vector) -> Coded:
@@ -182,7 +192,9 @@ def coded(batch: Batch, vector: Vector) -> Coded:
         case Coded():
             return vector
         case Json():
-            codes, texts = distinct(where(batch.active, vector.texts))
+            values = vector.written.only(batch.active)
+            codes, examples = combinations(values.key_columns(), batch.size)
+            texts = values.take(examples).texts
             result = Coded([decoded(text, vector.as_written) for text in texts], codes)
             batch.doubt(result.where(lambda value: value is UNREADABLE, batch.size), FAILS)
             return Coded([None if value is UNREADABLE else value for value in result.values], codes)
@@ -203,26 +215,29 @@ def coded(batch: Batch, vector: Vector) -> Coded:
             return per_value(batch, lambda *values: dict(zip(entries, values, strict=True)), *entries.values())
         case Items(items, None):
             return per_value(batch, lambda *values: list(values), *items)
+        case Items(items, list(present)):
+            flags = [Coded((False, True), rows.view(np.uint8)) for rows in present]
+            return per_value(batch, _present_items, *flags, *items)
     raise Unsupported("a function that has no columnar form, on computed values")
+
+
+def _present_items(*flags_then_items: Any) -> list[Value]:
+    count = len(flags_then_items) // 2
+    return [item for flag, item in zip(flags_then_items[:count], flags_then_items[count:], strict=True) if flag]
 
 
 def per_value(batch: Batch, function: Callable[..., Any], *vectors: Vector) -> Coded:
     """Apply an exact function once to each distinct combination of values."""
     operands = [coded(batch, vector) for vector in vectors]
-    varying = [(each.codes, len(each.values)) for each in operands if each.codes is not None]
-    codes: Integers | None
-    if len(varying) > 1 or (varying and varying[0][1] > 16):
-        codes, examples = combinations([(np.where(batch.active, c, 0), count) for c, count in varying], batch.size)
-        places = [None if o.codes is None else np.where(batch.active, o.codes, 0)[examples].tolist() for o in operands]
-        count = len(examples)
-    else:
-        codes, count = varying[0] if varying else (None, 1)
-        places = [None if each.codes is None else range(count) for each in operands]
+    codes, places, count = combinations_of(operands, batch.active)
     results: list[Any] = []
     unsettled: dict[str, set[int]] = {}
     for n in range(count):
         try:
-            results.append(function(*(o.values[at[n] if at else 0] for o, at in zip(operands, places, strict=True))))
+            results.append(function(*(o.values[at[n]] for o, at in zip(operands, places, strict=True))))
+        except FeelLimitError:
+            # Each value may take seconds to reach the limit, and the interpreter's caller knows when to give up.
+            raise Unsupported("an expression that is past the limits") from None
         except (FeelError, Failure) as error:
             results.append(None)
             reason = NULL_CONDITION if isinstance(error, UncountedNullCondition) else FAILS
@@ -232,49 +247,63 @@ def per_value(batch: Batch, function: Callable[..., Any], *vectors: Vector) -> C
     return Coded(results, codes)
 
 
+def combinations_of(operands: Sequence[Coded], rows: Mask) -> tuple[Integers | None, list[list[int]], int]:
+    """Number the combinations of values in these rows.
+
+    Gives each row's number, each operand's code in each combination, and how many combinations there are.
+    """
+    varying = [(each.codes, len(each.values)) for each in operands if each.codes is not None]
+    limits = [1 if each.codes is None else len(each.values) for each in operands]
+    if not varying:
+        return None, [[0] for _ in operands], 1
+    if (count := math.prod(limits)) <= _ALL_COMBINATIONS:
+        codes = varying[0][0] if len(varying) == 1 else joint_codes(varying, len(rows))
+        places = [[n // math.prod(limits[at + 1 :]) % limit for n in range(count)] for at, limit in enumerate(limits)]
+        return codes, places, count
+    codes, examples = combinations([(each * rows.view(np.uint8), limit) for each, limit in varying], len(rows))
+    places = [
+        [0] * len(examples) if each.codes is None else (each.codes[examples] * rows[examples]).tolist()
+        for each in operands
+    ]
+    return codes, places, len(examples)
+
+
 def value_text(value: Value) -> str:
-    return json_text(written(value)).decode()
+    return spelling.json_text(written(value))
 
 
-def text(batch: Batch, vector: Vector) -> pl.Series:
-    """Each value as JSON, just as the interpreter's would be written."""
+def documents(batch: Batch, vector: Vector) -> Documents:
+    """Each value just as the interpreter's would be written."""
+    every_row = np.ones(batch.size, np.bool_)
     match vector:
-        case Coded():
-            return vector.series([value_text(value) for value in vector.values], pl.String, batch.size)
+        case Coded(values, None):
+            return Documents.repeat(value_text(values[0]), batch.size)
+        case Coded(values, codes) if codes is not None:
+            return Documents(Categories.of(map(value_text, values), codes))
         case Json():
             # Long whole numbers lose digits on their way through a float, and escapes have several spellings.
-            batch.doubt(mask(vector.texts.str.contains(r"(?:^|[^.0-9])[0-9]{16}|\\u|\[\[\[\[")), OTHER_TYPE)
-            return vector.texts.fill_null("null")
+            batch.doubt(vector.written.holding(r"(?:^|[^.0-9])[0-9]{16}|\\u|\[\[\[\["), OTHER_TYPE)
+            return vector.written.or_null()
         case Number():
-            return batch.column(numbers.text(batch, vector).fill_null("null"))
+            floats = numbers.nearest_floats(batch, vector)
+            is_number = mask(floats.is_not_null()) if floats.has_nulls() else every_row
+            return Documents.of(is_number, Numbers(floats.to_numpy)).or_null()
         case Lane(kind="string"):
-            batch.doubt(vector.values.str.contains(r"[\x00-\x08\x0b\x0c\x0e-\x1f]"), OTHER_TYPE)
-            wrapped = batch.column(vector.values).to_frame("s").to_struct().struct.json_encode()
-            return wrapped.str.strip_prefix('{"s":').str.strip_suffix("}")
+            return Documents(batch.column(spelling.string_texts(batch.keep(vector.values)))).or_null()
         case Lane():
-            return text(batch, coded(batch, vector))
+            return documents(batch, coded(batch, vector))
         case Choice():
-            result = repeated("null", batch.size)
+            result = Documents.repeat("null", batch.size)
             for rows, part in vector.parts:
                 with batch.only(rows):
-                    result = where(rows, text(batch, part), result)
+                    result = result.overlaid(rows, documents(batch, part))
             return result
         case Record(entries):
-            return joined(
-                "{}", [f"{value_text(key)}:" + text(batch, entries[key]) for key in sorted(entries)], batch.size
-            )
+            return Documents.objects(every_row, {key: documents(batch, entry) for key, entry in entries.items()})
         case Items(items, present):
             pieces = []
             for item, rows in zip(items, present or [batch.active] * len(items), strict=True):
                 with batch.only(rows):
-                    pieces.append(where(rows, text(batch, item)))
-            return joined("[]", pieces, batch.size)
+                    pieces.append(documents(batch, item).only(rows).spelled(pl.lit))
+            return Documents(batch.column(spelling.list_texts(pieces)))
     raise Unsupported("a range or a function as a result")
-
-
-def joined(brackets: str, pieces: Sequence[pl.Series], size: int) -> pl.Series:
-    """JSON texts between brackets, leaving out the null ones."""
-    if not pieces:
-        return repeated(brackets, size)
-    inner = pl.concat_str([pl.lit(piece) for piece in pieces], separator=",", ignore_nulls=True)
-    return pl.select(pl.concat_str(pl.lit(brackets[0]), inner, pl.lit(brackets[1]))).to_series()

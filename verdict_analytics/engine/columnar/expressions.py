@@ -5,8 +5,8 @@ from contextlib import nullcontext
 from typing import TypeAlias
 
 from verdict_analytics.engine.columnar import functions, operators
+from verdict_analytics.engine.columnar.arrays import Mask, distinct
 from verdict_analytics.engine.columnar.convert import coded, lane, per_value
-from verdict_analytics.engine.columnar.documents import Mask
 from verdict_analytics.engine.columnar.vectors import (
     NULL,
     Batch,
@@ -19,7 +19,6 @@ from verdict_analytics.engine.columnar.vectors import (
     Vector,
     choose,
     constant,
-    distinct,
     is_constant,
 )
 from verdict_analytics.feel import interpreter

@@ -5,12 +5,13 @@ rounding tie. A number that may reach a result is a sum of two floats, good to 3
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
 import polars as pl
 
-from verdict_analytics.engine.columnar.documents import where
+from verdict_analytics.engine.columnar.arrays import where
 from verdict_analytics.engine.columnar.vectors import Batch, Coded, Number, Unsupported
 from verdict_analytics.feel.numbers import WIDE
 
@@ -51,7 +52,7 @@ def from_floats(values: pl.Series, as_written: bool) -> Number:
     if not as_written:
         return number(column)
     inexact = (column != column.floor()) | (column.abs() >= WHOLE_LIMIT)
-    return number(column, error=column.abs() * ONE_FLOAT * inexact, nearest=True)
+    return Number("number", column, error=column.abs() * ONE_FLOAT * inexact, nearest=True, as_written=True)
 
 
 def from_decimals(batch: Batch, coded: Coded, values: Sequence[Decimal | None]) -> Number:
@@ -67,11 +68,12 @@ def from_decimals(batch: Batch, coded: Coded, values: Sequence[Decimal | None]) 
         float(WIDE.subtract(v, Decimal(f))) if v is not None and f else 0.0 for v, f in zip(values, floats, strict=True)
     ]
     size = max((abs(f) for f in floats if f), default=0.0)
+    as_written = all(v is None or Decimal(repr(f)) == v for v, f in zip(values, floats, strict=True))
     if any(rests):
         errors = [abs(f or 0) * TWO_FLOATS * bool(rest) for f, rest in zip(floats, rests, strict=True)]
-        return number(column(floats), column([*rests]), column([*errors]), nearest=True)
+        return Number("number", column(floats), column([*rests]), column([*errors]), None, True, as_written)
     is_whole = size < WHOLE_LIMIT and all(f.is_integer() for f in floats if f)
-    return whole(column(floats), size) if is_whole else number(column(floats))
+    return whole(column(floats), size) if is_whole else Number("number", column(floats), as_written=as_written)
 
 
 def literal(value: float) -> Number:
@@ -97,12 +99,12 @@ def slack(a: Number) -> pl.Expr | None:
 
 
 def negate(a: Number) -> Number:
-    return Number("number", -a.values, None if a.rest is None else -a.rest, a.error, a.whole_up_to, a.nearest)
+    return replace(a, values=-a.values, rest=None if a.rest is None else -a.rest)
 
 
 def absolute(batch: Batch, a: Number) -> Number:
     rest = None if a.rest is None else batch.keep(a.rest * a.values.sign())
-    return Number("number", batch.keep(a.values.abs()), rest, a.error, a.whole_up_to, a.nearest)
+    return replace(a, values=batch.keep(a.values.abs()), rest=rest)
 
 
 def add(batch: Batch, a: Number, b: Number) -> Number:
@@ -235,12 +237,13 @@ def rounded(batch: Batch, name: str, a: Number, scale: int) -> Number:
         result = {"floor": values.floor(), "ceiling": values.ceil()}.get(name, away * values.sign())
     batch.doubt(values.abs() > 1e15, EXTREME)
     units = from_floats(batch.column(result.clip(-1e15, 1e15)), as_written=False)
-    return divide(batch, units, literal(10**scale)) if scale else units
+    # The result has at most 15 digits, and a float prints any such decimal back.
+    return replace(divide(batch, units, literal(10**scale)), as_written=True) if scale else units
 
 
 def sides(batch: Batch, a: Number, b: Number) -> tuple[pl.Expr, pl.Expr]:
     """Two expressions that compare as the exact numbers do."""
-    if a.exact and b.exact:
+    if (a.exact and b.exact) or (a.is_its_text and b.is_its_text):
         return a.values, b.values
     gap = batch.keep(_or_zero(_total(a.values - b.values, a.rest, None if b.rest is None else -b.rest)))
     spread = _or_zero(_total(a.error, b.error))
@@ -248,13 +251,12 @@ def sides(batch: Batch, a: Number, b: Number) -> tuple[pl.Expr, pl.Expr]:
     return gap, _ZERO
 
 
-def text(batch: Batch, a: Number) -> pl.Expr:
-    """The float nearest to each exact number, as a trace writes it."""
+def nearest_floats(batch: Batch, a: Number) -> pl.Series:
+    """The float nearest to each exact number, which is what a trace writes."""
     values = a.values
-    if a.whole_up_to is not None:
-        return values.cast(pl.Int64).cast(pl.String)
-    if not a.exact and not a.nearest:
+    if not (a.exact or a.nearest or a.as_written):
         rest, error = _or_zero(a.rest), _or_zero(a.error)
         batch.doubt((values + (rest + error) != values) | (values + (rest - error) != values), DIGITS)
-    batch.doubt(~values.abs().is_between(1e-4, 1e15) & (values != 0), EXTREME)  # these are written with an exponent
-    return pl.when(values == 0).then(pl.lit("0")).otherwise(values.cast(pl.String).str.strip_suffix(".0"))
+    if a.whole_up_to is None:
+        batch.doubt(values.abs() >= WHOLE_LIMIT, EXTREME)  # these are written with fewer digits than they have
+    return batch.column(values)

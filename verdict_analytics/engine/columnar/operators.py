@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from verdict_analytics.engine.columnar import numbers
-from verdict_analytics.engine.columnar.convert import FAILS, OTHER_TYPE, coded, lane, per_value
+from verdict_analytics.engine.columnar.convert import FAILS, OTHER_TYPE, coded, coded_if_few, lane, per_value
 from verdict_analytics.engine.columnar.vectors import (
     NULL,
     Batch,
@@ -59,7 +59,7 @@ def member(batch: Batch, base: Vector, key: str) -> Vector:
         case Json():
             found = base.member(key)
             batch.doubt(base.documents.lists_above(found.path), "a path leads through a list")
-            return found
+            return coded_if_few(found, FEW_VALUES)
         case Record(entries):
             return entries.get(key, NULL)
         case Choice(parts):

@@ -6,8 +6,8 @@ import numpy as np
 
 from verdict_analytics.engine import tables
 from verdict_analytics.engine.columnar import expressions, functions, operators
+from verdict_analytics.engine.columnar.arrays import Mask, code_type, combinations
 from verdict_analytics.engine.columnar.convert import FAILS, coded, lane, per_value
-from verdict_analytics.engine.columnar.documents import Mask
 from verdict_analytics.engine.columnar.expressions import Vectors
 from verdict_analytics.engine.columnar.vectors import (
     NULL,
@@ -17,7 +17,6 @@ from verdict_analytics.engine.columnar.vectors import (
     Record,
     Vector,
     choose,
-    combinations,
     constant,
 )
 from verdict_analytics.engine.context import Context
@@ -35,12 +34,23 @@ def evaluate_table(batch: Batch, program: Program, table: DecisionTable, scope: 
     evaluation = _Table(batch, program, table, scope)
     with batch.coarse():
         hits = evaluation.matching()
-    codes, examples = combinations([(rows, 2) for _, rows in hits], batch.size)
-    seen = [(rule, rows[examples].tolist()) for rule, rows in hits]
-    matched = Coded([[rule for rule, flags in seen if flags[n]] for n in range(len(examples))], codes)
+    matched = _matched_rules(hits, batch.size)
     if evaluation.is_fixed([rule for rule, _ in hits]):
         return per_value(batch, evaluation.fixed_result, matched), matched
     return evaluation.computed_result(hits), matched
+
+
+def _matched_rules(hits: list[tuple[Rule, Mask]], size: int) -> Coded:
+    dtype = code_type(len(hits))
+    codes, matches = np.zeros(size, dtype), 0
+    for number, (_, rows) in enumerate(hits, 1):
+        codes += rows.view(np.uint8) * dtype(number)
+        matches += int(np.count_nonzero(rows))
+    if matches == np.count_nonzero(codes):  # no row matches several rules
+        return Coded([[], *([rule] for rule, _ in hits)], codes)
+    codes, examples = combinations([(rows, 2) for _, rows in hits], size)
+    seen = [(rule, rows[examples].tolist()) for rule, rows in hits]
+    return Coded([[rule for rule, flags in seen if flags[n]] for n in range(len(examples))], codes)
 
 
 class _Table:

@@ -1,23 +1,20 @@
 """A FEEL value for each row of a batch, in the forms that the compiler works with."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
-import numpy.typing as npt
 import polars as pl
 
-from verdict_analytics.engine.columnar.documents import Documents, Mask, Path, mask
+from verdict_analytics.engine.columnar.arrays import Integers, Mask, code_type, mask, rows_with
+from verdict_analytics.engine.columnar.documents import Documents, Path
 from verdict_analytics.feel.dialects import VERDICT, Dialect
 from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.runtime import Runtime
 from verdict_analytics.feel.syntax import If
 from verdict_analytics.feel.values import Value
-
-Integers = npt.NDArray[np.integer[Any]]
 
 NULL_CONDITION = "a condition is null"
 
@@ -42,6 +39,12 @@ class Number(Lane):
     error: pl.Expr | None = None
     whole_up_to: float | None = None  # all are exact whole numbers, of at most this size
     nearest: bool = False  # `values` is known to be the float nearest to the exact number
+    as_written: bool = False  # each exact number is the decimal that its float prints as, like 0.1
+
+    @property
+    def is_its_text(self) -> bool:
+        """Whether a trace would write every number with no loss. Such numbers compare as their floats do."""
+        return self.as_written or self.whole_up_to is not None
 
     @property
     def exact(self) -> bool:
@@ -62,21 +65,9 @@ class Coded(Stored):
     values: Sequence[Any]
     codes: Integers | None = None
 
-    def counts(self, rows: Mask) -> list[tuple[Any, int]]:
-        """Each value that occurs in these rows, and how often."""
-        if self.codes is None:
-            counts = [int(np.count_nonzero(rows))]
-        else:
-            counts = np.bincount(self.codes if rows.all() else self.codes[rows]).tolist()
-        return [(value, count) for value, count in zip(self.values, counts, strict=False) if count]
-
     def where(self, test: Callable[[Any], object], size: int) -> Mask:
-        passed = np.array([bool(test(value)) for value in self.values], np.bool_)
-        if self.codes is None or not passed.any():
-            return np.full(size, passed[0])
-        if np.count_nonzero(passed) == 1:  # as for a cell's test, where comparing is far quicker than looking up
-            return np.asarray(self.codes == int(passed.argmax()))
-        return passed.take(self.codes)
+        passed = [bool(test(value)) for value in self.values]
+        return np.full(size, passed[0]) if self.codes is None else rows_with(passed, self.codes)
 
     def series(self, items: Sequence[Any], dtype: pl.DataType | type[pl.DataType], size: int) -> pl.Series:
         """A column, from one item for each of `values`."""
@@ -86,7 +77,7 @@ class Coded(Stored):
 
 @dataclass(eq=False)
 class Json(Stored):
-    """What JSON texts hold at a path. A request's numbers keep their binary value; others are read `as_written`."""
+    """What JSON values hold at a path. A number has the exact value of its float, unless it is read `as_written`."""
 
     documents: Documents
     path: Path = ()
@@ -94,8 +85,8 @@ class Json(Stored):
     _members: dict[str, "Json"] = field(default_factory=dict, repr=False)
 
     @property
-    def texts(self) -> pl.Series:
-        return self.documents.member(self.path)
+    def written(self) -> Documents:
+        return self.documents.at(self.path)
 
     def member(self, key: str) -> "Json":
         return self._members.setdefault(key, Json(self.documents, (*self.path, key), self.as_written))
@@ -162,47 +153,15 @@ def choose(parts: Sequence[tuple[Mask, Vector]]) -> Vector:
     coded = [(rows, vector) for rows, vector in used if isinstance(vector, Coded)]
     if len(coded) > 1:
         values: list[Any] = []
-        codes, covered = np.zeros(len(coded[0][0]), np.int32), np.zeros(len(coded[0][0]), np.bool_)
+        dtype = code_type(sum(len(each.values) for _, each in coded))
+        codes, covered = np.zeros(len(coded[0][0]), dtype), np.zeros(len(coded[0][0]), np.bool_)
         for rows, each in coded:
-            np.copyto(codes, len(values) if each.codes is None else each.codes + np.int32(len(values)), where=rows)
+            first = dtype(len(values))
+            codes += rows.view(np.uint8) * (first if each.codes is None else each.codes.astype(dtype) + first)
             values += each.values
             covered |= rows
         used = [(covered, Coded(values, codes)), *(part for part in used if not isinstance(part[1], Coded))]
     return Choice(used) if len(used) > 1 else used[0][1] if used else NULL
-
-
-def renumber(codes: Integers, limit: int) -> tuple[Integers, Integers]:
-    """Codes below `limit`, numbered afresh from 0 without gaps, and a row that has each."""
-    if limit > 4 * len(codes) + 1024:
-        _, examples, fresh = np.unique(codes, return_index=True, return_inverse=True)
-        return fresh, examples
-    seen = np.full(limit, -1, np.int32)
-    seen[codes] = np.arange(len(codes), dtype=np.int32)
-    return (np.cumsum(seen >= 0, dtype=np.int32) - 1).take(codes), seen[seen >= 0]
-
-
-def combinations(columns: Sequence[tuple[Integers | Mask, int]], size: int) -> tuple[Integers, Integers]:
-    """As `renumber`, for rows of several columns, each with its limit."""
-    small = math.prod(count for _, count in columns[:32]) < 2**31 and len(columns) <= 32
-    codes: Integers = np.zeros(size, np.int32 if small else np.int64)
-    limit = 1
-    for column, count in columns:
-        if limit * count >= 2**62:
-            codes, examples = renumber(codes, limit)
-            codes, limit = codes.astype(np.int64), len(examples)
-        codes *= count
-        np.add(codes, column, out=codes, casting="unsafe")
-        limit *= count
-    return renumber(codes, limit)
-
-
-def distinct(values: pl.Series) -> tuple[Integers, pl.Series]:
-    """Each row's place among the column's distinct values, and those values. Null is one of them."""
-    encoded = values.to_physical().to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
-    few = pl.Series(encoded.dictionary).cast(values.dtype)
-    if values.has_nulls():
-        return encoded.indices.fill_null(len(few)).to_numpy(), few.extend_constant(None, 1)
-    return encoded.indices.to_numpy(), few
 
 
 class _Timeless(Runtime):
@@ -285,4 +244,4 @@ class Batch:
         return pl.lit(self.column(expression))
 
     def truths(self, expression: pl.Expr) -> Coded:
-        return Coded(TRUTHS, self.column(expression.cast(pl.Int8).fill_null(2)).to_numpy())
+        return Coded(TRUTHS, self.column(expression.cast(pl.UInt8).fill_null(2)).to_numpy())

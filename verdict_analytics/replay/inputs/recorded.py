@@ -1,275 +1,235 @@
-"""What a batch of traces recorded, as a column per decision. Stored columns are read when first needed."""
+"""What a batch of traces recorded. Each column is read from the case table when first needed, and then kept."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from verdict_analytics.engine.columnar.documents import Documents, Mask, mask, repeated, where
-from verdict_analytics.engine.columnar.vectors import Coded, Integers, combinations, distinct
+from verdict_analytics.engine.columnar.arrays import Integers, Mask, all_rows, code_type, no_rows
+from verdict_analytics.engine.columnar.categories import Categories
+from verdict_analytics.engine.columnar.documents import Documents
 from verdict_analytics.engine.once import once
-from verdict_analytics.store.locations import Location, local_paths
-from verdict_analytics.store.manifest import Part
-from verdict_analytics.store.source import Selection
-from verdict_analytics.times import EARLIEST, LATEST
+from verdict_analytics.records.case_table.reader import CaseRows, RecordedDecision
+from verdict_analytics.records.case_table.values import plain
+from verdict_analytics.records.node_status import Status
+from verdict_analytics.replay.compare import same_values
+from verdict_analytics.replay.inputs.stored_values import categories_of, documents_of, documents_of_json
 
-CANCELLED = "context canceled"
+T = TypeVar("T")
+Rules = tuple[str, ...]
 
-_TRACE_COLUMNS = [
-    "trace_id",
-    "model_id",
-    "model_hash",
-    "entry",
-    "started_at",
-    "utc_offset_s",
-    "mode",
-    "output",
-    "error",
-]
+_AGENT_COLUMNS = ("inputs", "output", "error", "agent_error", "agent_prompt")
 
 
-def _read(root: Location, parts: Sequence[Part], columns: list[str]) -> pl.DataFrame:
-    files = pl.scan_parquet(local_paths(root, parts), glob=False, hive_partitioning=False)
-    return files.select(columns).collect(engine="in-memory")
+class _KeptColumns:
+    """Columns by name. Those of a subset of the rows are gathered from the whole's, and not read again."""
 
+    def __init__(self, whole: "_KeptColumns | None" = None, positions: Integers | None = None) -> None:
+        self._whole, self._positions = whole, positions
+        self._columns: dict[Hashable, Any] = {}
 
-class Nodes:
-    """The nodes of some parts. Each trace's are together, in pre-order."""
-
-    def __init__(self, root: Location, parts: Sequence[Part]) -> None:
-        self._root, self._parts = root, parts
-        self._columns: dict[str, pl.Series] = {}
-        tables = []
-        for part in parts:
-            repeated = ["decision_id", "node_kind", "matched_rules.list.element"]
-            with pq.ParquetFile(local_paths(root, [part])[0], read_dictionary=repeated) as file:
-                tables.append(file.read(["depth", "decision_id", "node_kind", "matched_rules"], use_threads=False))
-        table = pa.concat_tables(tables).unify_dictionaries().combine_chunks()
-        depth, ids, kinds, rules = (column.chunk(0) for column in table.columns)
-        self.ids: list[str] = ids.dictionary.to_pylist()
-        self.id_codes: Integers = ids.indices.to_numpy()
-        self.size, self._kinds, self._rules = len(table), kinds, rules
-        # Roots and their children: each one's subtree ends where the next begins.
-        levels = depth.to_numpy()
-        self._upper = np.flatnonzero(np.append(levels <= 1, True))
-        upper = self._upper[:-1]
-        self.starts = np.flatnonzero(np.append(levels == 0, True))
-        # Each one's decision id as its code plus one, or 0 for a root or a service.
-        is_decision = (levels == 1) & ~self.are("decisionService")
-        small = np.min_scalar_type(len(self.ids))
-        self._upper_ids = ((self.id_codes.astype(small) + 1) * is_decision).take(upper)
-        self._places: dict[str, tuple[Integers, Integers]] = {}
-
-    @once
-    def decision_ids(self) -> list[str]:
-        return [self.ids[code] for code in np.flatnonzero(np.bincount(self._upper_ids)[1:]).tolist()]
-
-    def are(self, kind: str, places: Integers | None = None) -> Mask:
-        kinds, codes = self._kinds.dictionary.to_pylist(), self._kinds.indices.to_numpy()
-        if kind not in kinds:
-            return np.zeros(len(codes if places is None else places), np.bool_)
-        return np.asarray((codes if places is None else codes.take(places)) == kinds.index(kind))
-
-    def column(self, name: str) -> pl.Series:
+    def get(self, name: Hashable, read: Callable[[], T]) -> T:
+        """`read` gives the column for all the rows that were read from the archive."""
         if name not in self._columns:
-            column = _read(self._root, self._parts, [name]).to_series()
-            self._columns[name] = column.rechunk() if name in ("inputs", "output") else column  # those are much used
-        return self._columns[name]
-
-    def places(self, decision_id: str | None) -> tuple[Integers, Integers]:
-        """For each trace, the decision's node and the end of its subtree; 0 and 0 where it has none."""
-        count = len(self.starts) - 1
-        if decision_id is None or decision_id not in self.ids:
-            return np.zeros(count, np.intp), np.zeros(count, np.intp)
-        if decision_id not in self._places:
-            chosen = np.flatnonzero(self._upper_ids == self.ids.index(decision_id) + 1)
-            first, end = self._upper.take(chosen), self._upper[1:].take(chosen)
-            if len(chosen) != count or not ((first > self.starts[:-1]) & (first < self.starts[1:])).all():
-                owners, spread = np.searchsorted(self.starts, first) - 1, np.zeros((2, count), np.intp)
-                spread[0, owners], spread[1, owners] = first, end
-                first, end = spread
-            self._places[decision_id] = first, end
-        return self._places[decision_id]
-
-    @once
-    def _tables_before(self) -> Integers:
-        found = np.zeros(self.size + 1, np.int32)
-        np.cumsum(self._rules.is_valid().to_numpy(zero_copy_only=False), out=found[1:])
-        return found
-
-    @once
-    def _rule_codes(self) -> Integers:
-        return np.asarray(self._rules.values.indices.fill_null(0))
-
-    def rules(self, first: Integers, end: Integers) -> Coded:
-        """The rules matched in each stretch of nodes, or None where it has no table."""
-        has_table = self._tables_before.take(end) > self._tables_before.take(first)
-        if not has_table.any():
-            return Coded([None], np.zeros(len(first), np.int32))
-        offsets, codes, names = (
-            self._rules.offsets.to_numpy(),
-            self._rule_codes,
-            self._rules.values.dictionary.to_pylist(),
-        )
-        start = offsets.take(first)
-        count = offsets.take(end) - start
-        columns: list[tuple[Any, int]] = [(has_table, 2)]
-        for n in range(count.max()):
-            columns.append(((codes.take(start + n, mode="clip") + 1) * (count > n), len(names) + 1))
-        places, examples = combinations(columns, len(first))
-        lists = [
-            tuple(names[c] for c in codes[start[r] : start[r] + count[r]]) if has_table[r] else None for r in examples
-        ]
-        return Coded(lists, places)
-
-    @once
-    def agents(self) -> Integers:
-        """The nodes that ask an agent, at any depth."""
-        declared = self.are("agentDecision")
-        return np.flatnonzero(declared | mask(self.column("agent_attempts").is_not_null()))
+            column: Any = read() if self._whole is None else self._whole.get(name, read)
+            if self._positions is not None:
+                is_series = isinstance(column, pl.Series)
+                column = column.gather(self._positions) if is_series else column.take(self._positions)
+            self._columns[name] = column
+        return self._columns[name]  # type: ignore[no-any-return]
 
 
-class Recorded:
+class RecordedStep:
     """One decision's nodes, a row per trace."""
 
-    def __init__(self, cases: "Cases", decision_id: str | None) -> None:
-        self._nodes, self._failed_traces = cases.nodes, cases.failed
-        self._first, self._end = (
-            places if len(places) == cases.size else places.take(cases.index)
-            for places in cases.nodes.places(decision_id)
-        )
-        self.present: Mask = self._end > 0
+    def __init__(self, stored: RecordedDecision, columns: _KeptColumns, decision_id: str | None) -> None:
+        self._stored, self._columns, self._id = stored, columns, decision_id
+        self.name = stored.name
+        status = self._column("status", lambda: stored.status)
+        self.present: Mask = status != np.uint8(Status.NO_NODE)
+        self.finished: Mask = status == np.uint8(Status.RAN)
+        # The rows where it raised an error. Those where another decision's error only cancelled it are excluded.
+        self.failed: Mask = status == np.uint8(Status.FAILED)
 
-    def column(self, name: str) -> pl.Series:
-        return where(self.present, self._nodes.column(name).gather(self._index))
+    def _column(self, name: Hashable, read: Callable[[], T]) -> T:
+        return self._columns.get(("decision", self._id, name), read)
 
-    @once
-    def _index(self) -> pl.Series:
-        return pl.Series(self._first.astype(np.uint32))
-
-    @once
-    def errors(self) -> pl.Series:
-        """Its own failures. Being cancelled, because another decision failed, is none."""
-        if not self._failed_traces.any():
-            return repeated(None, len(self.present))
-        errors = self.column("error")
-        return where(~mask(errors.str.ends_with(CANCELLED)), errors)
+    @property
+    def written(self) -> Documents:
+        """Its output, in the rows where it finished."""
+        return self._column("output", lambda: _read_now(documents_of(self._stored.output())))
 
     @once
-    def failed(self) -> Mask:
-        return mask(self.errors.is_not_null())
+    def errors(self) -> Categories[str]:
+        if not self.failed.any():
+            return Categories.repeat(None, len(self.failed))
+        return self._column("error", lambda: categories_of(self._stored.error)).only(self.failed)
 
-    @once
-    def finished(self) -> Mask:
-        if not self._failed_traces.any():
-            return self.present
-        # A failure leaves its siblings unrun, with neither output nor error.
-        ran = mask(self.column("output").is_not_null() | (self.column("duration_ns") > 0)) | ~self._failed_traces
-        return self.present & ran & mask(self.column("error").is_null())
+    @property
+    def rules(self) -> Categories[Rules]:
+        def read() -> Categories[Rules]:
+            codes, values = self._stored.rules
+            return Categories.of(values, codes)
 
-    @once
-    def texts(self) -> pl.Series:
-        """Outputs as JSON, or null where the decision has none."""
-        return where(self.finished, self.column("output").fill_null("null"))
+        return self._column("rules", read)
 
-    @once
-    def rules(self) -> Coded:
-        return self._nodes.rules(self._first, self._end)
-
-    @once
+    @property
     def is_agent(self) -> Mask:
-        return self.present & self._nodes.are("agentDecision", self._first)
+        return self._column("is_agent", lambda: self._stored.is_agent)
+
+    @property
+    def asked(self) -> Mask:
+        """The rows where it asked an agent, so that its node shows bindings in place of what it requires."""
+        return self._column("asked", lambda: self._stored.asked)
+
+    @property
+    def has_inputs(self) -> Mask:
+        return self._column("has_inputs", lambda: self._stored.has_inputs)
+
+    @property
+    def fell_back(self) -> Mask:
+        return self._column("fell_back", lambda: self._stored.fell_back)
 
     @once
-    def agent_errors(self) -> pl.Series:
+    def agent_errors(self) -> Categories[str]:
         """An agent's own failures, whether or not its policy absorbed them."""
-        absorbed = self.column("agent_error")
-        return where(self.is_agent, where(mask(absorbed.is_not_null()), absorbed, self.errors))
+        absorbed = self._column("agent_error", lambda: categories_of(self._stored.agent_error))
+        return self.errors.overlaid(absorbed.present, absorbed).only(self.is_agent)
 
-    @once
-    def inputs(self) -> Documents:
-        return Documents(self.column("inputs"))
+    @property
+    def bindings(self) -> Documents:
+        """What the agent was given, as an object."""
+        return self._column("bindings", lambda: documents_of(self._stored.binding()))
+
+
+def _read_now(output: Documents) -> Documents:
+    """A decision's output is compared in every replay, so labels are turned into codes once, here."""
+    return output if output.categories is None else Documents(output.categories)
 
 
 class Cases:
     """Traces of one model version and entry."""
 
-    def __init__(self, traces: pl.DataFrame, nodes: Nodes, index: Integers) -> None:
-        self.traces, self.nodes, self.index = traces, nodes, index
-        self.size = len(traces)
-        self.model_id, self.model_hash, self.entry = traces.select("model_id", "model_hash", "entry").row(0)
-        self.failed = mask(traces["error"].is_not_null())
-        self.clock = traces["started_at"].to_physical()
-        self.outputs = Documents(traces["output"])
-        self.documents: dict[tuple[str, ...], Documents] = {}  # decoded inputs, kept from one candidate to the next
-        self._recorded: dict[str | None, Recorded] = {}
+    def __init__(self, stored: CaseRows, whole: "Cases | None" = None, rows: Mask | None = None) -> None:
+        self._stored, self._whole, self._rows = stored, whole, rows
+        self.model_id, self.model_hash, self.entry = stored.model_id, stored.model_hash, stored.entry
+        self.size = stored.size if rows is None else int(np.count_nonzero(rows))
+        positions = None if rows is None else np.flatnonzero(rows)
+        self._columns: _KeptColumns = _KeptColumns(whole._columns if whole else None, positions)
+        self._steps: dict[str | None, RecordedStep] = {}
+        self._received: dict[Hashable, tuple[Documents, dict[str, Documents]]] = {}
 
-    def __getitem__(self, decision_id: str | None) -> Recorded:
-        if decision_id not in self._recorded:
-            self._recorded[decision_id] = Recorded(self, decision_id)
-        return self._recorded[decision_id]
+    def take(self, rows: Mask) -> "Cases":
+        return self if rows.all() else Cases(self._stored, self, rows)
+
+    @once
+    def rows(self) -> CaseRows:
+        """These traces in the case table."""
+        return self._stored if self._whole is None or self._rows is None else self._whole.rows.take(self._rows)
+
+    def no_rows(self) -> Mask:
+        return no_rows(self.size)
+
+    def all_rows(self) -> Mask:
+        return all_rows(self.size)
+
+    def __getitem__(self, decision_id: str | None) -> RecordedStep:
+        if decision_id not in self._steps:
+            self._steps[decision_id] = RecordedStep(self._stored.decision(decision_id), self._columns, decision_id)
+        return self._steps[decision_id]
+
+    def input(self, name: str) -> Documents:
+        """What the first node that requires this name recorded for it. The name may be a decision's variable."""
+        return self._columns.get(("input", name), lambda: documents_of(self._stored.input((name,))))
+
+    def column(self, name: str) -> pl.Series:
+        """A column of `traces`."""
+        return self._columns.get(name, lambda: pl.Series(name, plain(self._stored.trace(name))))
+
+    @property
+    def errors(self) -> Categories[str]:
+        return self._columns.get("errors", lambda: categories_of(self._stored.trace("error")))
+
+    @property
+    def modes(self) -> Categories[str]:
+        return self._columns.get("modes", lambda: categories_of(self._stored.trace("mode")))
+
+    @property
+    def outputs(self) -> Documents:
+        """What each caller got: an object with a key for each of the entry's decisions."""
+        return self._columns.get("outputs", lambda: documents_of_json(self._stored.trace("output")))
+
+    def received(self, returned: dict[str, str]) -> tuple[Documents, dict[str, Documents]]:
+        """What the callers got, as a whole and by decision id. `returned` has the decisions' ids by their keys.
+
+        The root of a trace overrules the decisions' nodes, and only it has an output that the caller supplied.
+        """
+        if (name := tuple(returned.items())) not in self._received:
+            by_id = {decision_id: self[decision_id].written for decision_id in returned.values()}
+            answered = ~self.failed
+            whole = Documents.objects(answered, {key: by_id[decision_id] for key, decision_id in returned.items()})
+            at_root = self.outputs.overlaid(~self.outputs.present, Documents.repeat("{}", self.size))
+            if (other := answered & ~same_values(at_root, whole, exactly=True)).any():
+                whole = whole.overlaid(other, at_root)
+                for key, decision_id in returned.items():
+                    member = at_root.only(other).member(key)
+                    by_id[decision_id] = by_id[decision_id].overlaid(member.present, member)
+            self._received[name] = whole, by_id
+        return self._received[name]
+
+    @once
+    def failed(self) -> Mask:
+        return self.errors.present
+
+    @property
+    def clock(self) -> pl.Series:
+        return self.column("started_at").to_physical()
 
     @once
     def wall_clock(self) -> pl.Series:
         """Each start as the recording machine's clock showed it, which is the day that `today()` gave."""
-        return self.clock + self.traces["utc_offset_s"].cast(pl.Int64) * 10**9
-
-    def none(self) -> Mask:
-        return np.zeros(self.size, np.bool_)
-
-    def take(self, rows: Mask) -> "Cases":
-        if rows.all():
-            return self
-        taken = Cases(self.traces.filter(rows), self.nodes, self.index[rows])
-        taken.documents = {key: documents.take(rows) for key, documents in self.documents.items()}
-        return taken
+        return self.clock + self.column("utc_offset_s").cast(pl.Int64) * 10**9
 
     @once
     def decision_ids(self) -> list[str]:
-        return [each for each in self.nodes.decision_ids if self[each].present.any()]
+        return [each for each in self._stored.decision_ids if self[each].present.any()]
 
     @once
     def names(self) -> dict[str, str]:
         """Each recorded decision's name, by id."""
-        return {each: self[each].column("decision_name").max() or each for each in self.decision_ids}  # type: ignore[misc]
+        return {each: self[each].name or each for each in self.decision_ids}
+
+    @once
+    def _agent_calls(self) -> dict[str, Integers]:
+        if self._whole is not None and self._rows is not None:
+            return {key: calls[self._rows] for key, calls in self._whole._agent_calls.items()}
+        return {key: calls.astype(code_type(int(calls.max()))) for key, calls in self._stored.agent_calls.items()}
 
     def agent_calls(self, rows: Mask) -> dict[str, int]:
         """How many nodes of these traces ask an agent, by decision id."""
-        nodes, agents = self.nodes, self.nodes.agents
-        if np.count_nonzero(rows) < len(nodes.starts) - 1:
-            chosen = np.zeros(len(nodes.starts), np.bool_)
-            chosen[self.index[rows] + 1] = True
-            agents = agents[chosen.take(np.searchsorted(nodes.starts, agents, "right"))]
-        counts = np.bincount(nodes.id_codes.take(agents))
-        return {nodes.ids[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
+        counts = {key: int((calls * rows.view(np.uint8)).sum()) for key, calls in self._agent_calls.items()}
+        return {key: count for key, count in counts.items() if count}
+
+    @once
+    def _agent_nodes(self) -> pl.DataFrame:
+        """The nodes that ask an agent, at any depth, each with the `row` of its trace. This reads `nodes`."""
+        table, starts = self.rows.nodes(["decision_id", "depth", "node_kind", "agent_attempts", *_AGENT_COLUMNS])
+        nodes = pl.DataFrame(table).with_columns(row=np.repeat(np.arange(self.size), np.diff(starts)))
+        return nodes.filter((pl.col("node_kind") == "agentDecision") | pl.col("agent_attempts").is_not_null()).rechunk()
+
+    @once
+    def _first_agent_nodes(self) -> Integers:
+        return np.searchsorted(self._agent_nodes["row"].to_numpy(), np.arange(self.size + 1))
 
     def agent_nodes(self, row: int, decision_id: str | None) -> list[dict[str, Any]]:
-        nodes, trace = self.nodes, self.index[row]
-        first, end = np.searchsorted(nodes.agents, nodes.starts[trace : trace + 2])
-        own = [int(n) for n in nodes.agents[first:end] if nodes.ids[nodes.id_codes[n]] == decision_id]
-        columns = ("inputs", "output", "error", "agent_error", "agent_prompt")
-        return [{name: nodes.column(name)[n] for name in columns} for n in own]
+        """One trace's nodes in which this decision asks an agent."""
+        first, end = self._first_agent_nodes[row : row + 2].tolist()
+        nodes = (self._agent_nodes.row(number, named=True) for number in range(first, end))
+        return [node for node in nodes if node["decision_id"] == decision_id]
 
-
-def read_cases(root: Location, families: Sequence[Sequence[Part]], selection: Selection) -> Iterator[Cases]:
-    traces = _read(root, [family[0] for family in families], _TRACE_COLUMNS).rechunk()
-    first, end = (
-        EARLIEST if selection.since is None else selection.since,
-        LATEST if selection.until is None else selection.until,
-    )
-    tests = [pl.col("started_at").to_physical().is_between(first, end, "left")]
-    chosen = {"model_id": selection.model_ids, "model_hash": selection.model_hashes, "trace_id": selection.trace_ids}
-    tests += [pl.col(name).is_in(list(values)) for name, values in chosen.items() if values is not None]
-    selected = mask(traces.select(pl.all_horizontal(tests)).to_series())
-    if not selected.any():
-        return
-    nodes = Nodes(root, [family[1] for family in families])
-    keys = [traces[name] for name in ("model_id", "model_hash", "entry")]
-    varying = [distinct(column) for column in keys if not column.eq_missing(column[0]).all()]
-    groups, _ = combinations([(codes, len(values)) for codes, values in varying], len(traces))
-    for group in np.flatnonzero(np.bincount(groups[selected])):
-        rows = selected & (groups == group)
-        yield Cases(traces if rows.all() else traces.filter(rows), nodes, np.flatnonzero(rows))
+    def prompts(self, decision_id: str | None) -> pl.DataFrame:
+        """For each trace, the `inputs` and `agent_prompt` of a decision of the entry that asks an agent."""
+        nodes = self._agent_nodes.filter(pl.col("depth") == 1, pl.col("decision_id") == pl.lit(decision_id, pl.String))
+        rows = pl.DataFrame({"row": np.arange(self.size)})
+        return rows.join(nodes.unique("row", keep="last"), on="row", how="left", maintain_order="left")

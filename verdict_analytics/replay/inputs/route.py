@@ -7,37 +7,37 @@ from functools import cached_property
 
 import numpy as np
 
-from verdict_analytics.engine.columnar.vectors import distinct
+from verdict_analytics.engine.columnar.arrays import combinations
 from verdict_analytics.engine.program import Plan, Program
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.logic import result_key
 from verdict_analytics.replay.inputs.recorded import Cases
-from verdict_analytics.replay.inputs.steps import Step, Steps, steps_of
+from verdict_analytics.replay.inputs.steps import Identity, Step, Steps, steps_of
 from verdict_analytics.replay.inputs.versions import Versions, rule_key, versions
 
 
 @dataclass(frozen=True)
 class Route:
-    """`own` is the version that made the recording, where the archive has it."""
+    """`recorded_steps` are those of the version that made the recording, where the archive has that model."""
 
     cases: Cases
-    own: Steps | None
+    recorded_steps: Steps | None
     steps: Steps
 
     @cached_property
     def versions(self) -> Versions | None:
-        return versions(self.own.program, self.steps.program) if self.own else None
+        return versions(self.recorded_steps.program, self.steps.program) if self.recorded_steps else None
 
-    def own_element(self, element: el.Element) -> el.Element | None:
+    def recorded_element(self, element: el.Element) -> el.Element | None:
         return self.versions.old_of.get(element.id) if self.versions else None
 
-    def own_step(self, decision: el.Decision) -> Step | None:
-        own = self.own_element(decision)
-        return self.own.by_id.get(own.id) if self.own and own else None
+    def recorded_step(self, decision: el.Decision) -> Step | None:
+        element = self.recorded_element(decision)
+        return self.recorded_steps.by_id.get(element.id) if self.recorded_steps and element else None
 
     def recorded_id(self, element: el.Element) -> str | None:
-        if self.own:
-            return own.id if (own := self.own_element(element)) else None
+        if self.recorded_steps:
+            return recorded.id if (recorded := self.recorded_element(element)) else None
         return self._guessed.get(element.id, None if element.id in self._guessed.values() else element.id)
 
     @cached_property
@@ -48,24 +48,42 @@ class Route:
         by_name = {name: each for each, name in names.items() if each not in kept}
         return {d.id: by_name[d.title] for d in self.steps.program.decisions if d.title in by_name} | kept
 
-    def same_logic(self, step: Step, own: Step | None) -> bool:
-        """Whether they are the same function of the same inputs and decisions."""
-        if own is None or own.needs.fingerprint != step.needs.fingerprint or own.reads.keys() != step.reads.keys():
-            return False
-        if "@type" in step.needs.mentions and own.program.parsed.types != step.program.parsed.types:
-            return False
-        return all(self.own_element(source) is own.reads[name] for name, source in step.reads.items())
+    @cached_property
+    def pairing(self) -> Identity:
+        """Equal for two models that name the same things and match them to the recording in the same way."""
+        program, plan = self.steps.program, self.steps.plan
+        elements = (*program.model.inputs, *program.decisions, *program.model.bkms)
+        return Identity(
+            tuple((e.id, e.name, e.binding, e.type_ref, self.recorded_id(e)) for e in elements),
+            tuple(map(result_key, program.decisions)),
+            tuple(decision.id for decision in plan.returns),
+            program.model.item_definitions,
+            program.dialect.name,
+            self.recorded_steps,
+        )
 
-    def new_rule_id(self, own: Step, rule_id: str) -> str:
-        key = rule_key(own.program, own.owners, rule_id)
+    def same_logic(self, step: Step, recorded: Step | None) -> bool:
+        """Whether they are the same function of the same inputs and decisions."""
+        if (
+            recorded is None
+            or recorded.needs.fingerprint != step.needs.fingerprint
+            or recorded.reads.keys() != step.reads.keys()
+        ):
+            return False
+        if "@type" in step.needs.mentions and recorded.program.parsed.types != step.program.parsed.types:
+            return False
+        return all(self.recorded_element(source) is recorded.reads[name] for name, source in step.reads.items())
+
+    def new_rule_id(self, recorded: Step, rule_id: str) -> str:
+        key = rule_key(recorded.program, recorded.owners, rule_id)
         return self.versions.rules.get(key, key)[1] if key and self.versions else rule_id
 
 
-def route_to(program: Program, cases: Cases, plan: Plan | None, own: Program | None) -> Route | None:
-    """None where the entry is gone. `plan` is `own`'s if that is known, and otherwise any model's."""
-    if own and plan:
-        found = versions(own, program).plan_for(plan)
-        return Route(cases, steps_of(own, plan), steps_of(program, found)) if found else None
+def route_to(program: Program, cases: Cases, plan: Plan | None, recorded: Program | None) -> Route | None:
+    """None where the entry is gone. `plan` is the recorded model's if that is known, and otherwise any model's."""
+    if recorded and plan:
+        found = versions(recorded, program).plan_for(plan)
+        return Route(cases, steps_of(recorded, plan), steps_of(program, found)) if found else None
     plans = _plans(program, cases)
     best = max(plans, key=lambda each: plan is not None and _keys(each) == _keys(plan), default=None)
     return Route(cases, None, steps_of(program, best)) if best else None
@@ -77,7 +95,8 @@ def by_plan(cases: Cases, program: Program) -> Iterator[tuple[Cases, Plan | None
     if len(plans) < 2:
         yield cases, next(iter(plans), None)
         return
-    codes, texts = distinct(cases.traces["output"])
+    codes, examples = combinations(cases.outputs.key_columns(), cases.size)
+    texts = cases.outputs.take(examples).listed()
     fitting = np.array([[_keys(plan) == _recorded_keys(text) for plan in plans] for text in texts])[codes] * 1
     # So do the nodes. Where neither does, the first plan is the likeliest.
     for column, plan in enumerate(plans):

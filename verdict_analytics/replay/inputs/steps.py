@@ -1,15 +1,31 @@
 """An entry's decisions, each with what it reads, and how it compares with the version that made the recording."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from verdict_analytics.engine.dependencies import Dependencies, dependencies
 from verdict_analytics.engine.program import Plan, Program
+from verdict_analytics.engine.sources import sources
 from verdict_analytics.feel import syntax
 from verdict_analytics.feel.temporal import Temporal
 from verdict_analytics.model import elements as el
+from verdict_analytics.model.walk import walk
 
 Supplier = el.InputData | el.Decision
+
+
+class Identity:
+    """A large value as a dictionary key, whose hash is worked out once."""
+
+    def __init__(self, *parts: Hashable) -> None:
+        self._parts, self._hash = parts, hash(parts)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Identity) and self._hash == other._hash and self._parts == other._parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +52,21 @@ class Step:
     @cached_property
     def owners(self) -> list[str]:
         return [self.decision.id, *sorted(self.needs.owners)]
+
+    @cached_property
+    def identity(self) -> Identity:
+        """Equal in two models where the step gives the same results, rule ids and error messages."""
+        others = tuple(self.program.graph.by_id[owner] for owner in self.owners[1:])
+        sources_read = tuple((name, source.id) for name, source in self.reads.items())
+        return Identity(self.decision, others, self.needs.fingerprint, sources_read)
+
+    @cached_property
+    def has_conditions(self) -> bool:
+        """Whether it can run an `if`."""
+        others = (getattr(self.program.graph.by_id[owner], "logic", None) for owner in self.owners[1:])
+        texts = (text for logic in (self.decision.logic, *others) for _, node in walk(logic) for text in sources(node))
+        trees = filter(None, (self.program.parsed.tree(text) for text in texts if "if" in text.text))
+        return any(isinstance(node, syntax.If) for tree in trees for node in syntax.walk(tree))
 
     @cached_property
     def is_literal(self) -> bool:
@@ -97,11 +128,13 @@ class Steps:
 
     def upstream(self, step: Step) -> list[Step]:
         """The step and all whose results can reach it."""
-        found = [step]
+        found, seen = [step], {step.decision.id}
         for each in found:
-            sources = (self.by_id.get(source.id) for source in each.reads.values())
-            found += [other for other in dict.fromkeys(sources) if other and other not in found]
+            for source in each.reads.values():
+                if source.id in self.by_id and source.id not in seen:
+                    seen.add(source.id)
+                    found.append(self.by_id[source.id])
         return found
 
 
-steps_of = lru_cache(maxsize=256)(Steps)
+steps_of = lru_cache(maxsize=512)(Steps)

@@ -11,7 +11,8 @@ import polars as pl
 
 from verdict_analytics.engine.answers import base_type
 from verdict_analytics.engine.columnar.convert import value_text
-from verdict_analytics.engine.columnar.documents import Path, json_text
+from verdict_analytics.engine.columnar.documents import Path
+from verdict_analytics.engine.columnar.spelling import json_text
 from verdict_analytics.engine.program import Program
 from verdict_analytics.engine.sources import sources
 from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
@@ -167,7 +168,7 @@ def _read(table: UserTable, name: str, text: str, declared: str | None) -> str:
                 raise ValueError(f"it is not valid JSON ({error}). Correct it, or give each field a column.") from None
     if table.separator and declared != "string" and (declared or name in table.untyped_columns):
         return _read_untyped(text, declared)
-    return json_text(text).decode()
+    return json_text(text)
 
 
 def _read_untyped(text: str, declared: str | None) -> str:
@@ -181,7 +182,7 @@ def _read_untyped(text: str, declared: str | None) -> str:
     is_temporal = declared not in ("number", "boolean") and parse_temporal(text) is not None
     if (declared or _WRITTEN_DATE.fullmatch(text)) and not is_temporal:
         raise ValueError(_not_of_type(text, declared or "date"))
-    return json_text(text).decode()
+    return json_text(text)
 
 
 def _not_of_type(text: str, wanted: str) -> str:

@@ -1,4 +1,4 @@
-"""How the parts of one model version answer to those of another. Nothing here depends on a trace."""
+"""Matches decisions and rules between two versions of a model."""
 
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
@@ -51,7 +51,7 @@ class Versions:
         return None
 
 
-versions = lru_cache(maxsize=64)(Versions)
+versions = lru_cache(maxsize=256)(Versions)
 
 
 @lru_cache(maxsize=64)

@@ -7,16 +7,15 @@ from typing import Any
 
 import polars as pl
 
-from verdict_analytics.engine.columnar.documents import Documents, Path, json_text, mask, where
+from verdict_analytics.engine.columnar.arrays import mask, where
+from verdict_analytics.engine.columnar.documents import Documents, Path
+from verdict_analytics.engine.columnar.spelling import json_text
 from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
 from verdict_analytics.model import elements as el
+from verdict_analytics.replay.inputs.gaps import rows_of
 from verdict_analytics.replay.inputs.keyed import by_trace
-from verdict_analytics.replay.inputs.requests import RebuiltRequests
-from verdict_analytics.replay.inputs.route import route_to
-from verdict_analytics.replay.outcomes import rows_of
 from verdict_analytics.replay.results.state import SCHEMAS, State
-from verdict_analytics.replay.run import job
-from verdict_analytics.replay.run.job import Job, Task
+from verdict_analytics.replay.variants import CaseBatch, Job, Variant, for_each_batch
 from verdict_analytics.store.session import Session
 from verdict_analytics.user_files.table import UserTable
 
@@ -48,7 +47,7 @@ def holds(column: str, value: object) -> pl.Expr:
     texts = pl.col(column).fill_null("null")
     if isinstance(value, int | float) and not isinstance(value, bool):
         return texts.cast(pl.Float64, strict=False) == value
-    spelled = texts == json_text(value).decode()
+    spelled = texts == json_text(value)
     # Text is itself JSON where the decision's values are of several types.
     return (
         pl.when((texts == value).any()).then(texts == value).otherwise(spelled) if isinstance(value, str) else spelled
@@ -136,10 +135,8 @@ def _values(
 
 def _input_values(asked: Job, rows: pl.LazyFrame, name: str, data: el.InputData, path: Path) -> pl.DataFrame:
     with Session.open(asked.source) as session:
-        found = job.run(partial(_read_input, data, path), asked, job.plan_tasks(session), None, "Reading inputs")
-        frame = pl.concat(
-            [pl.DataFrame(schema={"trace_id": pl.String, "value": pl.String}), *(f for each in found for f in each)]
-        )
+        found = for_each_batch(partial(_read_input, data, path), session, asked, label="Reading inputs")
+        frame = pl.concat([pl.DataFrame(schema={"trace_id": pl.String, "value": pl.String}), *found])
     if not (frame["value"] != "null").any() and len(frame):
         raise VerdictAnalyticsError(
             f"No replayed trace has a value for {name}. Check its spelling; `cases` lists the inputs."
@@ -150,14 +147,13 @@ def _input_values(asked: Job, rows: pl.LazyFrame, name: str, data: el.InputData,
     return frame.select("trace_id", plain(frame["value"])[0].alias(name))
 
 
-def _read_input(data: el.InputData, path: Path, asked: Job, task: Task) -> list[pl.DataFrame]:
-    frames = []
-    for group in asked.groups(task.parts):
-        if route := route_to(asked.candidate, group.cases, group.plan, group.own if group.plan else None):
-            given = RebuiltRequests(route, group.columns, fill=True).input(data)
-            texts = where(~rows_of(given.gaps([path]), group.cases.size), given.texts(path).fill_null("null"))
-            frames.append(group.cases.traces.select("trace_id", value=texts))
-    return frames
+def _read_input(data: el.InputData, path: Path, job: Job, batch: CaseBatch) -> pl.DataFrame:
+    """As it was recorded or supplied, whatever the overrides."""
+    texts = Documents.repeat(None, batch.size)
+    if context := batch.context(Variant(job.candidate)):
+        value = context.input(data)
+        texts = value.written.at(path).or_null().only(~rows_of(value.gaps([path]), batch.size))
+    return pl.DataFrame({"trace_id": batch.trace_ids, "value": texts.texts})
 
 
 def deltas(rows: pl.LazyFrame, decision_id: str) -> list[pl.DataFrame]:
@@ -167,10 +163,8 @@ def deltas(rows: pl.LazyFrame, decision_id: str) -> list[pl.DataFrame]:
     objects = frame["after"].filter(frame["after"].str.starts_with("{"))
     samples = objects.gather_every(len(objects) // 1000 + 1).unique(maintain_order=True)
     paths = [(), *sorted({path for text in samples for path in _numeric_paths(json.loads(text))})]
-    for side in sides:
-        side.expect(paths)
     for path in paths:
-        before, after = (side.member(path).cast(pl.Float64, strict=False) for side in sides)
+        before, after = (side.at(path).texts.cast(pl.Float64, strict=False) for side in sides)
         both = pl.DataFrame({"before": before, "after": after, "delta": (after - before) * frame["changed"]})
         delta = pl.col("delta")
         if both["delta"].count():

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from verdict_analytics.engine.columnar.documents import Mask, mask
-from verdict_analytics.engine.columnar.vectors import Coded, combinations
+from verdict_analytics.engine.columnar.arrays import Integers, Mask, combinations
+from verdict_analytics.engine.columnar.categories import Categories
+from verdict_analytics.feel.dialects import VERDICT
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.changes import Change, describe
-from verdict_analytics.replay.inputs.steps import Step
-from verdict_analytics.replay.run.before_side import BeforeSide
-from verdict_analytics.replay.run.rerun import Rerun
+from verdict_analytics.replay.inputs.recorded import Rules
+from verdict_analytics.replay.inputs.steps import Step, Steps
+from verdict_analytics.replay.run.judge import Judgement
+from verdict_analytics.replay.run.sides import EntryResults
 
 TEXTS = pl.List(pl.String)
 COLUMNS: dict[str, Any] = {
@@ -23,72 +25,82 @@ COLUMNS: dict[str, Any] = {
 }
 
 _LISTED = 4
+_RENAMED = "the entry's outputs have other names"
 
-Rules = tuple[str, ...] | None
 
-
-def attribute(
-    run: Rerun, before: BeforeSide, after: BeforeSide, differs: dict[str, Mask], rows: Mask
-) -> tuple[pl.DataFrame, np.ndarray]:
+def first_differences(judged: Judgement, rows: Mask) -> tuple[pl.DataFrame, Integers]:
     """A frame of `COLUMNS`, and each trace's row in it. Its first row, of nulls, is for those not among `rows`."""
-    chain = _chain(run, before, after, differs, rows)
-    chosen, places = np.flatnonzero(rows), np.zeros(len(rows), np.int32)
-    found: list[tuple[object, ...]] = [(None,) * len(COLUMNS)]
-    left = np.ones(len(chosen), np.bool_)
-    changes = {name: _changes(before, run.route.steps.by_id[name]) for name in chain}
+    assert judged.sides is not None and judged.run is not None
+    steps, chosen = judged.run.route.steps, np.flatnonzero(rows)
+    chain = _chain(judged, steps, chosen)
+    changes = {name: _changes(judged.sides[0], steps.by_id[name]) for name in chain}
     edited = [name for name in chain if changes[name]]
+    found: list[tuple[object, ...]] = [(None,) * len(COLUMNS), (None, None, None, _RENAMED, [])]
+    places, left = rows.astype(np.int32), np.ones(len(chosen), np.bool_)
     for name, on_chain in chain.items():
-        own = chosen[left & on_chain[chosen]]
-        left &= ~on_chain[chosen]
-        if not len(own):
+        if not len(own := np.flatnonzero(left & on_chain)):
             continue
-        step, others = run.route.steps.by_id[name], [other for other in edited if other != name]
-        sides = [side.results[name].rules if name in side.results else Coded([None]) for side in (before, after)]
-        columns = [(rules.codes[own], len(rules.values)) for rules in sides if rules.codes is not None]
+        left &= ~on_chain
+        others = [other for other in edited if other != name]
+        old, new = (_rules(side, name, chosen[own]) for side in judged.sides)
+        columns = [(old.codes, len(old.values)), (new.codes, len(new.values))]
         codes, examples = combinations([*columns, *((chain[other][own], 2) for other in others)], len(own))
-        places[own] = codes + len(found)
-        for row in own[examples]:
-            old, new = (rules.values[0 if rules.codes is None else rules.codes[row]] for rules in sides)
-            found.append(
-                (name, old, new, _edit(run, changes[name], step, old, new), [o for o in others if chain[o][row]])
-            )
-    places[chosen[left]] = len(found)
-    found.append((None, None, None, "the entry's outputs have other names", []))
+        places[chosen[own]] = codes + np.int32(len(found))
+        for row in examples.tolist():
+            edit = _edit(judged, changes[name], steps.by_id[name], old[row], new[row])
+            found.append((name, old[row], new[row], edit, [other for other in others if chain[other][own[row]]]))
     return pl.DataFrame(found, COLUMNS, orient="row"), places
 
 
-def _chain(run: Rerun, before: BeforeSide, after: BeforeSide, differs: dict[str, Mask], rows: Mask) -> dict[str, Mask]:
-    """For each decision, in order, the rows where it differs and that difference is passed on to the result."""
+def _rules(side: EntryResults, name: str, rows: Integers) -> Categories[Rules]:
+    return side.decisions[name].rules.take(rows) if name in side.decisions else Categories.repeat(None, len(rows))
+
+
+def _chain(judged: Judgement, steps: Steps, rows: Integers) -> dict[str, Mask]:
+    """For each decision, in order: in which of these rows it differs, and that difference reaches the result."""
+    assert judged.sides is not None
+    before, after = judged.sides
     chain: dict[str, Mask] = {}
-    for name in reversed(run.route.steps.by_id):
-        result, old = after.results[name], before.results.get(name)
-        decisive = mask(result.errors.is_not_null()) | (old is not None and mask(old.errors.is_not_null()))
-        matters = np.full(len(rows), result.is_output) & ~before.failed & ~after.failed
-        for reader, on_chain in chain.items():
-            if any(source.id == name for source in run.route.steps.by_id[reader].reads.values()):
-                matters = matters | on_chain
-        is_new = result.is_output and not (old and old.is_output)
-        chain[name] = rows & (decisive | (matters & (differs[name] | is_new)))
+    passed_on: dict[str, Mask] = {}  # by decision, the rows in which one of its readers is on the chain
+    both_answer = (~before.failed & ~after.failed).take(rows)
+    for name, step in reversed(steps.by_id.items()):
+        new, old = after.decisions[name], before.decisions.get(name)
+        raised = new.errors.present | (old.errors.present if old else False)
+        matters = (both_answer & new.is_output) | passed_on.get(name, False)
+        is_new_output = new.is_output and not (old and old.is_output)
+        chain[name] = raised.take(rows) | (matters & (judged.differs[name].take(rows) | is_new_output))
+        for source in step.reads.values():
+            passed_on[source.id] = chain[name] | passed_on.get(source.id, False)
     return dict(reversed(chain.items()))
 
 
-def _changes(before: BeforeSide, step: Step) -> list[Change]:
+def _changes(before: EntryResults, step: Step) -> list[Change]:
     """Edits to the decision and its BKMs. An agent's fallback differs only where it stood in, so it counts too."""
-    return (
-        [change for change in before.versions.changes if change.decision_id in step.owners] if before.versions else []
-    )
+    changes = before.versions.changes if before.versions else []
+    return [change for change in changes if change.decision_id in step.owners]
 
 
-def _edit(run: Rerun, changes: list[Change], step: Step, old: Rules, new: Rules) -> str | None:
+def _edit(judged: Judgement, changes: list[Change], step: Step, old: Rules | None, new: Rules | None) -> str | None:
     involved = [
         c for c in changes if not c.rule_id or c.rule_id in (new or ()) or (c.old_rule_id or c.rule_id) in (old or ())
     ]
-    shown = [describe(c) if c.decision_id == step.decision.id else str(c) for c in involved or changes]
-    if step.needs.agents and run.options.agents == "fallback":
-        shown.insert(0, "no agent answers")
-    elif step.needs.agents and callable(run.options.agents):
-        shown.insert(0, "the agent was asked again")
-    if not shown and run.columns and any(isinstance(source, el.InputData) for source in step.reads.values()):
+    shown = _settings(judged, step)
+    shown += [describe(c) if c.decision_id == step.decision.id else str(c) for c in involved or changes]
+    if not shown and judged.batch.user_columns and any(isinstance(each, el.InputData) for each in step.reads.values()):
         shown.append("none; it reads a supplied input")
     more = f"; and {len(shown) - _LISTED} more" if len(shown) > _LISTED else ""
     return "; ".join(shown[:_LISTED]) + more or None
+
+
+def _settings(judged: Judgement, step: Step) -> list[str]:
+    """What the variant changes for this step, apart from the model's text."""
+    assert judged.sides is not None
+    variant, before, found = judged.variant, judged.sides[0].steps, []
+    if step.needs.agents and variant.agents != "recorded":
+        found.append("no agent answers" if variant.agents == "fallback" else "the agent was asked again")
+    for override in variant.overrides:
+        if override.input_name in step.reads and any(map(override.overlaps, step.paths(override.input_name))):
+            found.append(f"{override.title} set to {override.text}")
+    if step.program.dialect is not (before.program.dialect if before else VERDICT):
+        found.append(f"the {step.program.dialect.name} dialect")
+    return found

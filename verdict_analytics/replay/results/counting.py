@@ -6,50 +6,64 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from verdict_analytics.engine.columnar.documents import Mask, mask
+from verdict_analytics.engine.columnar.arrays import Mask, code_counts
+from verdict_analytics.feel.dialects import VERDICT
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.changes import rule_text
 from verdict_analytics.model.logic import result_key
 from verdict_analytics.model.walk import tables
+from verdict_analytics.replay.inputs.gaps import rows_of
 from verdict_analytics.replay.inputs.steps import Steps
 from verdict_analytics.replay.inputs.versions import RuleKey, rule_key
-from verdict_analytics.replay.outcomes import rows_of
-from verdict_analytics.replay.run.before_side import BeforeSide
-from verdict_analytics.replay.run.judge import Judgement
+from verdict_analytics.replay.results.tally import ReplayCounts
+from verdict_analytics.replay.run.by_interpreter import RUNAWAY
+from verdict_analytics.replay.run.compute import null_conditions
+from verdict_analytics.replay.run.judge import CHANGED, STATUSES, Judgement
 from verdict_analytics.replay.run.rerun import Rerun
-from verdict_analytics.replay.tally import STATUSES, Tally
+from verdict_analytics.replay.run.sides import EntryResults
 
 TRANSITIONS = {"decision_id": pl.String, "before": pl.String, "after": pl.String, "traces": pl.Int64}
 
 
-def count_statuses(judged: Judgement, tally: Tally) -> None:
-    for code, count in enumerate(np.bincount(judged.status * 4 + judged.stale * 2 + judged.depends)):
+def count_statuses(judged: Judgement, tally: ReplayCounts) -> None:
+    codes = judged.status * 4 + judged.stale.view(np.uint8) * 2 + judged.depends_on_agent.view(np.uint8)
+    for code, count in enumerate(code_counts(codes, int(codes.max()) + 1)):
         if count:
             tally.add(count, "status", STATUSES[code // 4], bool(code & 2), bool(code & 1))
-    for (reason, _), count in judged.reasons.counts(~judged.known):
+    for (reason, detail), count in judged.reasons.counts(~judged.known):
         tally.add(count, "reason", reason)
-    tally.add(judged.cases.size, "version", judged.cases.model_hash, judged.own is not None)
+        if RUNAWAY in detail:
+            tally.add(count, "flag", "runaway")
+    tally.add(judged.cases.size, "version", judged.cases.model_hash, judged.batch.recorded_program is not None)
 
 
-def count_details(judged: Judgement, tally: Tally) -> None:
+def count_details(judged: Judgement, tally: ReplayCounts) -> None:
     run, known = judged.run, judged.known
     if not (run and judged.sides and known.any()):
         return
     before, after = judged.sides
     for name in judged.differs:
-        step = next((side.results[name].step for side in (after, before) if name in side.results), None)
+        step = next((side.decisions[name].step for side in (after, before) if name in side.decisions), None)
         for what, rows in zip(("traces", "changed"), judged.compared(name), strict=True):
-            tally.add(rows.sum(), "decision", name, step.decision.title if step else name, judged.is_output(name), what)
+            tally.add(
+                np.count_nonzero(rows),
+                "decision",
+                name,
+                step.decision.title if step else name,
+                judged.is_output(name),
+                what,
+            )
     for name, outcome in run.outcomes.items():
         for rows, path, reason in outcome.paths:
             tally.add(np.count_nonzero(rows & known), "path", name, path, reason)
     tally.add(np.count_nonzero(run.flagged("supplied") & known), "flag", "supplied")
     tally.add(np.count_nonzero(run.flagged("unchecked") & known & ~judged.stale), "flag", "unchecked")
+    tally.add(np.count_nonzero(_null_conditions(judged, run) & known), "flag", "null_condition")
     old, new = (
         sorted(map(result_key, steps.plan.returns)) for steps in (before.steps or run.route.steps, run.route.steps)
     )
     if old != new:
-        tally.add(known.sum(), "outputs", f"{', '.join(new)} in place of {', '.join(old)}")
+        tally.add(np.count_nonzero(known), "outputs", f"{', '.join(new)} in place of {', '.join(old)}")
     _count_hits(before, after, run.route.steps, known, tally)
     _count_calls(judged, run, tally)
     _count_fields(run, known, tally)
@@ -58,26 +72,39 @@ def count_details(judged: Judgement, tally: Tally) -> None:
 def transitions(judged: Judgement) -> Iterator[pl.DataFrame]:
     """For each of the entry's outputs, how many traces went from one value to another."""
     for name in filter(judged.is_output, judged.differs):
-        if (changed := judged.compared(name)[1] & (judged.status == STATUSES.index("changed"))).any():
-            moves = pl.DataFrame({"before": judged.shown_before(name), "after": judged.texts(name)[1]}).filter(changed)
+        if len(rows := np.flatnonzero(judged.compared(name)[1] & (judged.status == CHANGED))):
+            before, after = judged.before(name).take(rows), judged.after(name).take(rows)
+            moves = pl.DataFrame({"before": before.texts, "after": after.texts})
             moves = moves.fill_null("null").group_by("before", "after").len("traces")
             yield moves.select(pl.lit(name).alias("decision_id"), pl.all()).cast(TRANSITIONS)  # type: ignore[arg-type]
 
 
-def _hits(side: BeforeSide, candidate: Steps, rows: Mask) -> Counter[RuleKey]:
+def _null_conditions(judged: Judgement, run: Rerun) -> Mask:
+    """The rows in which a null condition took `then`. Under another dialect, they are those of the side before."""
+    in_verdict = (
+        run if run.route.steps.program.dialect is VERDICT else judged.baseline or judged.batch.run_as_recorded()
+    )
+    found = run.cases.no_rows()
+    for outcome in in_verdict.outcomes.values() if in_verdict else ():
+        assert in_verdict is not None
+        found |= null_conditions(in_verdict.context, outcome)
+    return found
+
+
+def _hits(side: EntryResults, candidate: Steps, rows: Mask) -> Counter[RuleKey]:
     found: Counter[RuleKey] = Counter()
-    for name, result in side.results.items():
+    for name, result in side.decisions.items():
         step = result.step or (None if side.steps else candidate.by_id.get(name))
         fallback = step.program.fallback(step.agent) if step and step.agent else None
         if step and fallback and fallback in step.plan.decisions:
             continue  # a fallback's re-run is not a second evaluation
         for rule_ids, count in result.rules.counts(rows):
-            for rule_id in rule_ids or ():
+            for rule_id in rule_ids:
                 found[(step and rule_key(step.program, step.owners, rule_id)) or (name, rule_id)] += count
     return found
 
 
-def _count_hits(before: BeforeSide, after: BeforeSide, steps: Steps, rows: Mask, tally: Tally) -> None:
+def _count_hits(before: EntryResults, after: EntryResults, steps: Steps, rows: Mask, tally: ReplayCounts) -> None:
     old, new, pairing = _hits(before, steps, rows), _hits(after, steps, rows), before.versions
     moved = pairing.rules if pairing else {}
     kept = Counter({moved[key]: count for key, count in old.items() if key in moved}) if pairing else old
@@ -106,7 +133,7 @@ def _rules(steps: Steps, hit: set[RuleKey]) -> Iterator[tuple[RuleKey, el.Rule, 
             yield from (((owned.owner.id, rule.id), rule, rule_text(owned.table, rule)) for rule in owned.table.rules)
 
 
-def _count_calls(judged: Judgement, run: Rerun, tally: Tally) -> None:
+def _count_calls(judged: Judgement, run: Rerun, tally: ReplayCounts) -> None:
     known, route = judged.known, run.route
     owners = (*route.steps.program.decisions, *route.steps.program.graph.all(el.Bkm))
     current = {route.recorded_id(owner): owner.id for owner in owners}
@@ -126,8 +153,8 @@ def _count_calls(judged: Judgement, run: Rerun, tally: Tally) -> None:
         for name, count in counts.items():
             tally.add(count, "calls", name, what)
     for outcome in run.outcomes.values():
-        for name in sorted({name for _, name in outcome.asked}):
-            asked = [rows for rows, own in outcome.asked if own == name]
+        for name in sorted({name for _, name in outcome.agent_calls}):
+            asked = [rows for rows, owner_id in outcome.agent_calls if owner_id == name]
             tally.add(np.count_nonzero(np.any(asked, axis=0) & outcome.stale & known), "calls", name, "stale")
 
 
@@ -135,7 +162,7 @@ def _calls(run: Rerun, known: Mask) -> Counter[str]:
     calls, repeated = Counter[str](), dict[str, Mask]()
     for name, outcome in run.outcomes.items():
         step = run.route.steps.by_id[name]
-        for rows, owner_id in outcome.asked:
+        for rows, owner_id in outcome.agent_calls:
             calls[owner_id] += int(np.count_nonzero(rows & known))
         # A reused decision asks the agents inside it just as it did.
         for rows, path, _ in outcome.paths if step.needs.agents else ():
@@ -148,19 +175,19 @@ def _calls(run: Rerun, known: Mask) -> Counter[str]:
     return +calls
 
 
-def _count_fields(run: Rerun, known: Mask, tally: Tally) -> None:
+def _count_fields(run: Rerun, known: Mask, tally: ReplayCounts) -> None:
     read = {
-        (source.id, path)
+        (source.id, path): source
         for step in run.route.steps.by_id.values()
         for name, source in step.reads.items()
-        if source.id in run.request.inputs
+        if isinstance(source, el.InputData)
         for path in step.paths(name)
     }
-    for input_id, path in sorted(read):
-        given = run.request.inputs[input_id]
-        rows = known & ~rows_of(given.gaps([path]), len(known))
+    for (_, path), data in sorted(read.items()):
+        value = run.context.input(data)
+        rows = known & ~rows_of(value.gaps([path]), len(known))
         if rows.any():
-            rows &= ~given.vector.documents.lists_above((*given.vector.path, *path))
-            absent = rows & ~mask(given.texts(path) != "null")
+            rows &= ~value.written.lists_above(path)
+            absent = rows & (~value.written.at(path).present | value.written.at(path).is_null)
             for what, counted in (("traces", rows), ("absent", absent)):
-                tally.add(np.count_nonzero(counted), "field", ".".join((given.name, *path)), what)
+                tally.add(np.count_nonzero(counted), "field", value.title(path), what)

@@ -1,6 +1,7 @@
 """What a replay left out or could not check, in sentences."""
 
 from verdict_analytics.errors import counted
+from verdict_analytics.feel.dialects import VERDICT
 from verdict_analytics.replay.results.state import State
 
 
@@ -37,6 +38,11 @@ def warnings(state: State) -> list[str]:
             f"No trace has a value for {', '.join(never[:8])}, which the candidate reads, so it was null throughout. "
             "Check the spelling, or supply it with `inputs` (--inputs)."
         )
+    if count := dict(tally.rows("flag")).get("runaway"):
+        notes.append(
+            f"The replay stopped early, and left {counted(count, 'trace')} untried, because a decision runs away: it "
+            "reaches FEEL's limits, or gives a huge result. `detail` in `traces` names it. Correct its loop."
+        )
     return notes
 
 
@@ -47,6 +53,18 @@ def remarks(state: State) -> list[str]:
         notes.append(f"The traces are of the model id {', '.join(chosen)}, and the candidate's is {wanted}.")
     if count := flags.get("supplied"):
         notes.append(f"In {counted(count, 'trace')} the caller supplied a decision's value, which stays as supplied.")
+    if state.job.candidate.dialect is not VERDICT:
+        notes.append(
+            f"The candidate ran in the {state.job.candidate.dialect.name} dialect, which Verdict does not follow."
+        )
+    if overrides := state.job.overrides:
+        listed = "; ".join(f"{override.title} = {override.text}" for override in overrides)
+        notes.append(f"The candidate was given overridden inputs, and not those of the real requests: {listed}.")
+    if count := flags.get("null_condition"):
+        notes.append(
+            f"In {counted(count, 'trace')} the condition of an `if` is null, and Verdict takes `then` where the DMN "
+            "specification takes `else`."
+        )
     if count := flags.get("unchecked"):
         notes.append(
             f"In {counted(count, 'trace')} an agent's question could not be compared with the recorded one, so its "

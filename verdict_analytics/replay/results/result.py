@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
@@ -15,8 +14,10 @@ from verdict_analytics.loaded.diff import ModelDiff, diff_models
 from verdict_analytics.loaded.model import DecisionModel
 from verdict_analytics.model import elements as el
 from verdict_analytics.replay import edits
-from verdict_analytics.replay.results import breakdown, notes, state
-from verdict_analytics.replay.tally import FLAGS, STATUSES
+from verdict_analytics.replay.results import breakdown, notes, saved, state
+from verdict_analytics.replay.results.tally import FLAGS
+from verdict_analytics.replay.run.judge import STATUSES
+from verdict_analytics.store.locations import folder_to_write, locate
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 
@@ -237,7 +238,8 @@ class Replay:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it to a folder as Parquet, with the models. `load_replay` reads that."""
-        state.save(self._state, Path(path).expanduser().resolve())
+        with folder_to_write(locate(path), index=saved.INDEX) as folder:
+            saved.save(self._state, folder)
 
     def _id(self, decision: str) -> str:
         known = {row[0]: row[1] for row in self._tally.rows("decision")}

@@ -6,16 +6,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from verdict_analytics.engine.failures import Failure
 from verdict_analytics.engine.recording import Recording
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.model import elements as el
 from verdict_analytics.replay.inputs.steps import Step
 from verdict_analytics.replay.results.state import State
-from verdict_analytics.replay.run import by_interpreter
+from verdict_analytics.replay.run.by_interpreter import scopes
+from verdict_analytics.replay.run.compute import input_gaps
 from verdict_analytics.replay.run.job import plan_tasks
 from verdict_analytics.replay.run.nested_agents import AgentQuestion, RecordedBridge, Unanswered
 from verdict_analytics.replay.run.rerun import Rerun
+from verdict_analytics.replay.run.step_inputs import exact_values
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.trees import read_trees
@@ -24,22 +28,19 @@ Object = dict[str, Any]
 
 
 def replayed_tree(state: State, trace_id: str, *, baseline: bool) -> Object:
-    asked = replace(state.job, source=narrowed(state.job.source, trace_ids=str(trace_id)), decoded=None)
-    with Session.open(asked.source) as session:
+    job = replace(state.job, source=narrowed(state.job.source, trace_ids=str(trace_id)), kept=None)
+    with Session.open(job.source) as session:
         recorded = read_trees(session)
         if not recorded:
             raise VerdictAnalyticsError(f"Trace {trace_id} is not in this replay. Take an id from its `traces`.")
         [(trace_id, wire)] = recorded.items()
-        if baseline and asked.baseline is None:
+        if baseline and job.baseline is None:
             return wire
-        if callable(asked.options.agents) and not baseline:
-            given = state.scan("decisions").filter(trace_id=trace_id).select("decision_id", "after").collect()
-            asked = replace(
-                asked, options=replace(asked.options, agents=_Repeat(dict(given.rows()), asked.options.agents))
-            )
-        [group] = [group for task in plan_tasks(session) for group in asked.groups(task.parts)]
-        before = asked.baseline if baseline else None
-        run = group.run_baseline(before, asked.options) if before else group.run(asked.candidate, asked.options)
+        if callable(job.options.agents) and not baseline:
+            given = state.scan("decisions", pl.col("trace_id") == trace_id).select("decision_id", "after").collect()
+            job = replace(job, options=replace(job.options, agents=_Repeat(dict(given.rows()), job.options.agents)))
+        [batch] = [batch for task in plan_tasks(session) for batch in job.batches(task)]
+        run = batch.run((job.baseline_variant if baseline else None) or job.variant)
         if run is None or run.unknown[0]:
             detail = run.gaps[0].detail if run else "its entry is gone"
             raise VerdictAnalyticsError(
@@ -67,7 +68,7 @@ def _tree(run: Rerun, wire: Object) -> Object:
         outcome = run.outcomes[step.decision.id]
         if outcome.done[0] or outcome.failed[0] or outcome.supplied[0]:
             root.setdefault("children", []).append(_node(run, step, nodes.get(run.route.recorded_id(step.decision))))
-    root["output"] = json.loads(run.outputs()[0] or "null")
+    root["output"] = json.loads(run.outputs[0] or "null")
     root |= {"error": run.errors[0]} if run.failed[0] else {}
     model = steps.program.model
     known = {"model_id": model.id, "model_hash": model.hash, "entry": steps.plan.entry, "root": root}
@@ -78,18 +79,21 @@ def _node(run: Rerun, step: Step, recorded: Object | None) -> Object:
     decision, outcome, one = step.decision, run.outcomes[step.decision.id], np.ones(1, np.bool_)
     node = Recording(decision.id, decision.name, decision.kind, run.cases.clock[0])
     path = next((path for rows, path, _ in outcome.paths if rows[0]), None)
-    if path in ("reused", "agent") and recorded and (path == "reused" or run.scope.gaps(step, one)):
+    if path in ("reused", "agent") and recorded and (path == "reused" or input_gaps(run.context, step, one)):
         node.data |= {key: recorded[key] for key in ("inputs", "children", "annotations") if key in recorded}
-        if (own := run.route.own_step(decision)) and (rules := node.data.get("annotations", {}).get("matched_rules")):
-            node.annotate("matched_rules", [run.route.new_rule_id(own, rule) for rule in rules])
-    elif path != "supplied" and not run.scope.gaps(step, one):
+        if (old := run.route.recorded_step(decision)) and (
+            rules := node.data.get("annotations", {}).get("matched_rules")
+        ):
+            node.annotate("matched_rules", [run.route.new_rule_id(old, rule) for rule in rules])
+    elif path != "supplied" and not input_gaps(run.context, step, one):
         _require(run, step, node)
-        for _, scope in by_interpreter.scopes(run, step, np.zeros(1, np.int64)):
-            run.evaluation.bridge = RecordedBridge(run, step)
+        evaluation = run.context.evaluation(step.program)
+        for _, scope in scopes(run.context, step, exact_values(run.context, step, one), np.zeros(1, np.int64)):
+            evaluation.bridge = RecordedBridge(run.context, step)
             with suppress(Failure, Unanswered):
-                run.evaluation.decide(decision, scope or {}, node)
+                evaluation.decide(decision, scope or {}, node)
     node.data = {key: value for key, value in node.data.items() if key not in ("output", "error")}
-    node.data |= {"output": json.loads(outcome.texts[0])} if outcome.texts[0] not in (None, "null") else {}
+    node.data |= {"output": json.loads(text)} if (text := outcome.written[0]) and text != "null" else {}
     node.data |= {"error": outcome.errors[0]} if outcome.failed[0] else {}
     if outcome.stale[0] or path in ("reused", "supplied"):
         node.annotate("replay", "stale" if outcome.stale[0] else path)
@@ -99,9 +103,10 @@ def _node(run: Rerun, step: Step, recorded: Object | None) -> Object:
 def _require(run: Rerun, step: Step, node: Recording) -> None:
     inputs: Object = {}
     for name in step.program.requirements(step.decision):
-        if (source := step.visible.get(name)) and (given := run.request.inputs.get(source.id)):
-            inputs |= {} if given.lacking[0] else {name: json.loads(given.texts(())[0] or "null")}
-        elif source and (text := run.outcomes[source.id].texts[0]):
+        if isinstance(source := step.visible.get(name), el.InputData):
+            value = run.context.input(source)
+            inputs |= {} if value.unrecorded[0] else {name: json.loads(value.written[0] or "null")}
+        elif source and (text := run.outcomes[source.id].written[0]):
             inputs[name] = json.loads(text)
     node.data |= {"inputs": inputs} if inputs else {}
 

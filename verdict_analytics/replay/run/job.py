@@ -1,5 +1,6 @@
 """What a replay is asked to do, and the tasks, one per few parts, that do it."""
 
+import math
 import multiprocessing
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -7,35 +8,50 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar
 
 import duckdb
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from verdict_analytics.engine.program import Program
-from verdict_analytics.errors import VerdictAnalyticsError
-from verdict_analytics.replay.inputs.recorded import Cases, read_cases
+from verdict_analytics.records.case_table.reader import case_families, read_cases
+from verdict_analytics.replay.inputs.recorded import Cases
 from verdict_analytics.replay.inputs.route import by_plan
 from verdict_analytics.replay.inputs.supplied import Supplement
-from verdict_analytics.replay.run.judge import Group
-from verdict_analytics.replay.run.rerun import Options
-from verdict_analytics.store.locations import Location, local_paths
+from verdict_analytics.replay.run.batch import CaseBatch, Variant
+from verdict_analytics.replay.run.context import Options
+from verdict_analytics.replay.run.judge import Judgement
+from verdict_analytics.replay.run.overrides import Overrides
+from verdict_analytics.store.locations import Location
 from verdict_analytics.store.manifest import Part
-from verdict_analytics.store.parts import families, require_sound
+from verdict_analytics.store.parts import require_sound
 from verdict_analytics.store.session import Session
-from verdict_analytics.store.source import Source
+from verdict_analytics.store.source import Selection, Source
 from verdict_analytics.tasks import run_tasks
 
 Result = TypeVar("Result")
 Families = tuple[tuple[Part, ...], ...]
 
-# A task is large enough to pay for each step's overhead, and takes about 400 MB.
-TASK_TRACES, TASK_NODES, TASK_BYTES = 120_000, 850_000, 200 * 2**20
-_KEPT_TASKS = 3  # up to this many stay decoded in memory, for the next edit
-_THREADS = 2  # each task's Polars and DuckDB calls use the other cores
+# A task is large enough to pay for each step's overhead. The bytes are those of its stored nodes.
+TASK_TRACES, TASK_NODES, TASK_BYTES = 260_000, 2_400_000, 128 * 2**20
+KEPT_TASKS = 5  # so many keep their columns and outcomes in memory, for the next edit
+KEPT_OUTCOME_BYTES = 64 * 2**20  # of each such task
+_THREADS = 4  # more would mostly wait for the interpreter's lock
+
+
+@dataclass(frozen=True)
+class Task:
+    number: int
+    parts: Families
+    selection: Selection  # the session's, which knows the rows that a condition matched
+
+
+@dataclass
+class _KeptTask:
+    batches: list[CaseBatch] | None = None
+    lock: Lock = field(default_factory=Lock)  # two edits of one result may run at once
 
 
 @dataclass(frozen=True)
@@ -46,54 +62,68 @@ class Job:
     versions: dict[str, Program]  # the archive's own, by hash
     options: Options
     supplement: Supplement | None = None
-    decoded: dict[Families, list[Cases]] | None = field(default=None, repr=False)
+    overrides: Overrides = ()
+    # Shared by a result and all that are edited from it. None if nothing is to be kept.
+    kept: dict[Families, _KeptTask] | None = field(default=None, repr=False)
 
-    def cases(self, parts: Families) -> list[Cases]:
-        if self.decoded is not None and parts in self.decoded:
-            return self.decoded[parts]
-        found = list(read_cases(self.source.root, parts, self.source.selection))
-        return found if self.decoded is None else self.decoded.setdefault(parts, found)
+    @property
+    def variant(self) -> Variant:
+        """The candidate, with the job's agents and overrides."""
+        return Variant(self.candidate, self.options.agents, self.overrides)
 
-    def groups(self, parts: Families) -> Iterator[Group]:
-        for alike in self.cases(parts):
-            own = self.versions.get(alike.model_hash)
-            for cases, plan in by_plan(alike, own or self.candidate):
-                columns = self.supplement.columns(cases.traces["trace_id"]) if self.supplement else {}
-                yield Group(cases, plan, own, columns)
+    @property
+    def baseline_variant(self) -> Variant | None:
+        """The question "what if there were no agent" is asked of the candidate alone, and so are the overrides."""
+        agents = "recorded" if self.options.agents == "fallback" else self.options.agents
+        return Variant(self.baseline, agents) if self.baseline else None
 
+    def judge(self, batch: CaseBatch, variant: Variant | None = None) -> Judgement:
+        """A variant, by default the candidate, against this job's baseline or else the recording."""
+        return Judgement(batch, variant or self.variant, self.baseline_variant)
 
-@dataclass(frozen=True)
-class Task:
-    number: int
-    parts: Families
+    def batches(self, task: Task) -> Iterator[CaseBatch]:
+        if self.kept is None or task.parts not in self.kept:
+            yield from self._read(task)
+            return
+        kept = self.kept[task.parts]
+        kept.batches = kept.batches or list(self._read(task))
+        for batch in kept.batches:
+            yield batch
+            batch.shared.shrink_to(KEPT_OUTCOME_BYTES * batch.size // sum(each.size for each in kept.batches))
+
+    def _read(self, task: Task) -> Iterator[CaseBatch]:
+        for rows in read_cases(self.source.root, task.parts, task.selection):
+            recorded = self.versions.get(rows.model_hash or "")
+            for cases, plan in by_plan(Cases(rows), recorded or self.candidate):
+                columns = self.supplement.columns(cases.column("trace_id")) if self.supplement else {}
+                yield CaseBatch(cases, plan, recorded, columns, self.options)
 
 
 def plan_tasks(session: Session) -> list[Task]:
-    """The same whatever runs them, so that the results are."""
-    wanted = {part.name for part in session.parts("traces")}
-    chosen = [part for part in session.manifest.parts if part.name in wanted]
-    require_sound(session.source.root, chosen)
-    batches: list[list[tuple[Part, ...]]] = []
-    room = 0.0
-    with _naming_damage(session.source.root, chosen):
-        for family in families(chosen, "traces"):
-            footer = pq.read_metadata(local_paths(session.source.root, family[1:2])[0])
-            size = sum(footer.row_group(n).total_byte_size for n in range(footer.num_row_groups))
-            share = max(family[0].rows / TASK_TRACES, family[1].rows / TASK_NODES, size / TASK_BYTES)
-            if share > room:
-                batches.append([])
-                room = 1.0
-            batches[-1].append(tuple(family))
-            room -= share
-    return [Task(number, tuple(batch)) for number, batch in enumerate(batches)]
+    """Tasks of about equal size. They are the same whatever runs them, so that the results are."""
+    families = [tuple(family) for family in case_families(session)]
+    loads = [
+        max(traces.rows / TASK_TRACES, nodes.rows / TASK_NODES, nodes.bytes / TASK_BYTES)
+        for traces, nodes, *_ in families
+    ]
+    total, so_far = sum(loads), 0.0
+    groups: list[list[tuple[Part, ...]]] = [[] for _ in range(math.ceil(total))]
+    for family, load in zip(families, loads, strict=True):
+        groups[int((so_far + load / 2) / total * len(groups))].append(family)
+        so_far += load
+    return [Task(number, tuple(group), session.selection) for number, group in enumerate(filter(None, groups))]
 
 
 def run(
     work: Callable[[Job, Task], Result], job: Job, tasks: Sequence[Task], executor: Executor | None, label: str
 ) -> Iterator[Result]:
-    """With no executor they run on threads here, since Polars and DuckDB do most of the work outside Python."""
-    if executor is not None or len(tasks) > _KEPT_TASKS:
-        job = replace(job, decoded=None)
+    """With no executor they run on threads here, since NumPy, Arrow and Polars do most of the work outside Python."""
+    if executor is not None:
+        job = replace(job, kept=None)
+    elif job.kept is not None:
+        kept = {task.parts: job.kept.get(task.parts) or _KeptTask() for task in tasks[:KEPT_TASKS]}
+        job.kept.clear()
+        job.kept.update(kept)
     threads = min(len(tasks), os.cpu_count() or 1, _THREADS)
     alone = executor is not None or threads < 2 or callable(job.options.agents)
     with nullcontext(executor) if alone else ThreadPoolExecutor(threads) as pool:
@@ -111,7 +141,9 @@ def _on_worker(work: Callable[[Job, Task], Any], job: Job, task: Task) -> Any:
 
 
 def _guarded(work: Callable[[Job, Task], Any], job: Job, task: Task) -> Any:
-    with _naming_damage(job.source.root, [part for family in task.parts for part in family]):
+    kept = job.kept.get(task.parts) if job.kept else None
+    parts = [part for family in task.parts for part in family]
+    with kept.lock if kept else nullcontext(), _naming_damage(job.source.root, parts):
         return work(job, task)
 
 
@@ -122,14 +154,3 @@ def _naming_damage(root: Location, parts: list[Part]) -> Iterator[None]:
     except (OSError, pa.ArrowException, duckdb.Error, pl.exceptions.PolarsError, pl.exceptions.PanicException):
         require_sound(root, parts, thorough=True)
         raise
-
-
-@contextmanager
-def writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pl.exceptions.ComputeError) as error:
-        raise VerdictAnalyticsError(
-            f"Cannot write the replay to {folder} ({error}). Give `out` (--out) a folder with room, on a file system "
-            "that every worker shares."
-        ) from None

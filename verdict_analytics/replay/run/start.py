@@ -10,12 +10,13 @@ import pyarrow as pa
 
 from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
-from verdict_analytics.loaded.model import ModelSource, load_model, warn_of_faults
+from verdict_analytics.feel.dialects import VERDICT, dialect_named
+from verdict_analytics.loaded.model import ModelSource, load_model, program_of, warn_of_faults
 from verdict_analytics.model.read import read_model, read_model_file
 from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.replay.inputs.supplied import read_supplement
+from verdict_analytics.replay.run.context import Agents, Options
 from verdict_analytics.replay.run.job import Job
-from verdict_analytics.replay.run.rerun import Agents, Options
 from verdict_analytics.store.parts import read_parts, require_sound
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
@@ -37,11 +38,12 @@ def started(
     inputs: object,
     how: Options,
     allow_unparsable: bool,
+    dialect: str | None = None,
 ) -> Iterator[tuple[Session, Job]]:
     """The job, and a session on its traces that keeps their parts in place."""
     with Session.open(source) as whole:
-        stored = _stored(whole)
-        candidate = _program(model, stored)
+        stored = stored_models(whole)
+        candidate = program_from(model, stored, dialect)
         model_id = _model_id(whole, candidate)
         source = replace(source, selection=replace(source.selection, model_ids=frozenset([model_id])))
         session = Session(source, whole.manifest, whole.connect)
@@ -52,13 +54,14 @@ def started(
             if source.selection.takes_model(own, full)
         }
         versions = {
-            full: candidate if full == candidate.model.hash else _read(stored[full])
+            full: _in_verdicts_dialect(candidate) if full == candidate.model.hash else _read(stored[full])
             for full in hashes & {*stored, candidate.model.hash}
             if full
         }
-        before = None if baseline is None else _program(baseline, stored)
+        before = None if baseline is None else program_from(baseline, stored)
         if before and before.model.hash in hashes:
-            before = versions.setdefault(before.model.hash, before)
+            recorded = versions.setdefault(before.model.hash, _in_verdicts_dialect(before))
+            before = recorded if before.dialect is VERDICT else before
         if not allow_unparsable:
             refuse_unparsable(candidate, [*versions.values(), *([before] if before else [])])
         for program in dict.fromkeys(filter(None, (candidate, before))):
@@ -68,7 +71,7 @@ def started(
         warn_of_gaps(session)
         programs = [program for program in (candidate, before, *versions.values()) if program]
         supplement = None if inputs is None else read_supplement(session, inputs, programs)
-        yield session, Job(source, candidate, before, versions, how, supplement, decoded={})
+        yield session, Job(source, candidate, before, versions, how, supplement, kept={})
 
 
 def refuse_unparsable(candidate: Program, earlier: list[Program]) -> None:
@@ -82,7 +85,7 @@ def refuse_unparsable(candidate: Program, earlier: list[Program]) -> None:
         )
 
 
-def _stored(session: Session) -> dict[str, pa.Table]:
+def stored_models(session: Session) -> dict[str, pa.Table]:
     parts = [part for part in session.manifest.parts if part.table == "models"]
     require_sound(session.source.root, parts)
     models = read_parts(session.source.root, "models", parts, ["model_hash", "file", "source"])
@@ -91,6 +94,18 @@ def _stored(session: Session) -> dict[str, pa.Table]:
 
 def _read(row: pa.Table) -> Program:
     return Program(read_model(row["source"][0].as_py(), row["file"][0].as_py()))
+
+
+def _in_verdicts_dialect(program: Program) -> Program:
+    """Every trace was recorded by Verdict, so the version that recorded it runs in that dialect."""
+    return program if program.dialect is VERDICT else Program(program.model)
+
+
+def program_from(model: ModelSource, stored: dict[str, pa.Table], dialect: str | None = None) -> Program:
+    """The model that a user named. Without a dialect, a loaded model keeps its own, and any other has Verdict's."""
+    program = _program(model, stored)
+    wanted = program.dialect if dialect is None else dialect_named(dialect)
+    return program if wanted is program.dialect else Program(program.model, wanted)
 
 
 def _program(model: ModelSource, stored: dict[str, pa.Table]) -> Program:
@@ -108,7 +123,7 @@ def _program(model: ModelSource, stored: dict[str, pa.Table]) -> Program:
                 f"{unknown('model hash', str(model), stored)} Ingest the model, or give its file."
             )
         return _read(stored[matches[0]])
-    return load_model(model)._program
+    return program_of(load_model(model))
 
 
 def _model_id(session: Session, candidate: Program) -> str:

@@ -6,10 +6,10 @@ from itertools import islice, product
 from typing import Any
 
 from verdict_analytics.engine.answers import base_type
-from verdict_analytics.engine.columnar.documents import Mask
+from verdict_analytics.engine.columnar.arrays import Mask
 from verdict_analytics.model import elements as el
-from verdict_analytics.replay.compare import same_texts
-from verdict_analytics.replay.outcomes import Outcome
+from verdict_analytics.replay.compare import same_values
+from verdict_analytics.replay.run.outcomes import Outcome
 from verdict_analytics.replay.run.rerun import Rerun
 
 MAX_TRIALS = 512  # combinations of answers tried for a batch; past that a trace counts as depending on its agent
@@ -21,9 +21,9 @@ def depends_on_agent(rerun: Rerun, rows: Mask) -> Mask:
 
 
 def _varies(first: Rerun, run: Rerun, rows: Mask, trials: Iterator[int]) -> Mask:
-    found = run.cases.none()
-    for owner_id, (asked, again) in _open_questions(run).items():
-        if owner_id in run.options.forced or not (asked := asked & rows).any():
+    found = run.cases.no_rows()
+    for owner_id, (asked, again) in _stale_questions(run).items():
+        if owner_id in run.context.options.forced or not (asked := asked & rows).any():
             continue
         rows = rows & ~asked  # a row's later questions are tried inside each answer to its first
         answers = list(islice(_answers(run, owner_id), MAX_TRIALS + 1))
@@ -33,23 +33,23 @@ def _varies(first: Rerun, run: Rerun, rows: Mask, trials: Iterator[int]) -> Mask
                 break
             if next(trials, None) is None:
                 return found | left | (rows & run.flagged("stale"))
-            options = replace(run.options, forced=run.options.forced | {owner_id: answer})
+            options = replace(run.context.options, forced=run.context.options.forced | {owner_id: answer})
             trial = run.fork(left, options, _unaffected(run, owner_id))
             same = left & first.answered & trial.answered
-            for key, texts in first.returned.items():
-                same[same] = same_texts(texts.filter(same), trial.returned[key].filter(same))
+            for key, written in first.returned.items():
+                same &= same_values(written, trial.returned[key])
             same |= first.failed & trial.failed
             found |= (left & ~same) | _varies(first, trial, left & same, trials)
     return found
 
 
-def _open_questions(run: Rerun) -> dict[str, tuple[Mask, Mask]]:
+def _stale_questions(run: Rerun) -> dict[str, tuple[Mask, Mask]]:
     """By agent: the rows with a stale question, and those with several, which one trial cannot cover."""
     found: dict[str, tuple[Mask, Mask]] = {}
     for outcome in run.outcomes.values():
-        for rows, owner_id in outcome.open:
-            once, again = found.get(owner_id, (run.cases.none(), run.cases.none()))
-            found[owner_id] = once | rows, again | (once & rows)
+        for rows, owner_id in outcome.stale_calls:
+            asked, again = found.get(owner_id, (run.cases.no_rows(), run.cases.no_rows()))
+            found[owner_id] = asked | rows, again | (asked & rows)
     return found
 
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import polars as pl
 
-STATUSES = ("unchanged", "changed", "failed", "unreplayable")
+from verdict_analytics.replay.run.judge import STATUSES
+
 FLAGS = ("agent_stale", "depends_on_agent")
 
 Key = tuple[str | int | bool | None, ...]
 
 
-class Tally:
+class ReplayCounts:
     """Each key starts with the name of what it counts.
 
     - "status", status, agent_stale, depends_on_agent
@@ -24,7 +25,8 @@ class Tally:
     - "calls", decision id, "before" | "after" | "stale" | "recorded"
     - "recorded_as", model hash, recorded id, decision id
     - "field", path, "traces" | "absent"
-    - "flag", "supplied" | "unchecked"; "outputs", what changed about the entry's outputs
+    - "flag", "supplied" | "unchecked" | "null_condition" | "runaway"
+    - "outputs", what changed about the entry's outputs
     """
 
     def __init__(self, counts: Iterable[tuple[Key, int]] = ()) -> None:
