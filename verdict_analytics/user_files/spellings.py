@@ -18,10 +18,14 @@ WRITTEN_DATE = (
 # A leading zero marks a code, such as a postcode, which must stay text.
 PLAIN_NUMBER = r"[+-]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]{1,3})?"
 WRITTEN_NUMBER = r"[$€£+-]*[0-9]+(?:[,. '\u00a0\u202f][0-9]+)*(?: ?[%$€£])?"
+HOW_TO_WRITE_NUMBERS = "Write it like 1234.5, with no unit or grouping; or, for text, use Parquet."
 
+_MISSING = "(?i:na|n/a|#n/a|nan|null|none)"
 _WHOLE_NUMBER = r"[+-]?(?:0|[1-9][0-9]*)"
-_DECIMAL_COMMA = r"[+-]?(?:0|[1-9][0-9]*),[0-9]+"
-_THOUSANDS_OR_DECIMALS = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
+_SPACES = " '\u00a0\u202f"
+_WITH_POINT = rf"(?:{_WHOLE_NUMBER}|[+-]?[1-9][0-9]{{0,2}}(?:[,{_SPACES}][0-9]{{3}})+)(?:\.[0-9]+)?"
+_WITH_COMMA = rf"(?:{_WHOLE_NUMBER}|[+-]?[1-9][0-9]{{0,2}}(?:[.{_SPACES}][0-9]{{3}})+)(?:,[0-9]+)?"
+_DAY_NANOSECONDS = 86_400 * 10**9
 _DAY = rf"(?:\d{{4}}-\d\d?-\d\d?|\d\d?[/.]\d\d?[/.]\d\d|{WRITTEN_DATE})"
 _MIDNIGHT = r"(?:[ T]0?0:00(?::00)?|\s+12:00(?::00)? ?AM)"
 _CLEAR_DAYS = (
@@ -34,14 +38,21 @@ _DAY_FIRST, _MONTH_FIRST = ("%d/%m/%Y", "%d-%m-%Y"), ("%m/%d/%Y", "%m-%d-%Y")
 def as_it_looks(table: UserTable, name: str) -> pl.Series:
     """A CSV's column as booleans, numbers or dates, where all its cells are such. Other columns are as they were."""
     column = table.frame[name]
-    if name not in table.untyped_columns or not column.count():
+    if name not in table.untyped_columns:
         return column
-    if _spelt(column, "(?i:true|false)").all():
-        return column.str.to_lowercase() == "true"
-    if _spelt(column, _DAY + f"{_MIDNIGHT}?").all():
-        days = pl.Series(name, list(instants(table, name, column.to_list())), pl.Int128) // (86_400 * 10**9)
-        return days.cast(pl.Int32).cast(pl.Date)
-    return _numbers(table, column)
+    # R and spreadsheets write a word for a missing value. In a column of text it may be a value, as NA is Namibia.
+    given = column.set(_spelt(column, _MISSING).fill_null(False), None)
+    if not given.count():
+        return column
+    if _spelt(given, "(?i:true|false)").all():
+        return given.str.to_lowercase() == "true"
+    if _spelt(given, _DAY + f"{_MIDNIGHT}?").all():
+        days = [
+            None if start is None else start // _DAY_NANOSECONDS for start in instants(table, name, given.to_list())
+        ]
+        return pl.Series(name, days, pl.Int32).cast(pl.Date)
+    numbers = _numbers(table, given)
+    return column.str.replace_all("\u00a0", " ") if numbers is None else numbers
 
 
 def instants(table: UserTable, name: str, texts: Sequence[str | None]) -> Iterator[int | None]:
@@ -69,29 +80,25 @@ def _instant(text: str, formats: tuple[str, ...]) -> int | None:
     return None
 
 
-def _numbers(table: UserTable, column: pl.Series) -> pl.Series:
+def _numbers(table: UserTable, column: pl.Series) -> pl.Series | None:
+    """None where the column is text."""
     if _spelt(column, _WHOLE_NUMBER).all():
         whole = column.cast(pl.Int64, strict=False)
-        return whole if whole.count() == column.count() else column  # past 64 bits it is an id, and text is exact
-    if _spelt(column, f"{_WHOLE_NUMBER}|{_DECIMAL_COMMA}").all():
-        # A file is separated by semicolons where the comma marks decimals. Elsewhere one cell must show that it does.
-        shows_decimals = _spelt(column, _DECIMAL_COMMA) & ~_spelt(column, _THOUSANDS_OR_DECIMALS)
-        if table.separator == ";" or shows_decimals.any():
-            return column.str.replace(",", ".").cast(pl.Float64)
+        return whole if whole.count() == column.count() else None  # past 64 bits it is an id, and text is exact
+    with_point, with_comma = _spelt(column, _WITH_POINT), _spelt(column, _WITH_COMMA)
+    # Where both readings fit every cell, as with 1,250, only the separator can tell: semicolons go with decimal commas.
+    if with_comma.all() and (not with_point.all() or (table.separator == ";" and not _spelt(column, r".*\..*").any())):
+        return column.str.replace_all(f"[.{_SPACES}]", "").str.replace(",", ".").cast(pl.Float64)
     plain = _spelt(column, PLAIN_NUMBER)
-    if plain.all():
-        return column.cast(pl.Float64)
+    if plain.all() or (with_point.all() and not with_comma.all()):
+        return column.str.replace_all(f"[,{_SPACES}]", "").cast(pl.Float64)
     others = column.filter(~plain)
-    dressed = others.filter(_spelt(others, WRITTEN_NUMBER) & ~_spelt(others, "0[0-9 ]+"))
-    if len(dressed) == len(others):
-        message = f"`{column.name}` {dressed[0]!r} is not a plain number. {HOW_TO_WRITE_NUMBERS}"
-        raise table.fault(column.index_of(dressed[0]) or 0, message)
+    if (_spelt(others, WRITTEN_NUMBER) & ~_spelt(others, "0[0-9 ]+")).all():
+        message = f"`{column.name}` {others[0]!r} is not a plain number. {HOW_TO_WRITE_NUMBERS}"
+        raise table.fault(column.index_of(others[0]) or 0, message)
     if plain.any() and not _spelt(others, "[0-9]+").all():
         warn(f"The column {column.name} of {table.name} has numbers, and text such as {others[0]!r}, so all is text.")
-    return column
-
-
-HOW_TO_WRITE_NUMBERS = "Write it like 1234.5, with no unit or grouping; or, for text, use Parquet."
+    return None
 
 
 def _spelt(column: pl.Series, pattern: str) -> pl.Series:
