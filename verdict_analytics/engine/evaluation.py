@@ -25,7 +25,10 @@ MAX_INVOCATIONS = 25_000  # service calls, boxed invocations and fallbacks: each
 
 def supplied_key(payload: Mapping[str, Any], element: el.Element) -> str | None:
     """The key under which a payload supplies an input or a decision."""
-    return next((key for key in (element.binding, element.name, element.id) if key and key in payload), None)
+    for key in (element.binding, element.name, element.id):
+        if key and key in payload:
+            return key
+    return None
 
 
 class Evaluation(Context):

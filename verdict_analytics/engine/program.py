@@ -49,6 +49,7 @@ class Program:
         self._templates: dict[str, Template | TemplateError | UnsupportedTemplate] = {}
         self._plans: dict[tuple[str, ...], Plan] = {}
         self._requirements: dict[str, tuple[str, ...]] = {}
+        self._parameters: dict[str, tuple[str, ...]] = {}
         self.structural_problems = (*model.problems, *self.graph.problems, *self._checks())
         self.problems = tuple(map(str, (*self.parsed.unparsable, *self.structural_problems)))
 
@@ -110,8 +111,11 @@ class Program:
         return names
 
     def parameters(self, service: el.Service) -> tuple[str, ...]:
-        declared = self.graph.find_all(service.input_data + service.input_decisions, el.Element)
-        return tuple(dict.fromkeys(element.binding for element in declared or self.service_plan(service).inputs))
+        if (names := self._parameters.get(service.id)) is None:
+            declared = self.graph.find_all(service.input_data + service.input_decisions, el.Element)
+            bindings = (element.binding for element in declared or self.service_plan(service).inputs)
+            names = self._parameters[service.id] = tuple(dict.fromkeys(bindings))
+        return names
 
     def fallback(self, agent: el.AgentDecision) -> el.Decision | None:
         falls_back = agent.policy.on_failure == "fallback"

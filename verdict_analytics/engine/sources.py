@@ -101,12 +101,12 @@ class Parsed:
 
     def expression(self, text: str) -> syntax.Tree | None:
         """None where the text is blank or does not parse."""
-        tree = self._parse(text, parse, self._expressions) if text else None
+        tree = (self._expressions.get(text) or self._parse(text, parse, self._expressions)) if text else None
         return None if isinstance(tree, FeelSyntaxError) else tree
 
     def cell(self, text: str) -> syntax.Cell:
         """Where the text does not parse, the cell that matches anything."""
-        tree = self._parse(text, parse_cell, self._cells)
+        tree = self._cells.get(text) or self._parse(text, parse_cell, self._cells)
         return _ANYTHING if isinstance(tree, FeelSyntaxError) else tree
 
     def tree(self, source: FeelText) -> syntax.Tree | None:

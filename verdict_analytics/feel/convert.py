@@ -31,6 +31,8 @@ def from_python(value: object, *, as_written: bool = False) -> Value:
 def _from_python(value: object, as_written: bool, depth: int) -> Value:
     if value is None or type(value) is str or type(value) is bool:
         return value
+    if type(value) is int and -_EXACT_INTEGERS <= value <= _EXACT_INTEGERS:
+        return Decimal(value)
     if isinstance(value, float | int | Decimal):
         return _number(value, as_written)
     if depth > MAX_VALUE_DEPTH:
