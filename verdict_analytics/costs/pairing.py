@@ -4,11 +4,14 @@ import heapq
 from collections.abc import Iterator, Sequence
 from itertools import product
 
+import numpy as np
+import numpy.typing as npt
 import polars as pl
 
 WINDOW_NS = 5 * 60 * 10**9
 
 _Pairs = list[tuple[int, int]]
+_Rows = npt.NDArray[np.int64]
 
 
 def pair(left: pl.DataFrame, right: pl.DataFrame, equal: Sequence[str], agreeing: Sequence[str] = ()) -> pl.DataFrame:
@@ -24,37 +27,49 @@ def pair(left: pl.DataFrame, right: pl.DataFrame, equal: Sequence[str], agreeing
     sides = [_by_knowledge(frame.with_row_index("row").drop_nulls(equal), agreeing) for frame in (left, right)]
     rounds = [([name for name in a if name in b], a, b) for a, b in product(*map(sorted, sides))]
     for shared, a, b in sorted(rounds, key=lambda each: -len(each[0])):
-        free = [
-            sides[0][a].join(found, left_on="row", right_on="left", how="anti"),
-            sides[1][b].join(found, left_on="row", right_on="right", how="anti"),
-        ]
-        found = pl.concat([found, _pair_equal(free, [*equal, *shared]).cast(found.schema)])
+        if sides[0][a].is_empty() or sides[1][b].is_empty():
+            continue
+        lefts, rights = _pair_equal(sides[0][a], sides[1][b], [*equal, *shared])
+        paired = pl.DataFrame({"left": sides[0][a]["row"][lefts], "right": sides[1][b]["row"][rights]})
+        found = pl.concat([found, paired])
+        sides[0][a], sides[1][b] = _without(sides[0][a], lefts), _without(sides[1][b], rights)
     return found
 
 
 def _by_knowledge(frame: pl.DataFrame, columns: Sequence[str]) -> dict[tuple[str, ...], pl.DataFrame]:
     """The rows, grouped by which of the columns they know."""
-    known = pl.sum_horizontal(0, *(pl.col(name).is_not_null() * 2**bit for bit, name in enumerate(columns)))
-    groups = frame.with_columns(known=known).partition_by("known", as_dict=True)
-    return {tuple(n for bit, n in enumerate(columns) if mask >> bit & 1): rows for (mask,), rows in groups.items()}
+    groups: dict[tuple[str, ...], pl.DataFrame] = {(): frame}
+    for name in columns:
+        split = {}
+        for known, rows in groups.items():
+            is_known = rows[name].is_not_null()
+            split[known], split[*known, name] = rows.filter(~is_known), rows.filter(is_known)
+        groups = {known: rows for known, rows in split.items() if rows.height}
+    return groups
 
 
-def _pair_equal(sides: list[pl.DataFrame], keys: list[str]) -> pl.DataFrame:
-    left, right = (side.select("row", "at", "tie", key=pl.struct(keys).hash()) for side in sides)
-    left = left.join(right, on="key", how="semi").with_columns(is_right=False)
-    right = right.join(left, on="key", how="semi").with_columns(is_right=True)
-    rows = pl.concat([left, right]).sort("key", "at", "is_right", "tie")
-    opens = (pl.col("key") != pl.col("key").shift()) | (pl.col("at").diff() > WINDOW_NS)
-    rows = rows.with_columns(burst=opens.fill_null(True).cum_sum())
-    rows = rows.filter(pl.col("is_right").any().over("burst") & ~pl.col("is_right").all().over("burst"))
-    is_couple = pl.len().over("burst") == 2
-    couples = rows.filter(is_couple)
-    plain = pl.DataFrame(
-        {"left": couples.filter(~pl.col("is_right"))["row"], "right": couples.filter("is_right")["row"]}
-    )
-    bursts = rows.filter(~is_couple).group_by("burst").agg("row", "at", "is_right").drop("burst").iter_rows()
-    crowded = [(row[a], row[b]) for row, at, is_right in bursts for a, b in _pair_burst(at, is_right)]
-    return pl.concat([plain, pl.DataFrame(crowded, plain.schema, orient="row")])
+def _without(frame: pl.DataFrame, rows: _Rows) -> pl.DataFrame:
+    keep = np.ones(frame.height, np.bool_)
+    keep[rows] = False
+    return frame.filter(keep)
+
+
+def _pair_equal(left: pl.DataFrame, right: pl.DataFrame, keys: list[str]) -> tuple[_Rows, _Rows]:
+    """Positions in each frame. A burst is a run of records with equal keys and no gap of over five minutes."""
+    ours, theirs = (side.select("at", "tie", key=pl.struct(keys).hash()) for side in (left, right))
+    rows = pl.concat([ours, theirs]).with_row_index("place").filter(pl.col("key").is_in(theirs["key"].implode()))
+    rows = rows.with_columns(is_right=pl.col("place") >= left.height).sort("key", "at", "is_right", "tie")
+    key, at, is_right, place = (rows[name].to_numpy() for name in ("key", "at", "is_right", "place"))
+    starts = np.flatnonzero(np.append(True, (key[1:] != key[:-1]) | (at[1:] - WINDOW_NS > at[:-1])))
+    sizes, rights = np.diff(starts, append=len(key)), np.add.reduceat(is_right, starts, dtype=np.int64)
+    # Nearly every burst with both sides is one couple, which needs no choice.
+    couples = starts[(sizes == 2) & (rights == 1)]
+    found = [np.column_stack([couples + is_right[couples], couples + is_right[couples + 1]])]
+    is_crowded = (sizes > 2) & (rights > 0) & (rights < sizes)
+    for start, stop in zip(starts[is_crowded].tolist(), (starts + sizes)[is_crowded].tolist(), strict=True):
+        found.append(np.array(_pair_burst(at[start:stop].tolist(), is_right[start:stop].tolist())) + start)
+    places = place[np.concatenate(found)].astype(np.int64)
+    return places[:, 0], places[:, 1] - left.height
 
 
 def _pair_burst(times: list[int], is_right: list[bool]) -> _Pairs:
