@@ -46,9 +46,10 @@ def test_no_forecast_comes_with_its_reason(weekdays):
 def test_days_not_yet_ingested_are_not_taken_for_free_days(weekdays):
     row = weekdays.cost_forecast("2026-03-19").filter(provider="openai").row(0, named=True)
     assert (row["cost_usd"], row["forecast_usd"]) == pytest.approx((63, 144))
-    assert "not yet ingested" in row["note"]
+    assert "a gap in the records" in row["note"]
     stale = weekdays.cost_forecast("2026-03-25")
     assert not stale["forecast_usd"].count() and "more than a week behind" in stale["note"][1]
+    assert not weekdays.cost_forecast("2026-04-02")["cost_usd"].count()
 
 
 def test_the_chart_names_each_forecast_and_what_has_none(weekdays):

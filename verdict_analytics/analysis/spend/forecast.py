@@ -82,7 +82,7 @@ def _moment(source: Source, now: str | date | None) -> int:
 
 
 def _end_of_data(times: pl.Series, now: datetime) -> datetime:
-    """Now, unless the calls stop for much longer than they ever paused: then the rest is taken as not yet ingested."""
+    """Now, unless the calls stop for much longer than they ever paused: then the rest is a gap in the records."""
     last: datetime = times.max()  # type: ignore[assignment]
     hours = times.filter(times >= last - timedelta(_HISTORY_DAYS)).dt.truncate("1h").unique().sort()
     longest_pause: timedelta = hours.diff().max() or timedelta(1)  # type: ignore[assignment]
@@ -102,14 +102,20 @@ class _Outlook:
     end_of_data: datetime
     start_of_data: datetime
 
+    @property
+    def is_stale(self) -> bool:
+        return self.now - self.end_of_data > timedelta(WEEK)
+
     def of(self, calls: pl.DataFrame) -> tuple[tuple[object, ...], list[tuple[object, ...]]]:
         """One provider's row of the totals, and its rows of the running total."""
         this_month = calls.filter(pl.col("at") >= _midnight(self.month))
         unpriced = this_month["cost_usd"].null_count()
         spent = None if unpriced and unpriced == this_month.height else float(this_month["cost_usd"].sum())
+        if self.is_stale and self.end_of_data < _midnight(self.month):
+            spent = None  # the month is not in the archive, which does not make it free
         points = [] if spent is None else self._running_cost(this_month)
         notes = self._notes(unpriced)
-        found = self._projection(calls) if spent is not None else "No call this month has a price."
+        found = self._projection(calls, has_price=spent is not None)
         if isinstance(found, str) or spent is None:
             return (spent, None, None, None, unpriced, " ".join([f"No forecast. {found}", *notes])), points
         ends, projection = found
@@ -127,13 +133,13 @@ class _Outlook:
             points.append((min(_midnight(day + timedelta(1)), self.end_of_data), total, None, None, None))
         return points
 
-    def _projection(self, calls: pl.DataFrame) -> tuple[list[datetime], Projection] | str:
+    def _projection(self, calls: pl.DataFrame, *, has_price: bool) -> tuple[list[datetime], Projection] | str:
         """The end of each day to come, with the cost up to it; or the reason why there is no forecast."""
         today, priced = self.end_of_data.date(), calls.drop_nulls("cost_usd")
-        if self.now - self.end_of_data > timedelta(WEEK):
+        if self.is_stale:
             return "The archive is more than a week behind."
-        if priced.is_empty():
-            return "No call has a price."
+        if priced.is_empty() or not has_price:
+            return "The calls have no price."
         first: date = priced.select(pl.min("at")).item().date()
         if (known := (today - first).days) < WEEK:
             return f"It needs a week of data, and there are priced calls from {counted(known, 'whole day')}."
@@ -154,7 +160,7 @@ class _Outlook:
         notes = []
         if self.end_of_data < self.now:
             notes.append(
-                f"The last call is from {self.end_of_data:%Y-%m-%d %H:%M}; later ones are taken as not yet ingested."
+                f"The time since the last call, on {self.end_of_data:%Y-%m-%d %H:%M}, is taken as a gap in the records."
             )
         if self.start_of_data.date() > self.month:
             notes.append(

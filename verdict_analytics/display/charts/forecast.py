@@ -17,7 +17,7 @@ def forecast(snapshot: Snapshot, *, now: str | date | None = None) -> Chart:
     found = cost_forecast(snapshot.source, now)
     title, totals = f"LLM cost in {found.month:%B %Y}", found.totals
     if not totals["cost_usd"].count():
-        return Chart(title, "There are no priced LLM calls to forecast from.", totals, None, _notes(totals))
+        return Chart(title, "No cost is known for this month.", totals, None, _notes(totals))
     priced = totals.drop_nulls("cost_usd")
     about = f"{formats.money(float(priced['cost_usd'].sum()))} by {found.now:%-d %B %H:%M}"
     if not priced["forecast_usd"].null_count():

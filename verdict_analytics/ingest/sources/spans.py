@@ -5,12 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from verdict_analytics.ingest.sources.record import Found, Record, Row
 from verdict_analytics.ingest.spans import otlp
 from verdict_analytics.ingest.spans.conventions import call_of
-from verdict_analytics.ingest.spans.labels import labels_of
+from verdict_analytics.ingest.spans.labels import labels_of_resource
 from verdict_analytics.ingest.values import BadRecord, JsonObject
 from verdict_analytics.times import LATEST
 
@@ -20,8 +18,22 @@ _LISTS = ("resourceSpans", "batches", "resource_spans")
 _WRAPPERS = ("trace", "result")  # the query APIs of Tempo and Jaeger put a document under these keys
 _HAS_SPANS = re.compile(rb'"(?:scope|instrumentation_?[lL]ibrary)_?[sS]pans"')
 _BASE64_ID = re.compile(r"[\w+/-]{11}=?|[\w+/-]{22}(==)?", re.ASCII)
+# The first resource's tag and length, then the tag of its first field. The Collector puts a 4-byte length before that.
+_BINARY_START = re.compile(rb"(?:\0.{3})?\n[\x80-\xff]{0,4}[\x01-\x7f][\n\x12]", re.DOTALL)
+_BINARY_ATTRIBUTE = re.compile(rb"\n[\x01-\x7f](?:service\.name|(?:telemetry|gen_ai|llm)\.[\w.]+)\x12")
 _NO_PARENT = (None, "", "0" * 16, "AAAAAAAAAAA=")
 _ERROR_CODES = (2, "2", "STATUS_CODE_ERROR", "ERROR", "Error")
+
+
+def binary_refusal(name: str, head: bytes) -> str | None:
+    """Why a file cannot be read, if it is OTLP in protobuf's binary form."""
+    is_named_so = name.lower().endswith((".pb", ".binpb", ".protobuf", ".otlp"))
+    if _BINARY_START.match(head) and (is_named_so or _BINARY_ATTRIBUTE.search(head)):
+        return (
+            "the file is binary OTLP (protobuf). Export JSON instead: give the OpenTelemetry Collector's file exporter "
+            "`format: json`, or set OTEL_EXPORTER_OTLP_PROTOCOL=http/json where the SDK offers it"
+        )
+    return None
 
 
 def read(record: Record) -> Found | None:
@@ -36,26 +48,22 @@ def read(record: Record) -> Found | None:
 
 def _rows(resources: Iterator[tuple[list[otlp.Attribute], list[otlp.Span | BadRecord]]]) -> Iterator[Row | BadRecord]:
     for attributes, spans in resources:
-        shared_labels = labels_of(attributes)
+        resource_labels = labels_of_resource(tuple(attributes))
         for span in spans:
             try:
-                yield span if isinstance(span, BadRecord) else Row("spans", _values(span, shared_labels))
+                yield span if isinstance(span, BadRecord) else Row("spans", _values(span, resource_labels))
             except BadRecord as error:
                 yield error
 
 
-def _values(span: otlp.Span, shared_labels: JsonObject) -> JsonObject:
+def _values(span: otlp.Span, resource_labels: str) -> JsonObject:
     trace_id, span_id = _hex_id(span.trace_id, "traceId"), _hex_id(span.span_id, "spanId")
     parent_id = None if span.parent_span_id in _NO_PARENT else _hex_id(span.parent_span_id, "parentSpanId")
-    ids = {"span_key": f"{trace_id}/{span_id}", "parent_key": parent_id and f"{trace_id}/{parent_id}"}
-    if not span.attributes or (found := call_of(span.attributes)) is None:
-        return ids
-    values, labels = found
-    values.update(ids)
-    values["timestamp"] = _start(span)
-    values["failed"] |= span.status is not None and span.status.code in _ERROR_CODES
-    if labels or shared_labels:
-        values["meta"] = msgspec.json.encode(shared_labels | labels).decode()
+    values = call_of(span.attributes or [], resource_labels) or {}
+    if values:
+        values["timestamp"] = _start(span)
+        values["failed"] |= span.status is not None and span.status.code in _ERROR_CODES
+    values["span_key"], values["parent_key"] = f"{trace_id}/{span_id}", parent_id and f"{trace_id}/{parent_id}"
     return values
 
 

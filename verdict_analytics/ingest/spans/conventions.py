@@ -1,9 +1,11 @@
 """Reading an LLM call from a span's attributes, under the names that each instrumentation gives them."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
-from verdict_analytics.ingest.spans.labels import label_places, labels_at
+from verdict_analytics.ingest.spans.labels import is_label, meta_of
 from verdict_analytics.ingest.spans.otlp import Attribute, scalar
 from verdict_analytics.ingest.values import MAX_TOKENS, JsonObject
 
@@ -65,47 +67,64 @@ _FRAMEWORKS = frozenset({
 # fmt: on
 _MAX_NAME = 256  # characters in a model's or a provider's name
 
-_Places = tuple[int, ...]
+_key_of = attrgetter("key")
 
 
 class _Layout(NamedTuple):
-    """Where each meaning stands in a list of attributes."""
+    """Where things stand in a list of attributes."""
 
-    counts: tuple[tuple[str, _Places], ...]
-    kind: _Places
-    provider: _Places
-    model: _Places
-    labels: _Places
+    counts: tuple[tuple[str, tuple[int, ...]], ...]  # for each column, its attributes' places, best first
+    descriptive: tuple[int, ...]  # the kind, provider, model and labels
     has_error: bool
 
 
-def call_of(attributes: list[Attribute]) -> tuple[JsonObject, JsonObject] | None:
-    """The columns and the labels of a span that may be an LLM call. Whether it is one depends on its descendants."""
-    layout = _layout(tuple([each.key for each in attributes]))
-    if layout is None:
+class _Description(NamedTuple):
+    provider: str | None
+    model: str | None
+    meta: str | None
+    is_embedding: bool
+
+
+def call_of(attributes: list[Attribute], resource_labels: str) -> JsonObject | None:
+    """The columns of a span that may be an LLM call. Whether it is one depends on its descendants."""
+    if (layout := _layout(tuple(map(_key_of, attributes)))) is None:
         return None
-    kinds = [str(scalar(attributes[place].value)).lower() for place in layout.kind]
-    if not _NEVER_A_CALL.isdisjoint(kinds) or (not layout.counts and _INFERENCE.isdisjoint(kinds)):
+    descriptive = tuple(map(attributes.__getitem__, layout.descriptive))
+    if (described := _description(descriptive, resource_labels, bool(layout.counts))) is None:
         return None
-    values = _token_counts(attributes, layout, is_embedding=not _EMBEDDING.isdisjoint(kinds))
-    values["provider"] = _name(attributes, layout.provider, _FRAMEWORKS)
-    values["model"] = _name(attributes, layout.model, frozenset())
+    values = _token_counts(attributes, layout, is_embedding=described.is_embedding)
+    values["provider"], values["model"], values["meta"], _ = described
     values["failed"] = layout.has_error
-    return values, labels_at(attributes, layout.labels)
+    return values
 
 
 @lru_cache(maxsize=1024)  # an instrumentation writes the same keys in the same order, span after span
 def _layout(keys: tuple[str, ...]) -> _Layout | None:
     place_of = {key: place for place, key in enumerate(keys)}
-
-    def places(names: tuple[str, ...]) -> _Places:
-        return tuple(place_of[name] for name in names if name in place_of)
-
-    counts = tuple((column, found) for column, names in _COUNTS.items() if (found := places(names)))
-    kind = places(_KIND) or places(_VENDORS_KIND)[:1]
-    if not counts and not kind:
+    places = {column: tuple(place_of[key] for key in names if key in place_of) for column, names in _COUNTS.items()}
+    counts = tuple((column, found) for column, found in places.items() if found)
+    if not counts and place_of.keys().isdisjoint(_KIND + _VENDORS_KIND):
         return None
-    return _Layout(counts, kind, places(_PROVIDER), places(_MODEL), label_places(keys), "error.type" in place_of)
+    named = {*_KIND, *_VENDORS_KIND, *_PROVIDER, *_MODEL}
+    descriptive = tuple(place for key, place in place_of.items() if key in named or is_label(key))
+    return _Layout(counts, descriptive, "error.type" in place_of)
+
+
+@lru_cache(maxsize=4096)  # most spans differ only in their ids, counts and conversation
+def _description(attributes: tuple[Attribute, ...], resource_labels: str, has_usage: bool) -> _Description | None:
+    given = {each.key: value for each in attributes if (value := scalar(each.value)) is not None}
+    kind_keys = [key for key in _KIND if key in given] or [key for key in _VENDORS_KIND if key in given][:1]
+    kinds = [str(given[key]).lower() for key in kind_keys]
+    if not _NEVER_A_CALL.isdisjoint(kinds) or (not has_usage and _INFERENCE.isdisjoint(kinds)):
+        return None
+    provider = next((name for name in _names(given, _PROVIDER) if name.lower() not in _FRAMEWORKS), None)
+    model = next(_names(given, _MODEL), None)
+    return _Description(provider, model, meta_of(given, resource_labels), not _EMBEDDING.isdisjoint(kinds))
+
+
+def _names(given: JsonObject, keys: tuple[str, ...]) -> Iterator[str]:
+    texts = (given[key].strip() for key in keys if isinstance(given.get(key), str))
+    return (text for text in texts if 0 < len(text) <= _MAX_NAME)
 
 
 def _token_counts(attributes: list[Attribute], layout: _Layout, *, is_embedding: bool) -> JsonObject:
@@ -141,11 +160,3 @@ def _token_counts(attributes: list[Attribute], layout: _Layout, *, is_embedding:
         if cached > tokens_in:
             counts["flags"] = "cached tokens are above the input count"
     return counts
-
-
-def _name(attributes: list[Attribute], places: _Places, ignored: frozenset[str]) -> str | None:
-    for place in places:
-        name = scalar(attributes[place].value)
-        if type(name) is str and 0 < len(name := name.strip()) <= _MAX_NAME and name.lower() not in ignored:
-            return name
-    return None

@@ -5,7 +5,6 @@ application's attribute is kept if it is a short value whose name does not sugge
 """
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 
 import msgspec
@@ -45,24 +44,21 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _JSON_OF_LABELS = "metadata"  # OpenInference's attribute for an application's labels
 
 
-def labels_of(attributes: list[Attribute]) -> JsonObject:
-    return labels_at(attributes, label_places([each.key for each in attributes]))
+@lru_cache(maxsize=256)  # every export of a service repeats its resource
+def labels_of_resource(attributes: tuple[Attribute, ...]) -> str:
+    """As JSON, which is quicker to look up in a cache than a mapping."""
+    return meta_of({each.key: scalar(each.value) for each in attributes}, "{}") or "{}"
 
 
-def label_places(keys: Iterable[str]) -> tuple[int, ...]:
-    return tuple(place for place, key in enumerate(keys) if _is_label(key))
-
-
-def labels_at(attributes: list[Attribute], places: tuple[int, ...]) -> JsonObject:
-    labels: JsonObject = {}
-    for place in places:
-        attribute = attributes[place]
-        value = scalar(attribute.value)
-        if attribute.key == _JSON_OF_LABELS:
+def meta_of(attributes: JsonObject, resource_labels: str) -> str | None:
+    """The JSON of a span's labels, laid over those of its resource."""
+    labels: JsonObject = msgspec.json.decode(resource_labels)
+    for key, value in attributes.items():
+        if key == _JSON_OF_LABELS:
             labels |= _labels_in_json(value)
-        elif _is_short(value):
-            labels[attribute.key] = value
-    return labels
+        elif is_label(key) and _is_short(value):
+            labels[key] = value
+    return msgspec.json.encode(labels).decode() if labels else None
 
 
 def _labels_in_json(text: object) -> JsonObject:
@@ -70,7 +66,7 @@ def _labels_in_json(text: object) -> JsonObject:
         given = msgspec.json.decode(str(text), type=JsonObject)
     except (msgspec.MsgspecError, RecursionError):
         return {}
-    return {f"{_JSON_OF_LABELS}.{key}": value for key, value in given.items() if _is_label(key) and _is_short(value)}
+    return {f"{_JSON_OF_LABELS}.{key}": value for key, value in given.items() if is_label(key) and _is_short(value)}
 
 
 def _is_short(value: object) -> bool:
@@ -80,7 +76,7 @@ def _is_short(value: object) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _is_label(key: str) -> bool:
+def is_label(key: str) -> bool:
     if key in _THEIR_LABELS:
         return True
     if prefix := next((each for each in _PASSED_ON if key.startswith(each)), None):

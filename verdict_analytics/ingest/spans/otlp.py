@@ -13,14 +13,14 @@ _S = TypeVar("_S")
 _SNAKE_CASE_JOINT = re.compile(r"_([a-z])")
 
 
-class Value(Struct, rename="camel", gc=False):
+class Value(Struct, rename="camel", gc=False, frozen=True):
     string_value: str | None = None
     int_value: int | float | str | None = None
     double_value: int | float | str | None = None
     bool_value: bool | None = None
 
 
-class Attribute(Struct, gc=False):
+class Attribute(Struct, gc=False, frozen=True):
     key: str = ""
     value: Value | None = None
 
