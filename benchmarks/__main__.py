@@ -1,4 +1,4 @@
-"""Speed and memory beside peers, in one run: python -m benchmarks [--traces N ...] [--files N]"""
+"""Speed and memory beside peers, in one run: python -m benchmarks [--traces N ...] [--files N] [--spans N]"""
 
 import argparse
 import json
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.spans import write_spans
 from benchmarks.workload import CANDIDATE, MODEL, Workload
 
 SMALL = 200_000  # above this, the pandas script needs more memory than most machines have
@@ -93,13 +94,23 @@ def many_files(work: Path, workload: Workload, count: int) -> None:
     show("ingest again, nothing new", ingest(work / "lake", folder))
 
 
+def spans(work: Path, _: Workload, count: int) -> None:
+    log, lake = write_spans(work / "spans.jsonl", count), work / "lake"
+    heading(f"{count:,} spans in one file of {log.stat().st_size / 1e9:.2f} GB")
+    ours = ingest(lake, log)
+    show("ingest", ours | {"answer": ours["spans"]}, "json and pandas", job("pandas_spans", log, work / "p.parquet"))
+    show("token_cost", job("query", lake, "token_cost"))
+    show("token_cost by meta.team", job("query", lake, "token_cost", "meta.team"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--traces", type=int, nargs="*", default=[SMALL, 2_000_000], help="sizes of one log")
     parser.add_argument("--files", type=int, default=50_000, help="how many one-record files; 0 for none")
+    parser.add_argument("--spans", type=int, default=1_000_000, help="how many OpenTelemetry spans; 0 for none")
     options = parser.parse_args()
     workload = Workload.evaluated(max([*options.traces, options.files]))
-    plan = [*((one_log, count) for count in options.traces), (many_files, options.files)]
+    plan = [*((one_log, count) for count in options.traces), (many_files, options.files), (spans, options.spans)]
     for measure, count in (each for each in plan if each[1]):
         work = Path(tempfile.mkdtemp(prefix="verdict-benchmark-"))
         try:

@@ -10,6 +10,7 @@ from importlib import import_module
 
 import verdict_analytics as va
 from benchmarks import peers
+from benchmarks.spans import pandas_spans  # noqa: F401 - run by its name
 
 
 def _median(job: Callable[[], object], runs: int = 3) -> float:
@@ -26,11 +27,11 @@ def rule_hits(lake: str) -> dict:
     return {"seconds": _median(va.Archive(lake).rule_hits), "answer": dict(hits.iter_rows())}
 
 
-def query(lake: str, name: str) -> dict:
+def query(lake: str, name: str, by: str | None = None) -> dict:
     """Also the first time in a process, which loads the list prices and pairs the statements."""
     archive = va.Archive(lake)
     archive.sql("select 1")
-    return {"first": _median(lambda: archive.query(name), 1), "seconds": _median(lambda: archive.query(name))}
+    return {"first": _median(lambda: archive.query(name, by), 1), "seconds": _median(lambda: archive.query(name, by))}
 
 
 def open_trace(lake: str) -> dict:

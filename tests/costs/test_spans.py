@@ -126,7 +126,6 @@ def test_a_bad_span_loses_no_other_and_an_impossible_count_is_unpriced(tmp_path)
     assert all(text in str([str(each.message) for each in said]) for text in ("3 records rejected", "2 spans with"))
 
 
-@pytest.mark.xfail(reason="the reader of file heads is not wired yet")
 def test_binary_otlp_is_told_how_to_export_json(tmp_path):
     (tmp_path / "traces.pb").write_bytes(b"\n\x9b\x02\n\x1c\n\x1a\n\x0cservice.name\x12\n\n\x08checkout\x12\xfa\x01")
     with pytest.raises(va.VerdictAnalyticsError, match=r"binary OTLP.*format: json"):

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from verdict_analytics.ingest.files.streams import plain_name
+from verdict_analytics.ingest.sources import spans
 from verdict_analytics.ingest.sources.formats import MARKERS
 from verdict_analytics.ingest.sources.marks import holds_part_of_a_trace
 from verdict_analytics.ingest.values import decode
@@ -49,7 +50,7 @@ def refusal(path: str, head: bytes) -> str | None:
     is_wide = b"\0" in text[:8] and b"\0\0\0\0" not in head[:8] and 3 * text.count(b"\0") >= len(text)
     if is_wide and (suffix in (*_JSON_SUFFIXES, ".dmn") or MARKERS.search(text.replace(b"\0", b""))):
         return "the file is not UTF-8 (PowerShell's > writes UTF-16). Save it as UTF-8"
-    return None
+    return spans.binary_refusal(plain_name(path), head)
 
 
 def is_empty_log(path: str, head: bytes) -> bool:

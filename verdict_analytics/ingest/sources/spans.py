@@ -69,9 +69,11 @@ def _values(span: otlp.Span, resource_labels: str) -> JsonObject:
 
 def _hex_id(given: Any, field: str) -> str:
     """One spelling for an id, whether it was written in hex or in base64."""
+    if type(given) is str and len(given) in (16, 32):
+        return given.lower()
     if type(given) is not str or not given:
         raise BadRecord(f"a span has no `{field}` as text, so it cannot be counted once. Export it again as OTLP JSON")
-    if len(given) not in (16, 32) and _BASE64_ID.fullmatch(given):
+    if _BASE64_ID.fullmatch(given):
         return base64.b64decode(given.rstrip("=") + "==", altchars=b"-_").hex()
     return given.lower()
 

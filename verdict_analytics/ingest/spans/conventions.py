@@ -1,9 +1,9 @@
 """Reading an LLM call from a span's attributes, under the names that each instrumentation gives them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from operator import attrgetter
-from typing import NamedTuple
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
 from verdict_analytics.ingest.spans.labels import is_label, meta_of
 from verdict_analytics.ingest.spans.otlp import Attribute, scalar
@@ -74,7 +74,7 @@ class _Layout(NamedTuple):
     """Where things stand in a list of attributes."""
 
     counts: tuple[tuple[str, tuple[int, ...]], ...]  # for each column, its attributes' places, best first
-    descriptive: tuple[int, ...]  # the kind, provider, model and labels
+    descriptive: Callable[[list[Attribute]], tuple[Attribute, ...]]  # picks the kind, provider, model and labels
     has_error: bool
 
 
@@ -89,8 +89,7 @@ def call_of(attributes: list[Attribute], resource_labels: str) -> JsonObject | N
     """The columns of a span that may be an LLM call. Whether it is one depends on its descendants."""
     if (layout := _layout(tuple(map(_key_of, attributes)))) is None:
         return None
-    descriptive = tuple(map(attributes.__getitem__, layout.descriptive))
-    if (described := _description(descriptive, resource_labels, bool(layout.counts))) is None:
+    if (described := _description(layout.descriptive(attributes), resource_labels, bool(layout.counts))) is None:
         return None
     values = _token_counts(attributes, layout, is_embedding=described.is_embedding)
     values["provider"], values["model"], values["meta"], _ = described
@@ -106,8 +105,12 @@ def _layout(keys: tuple[str, ...]) -> _Layout | None:
     if not counts and place_of.keys().isdisjoint(_KIND + _VENDORS_KIND):
         return None
     named = {*_KIND, *_VENDORS_KIND, *_PROVIDER, *_MODEL}
-    descriptive = tuple(place for key, place in place_of.items() if key in named or is_label(key))
-    return _Layout(counts, descriptive, "error.type" in place_of)
+    descriptive = [place for key, place in place_of.items() if key in named or is_label(key)]
+    # `itemgetter` gives a tuple only for two places or more.
+    picker: Any = (
+        itemgetter(*descriptive) if len(descriptive) > 1 else lambda given: tuple(given[n] for n in descriptive)
+    )
+    return _Layout(counts, picker, "error.type" in place_of)
 
 
 @lru_cache(maxsize=4096)  # most spans differ only in their ids, counts and conversation
@@ -133,14 +136,15 @@ def _token_counts(attributes: list[Attribute], layout: _Layout, *, is_embedding:
     impossible = []
     for column, places in layout.counts:
         for place in places:
-            if (given := scalar(attributes[place].value)) is None:
+            value = attributes[place].value
+            if (given := value and (value.int_value or scalar(value))) is None:
                 continue
             try:
-                number = float(given)
+                count = int(given) if type(given) is str and given.isdecimal() else _whole_number(given)
             except (ValueError, OverflowError):
-                number = -1.0
-            if 0 <= number <= MAX_TOKENS and number.is_integer():
-                counts[column] = int(number)
+                count = -1
+            if 0 <= count <= MAX_TOKENS:
+                counts[column] = count
             else:
                 impossible.append(column)
             break
@@ -160,3 +164,9 @@ def _token_counts(attributes: list[Attribute], layout: _Layout, *, is_embedding:
         if cached > tokens_in:
             counts["flags"] = "cached tokens are above the input count"
     return counts
+
+
+def _whole_number(given: str | float) -> int:
+    """A count written in another way than as digits, such as 12.0. Anything else gives -1."""
+    number = float(given)
+    return int(number) if number.is_integer() and not isinstance(given, bool) else -1
