@@ -1,10 +1,8 @@
-"""`cases`, the `outcomes` query, the explorer and an unchanged replay tell the same story, and it is the traces' own."""
+"""`cases`, the `outcomes` query, the explorer and an unchanged replay all agree with the traces themselves."""
 
 import json
 import random
 from collections import Counter
-
-import pytest
 
 from tests import builders
 from tests.replay import generated

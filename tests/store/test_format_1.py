@@ -49,7 +49,10 @@ def test_it_gives_the_recorded_answers_without_being_written_to(archive):
     try:
         assert_recorded_answers(archive)
         assert_recorded_cases(archive)
-        assert archive.where(condition="error is not null").sql("from traces").height == archive.sql("select count(error) from traces").item()
+        assert (
+            archive.where(condition="error is not null").sql("from traces").height
+            == archive.sql("select count(error) from traces").item()
+        )
         assert {path: path.stat().st_mtime_ns for path in [archive.path, *archive.path.rglob("*")]} == before
     finally:
         for path in paths:
