@@ -30,7 +30,7 @@ for _name, _rounding in {
     "round half down": decimal.ROUND_HALF_DOWN,
 }.items():
     _scale = "scale?: number" if _name in ("floor", "ceiling") else "scale: number"
-    builtin(_name, "n: number", _scale, runtime=True)(partial(rounded, _rounding))
+    builtin(_name, "n: formula", _scale, runtime=True)(partial(rounded, _rounding))
 
 
 @builtin("abs", "n: number|months|days")
@@ -54,18 +54,18 @@ def modulo(runtime: Runtime, dividend: Decimal, divisor: Decimal) -> Decimal | N
     return DECIMAL128.plus(remainder)
 
 
-@builtin("sqrt", "number: number", runtime=True)
+@builtin("sqrt", "number: formula", runtime=True)
 def sqrt(runtime: Runtime, number: Decimal) -> Decimal | None:
     return runtime.dialect.numbers.function("sqrt", number) if number >= 0 else None
 
 
-@builtin("log", "number: number", runtime=True)
+@builtin("log", "number: formula", runtime=True)
 def log(runtime: Runtime, number: Decimal) -> Decimal | None:
     runtime.work(SERIES_COST)
     return runtime.dialect.numbers.function("log", number) if number > 0 else None
 
 
-@builtin("exp", "number: number", runtime=True)
+@builtin("exp", "number: formula", runtime=True)
 def exp(runtime: Runtime, number: Decimal) -> Decimal | None:
     runtime.work(SERIES_COST)
     return runtime.dialect.numbers.function("exp", number)

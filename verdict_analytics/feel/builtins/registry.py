@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any, TypeVar
 
 from verdict_analytics.feel.dialects import DMN, VERDICT, Dialect
-from verdict_analytics.feel.numbers import digits, is_whole
+from verdict_analytics.feel.numbers import Binary, digits, is_whole
 from verdict_analytics.feel.runtime import CHARACTERS_PER_ITEM, Runtime
 from verdict_analytics.feel.temporal import Date, DateTime, DaysTime, Time, YearsMonths
 from verdict_analytics.feel.values import Callee, Range, Value
@@ -17,6 +17,7 @@ _DOMAINS: dict[str, tuple[type, ...]] = {
     "boolean": (bool,),
     "number": (Decimal,),
     "position": (Decimal,),
+    "formula": (Decimal, Binary),  # a number that the function only hands on to the dialect's NumberSystem
     "string": (str,),
     "date": (Date,),
     "time": (Time,),
@@ -110,6 +111,12 @@ class _Form:
 class Builtin(Callee):
     name: str
     forms: list[_Form] = field(default_factory=list, repr=False)
+
+    @property
+    def takes_formula(self) -> bool:
+        """Whether its first argument may still be a `Binary`, which saves writing that number's digits."""
+        parameters = self.forms[0].parameters
+        return bool(parameters) and Binary in parameters[0].domain
 
     def call(self, arguments: Sequence[Value], runtime: Runtime) -> Value:
         for form in self.forms:

@@ -5,6 +5,7 @@ from verdict_analytics.feel.builtins import Builtin, builtins_of
 from verdict_analytics.feel.dialects import DMN
 from verdict_analytics.feel.errors import HostFunctionError
 from verdict_analytics.feel.interpreter.dispatch import evaluate, rule
+from verdict_analytics.feel.interpreter.formulas import operand
 from verdict_analytics.feel.interpreter.selection import look_up
 from verdict_analytics.feel.runtime import (
     Function,
@@ -37,6 +38,9 @@ def _call(node: s.Call, scope: Variables, runtime: Runtime) -> Value:
         return None
     if type(function) is Builtin and function.name == "is defined" and node.names in ((), ("value",)):
         return look_up(node.arguments[0], scope, runtime)[0] if len(node.arguments) == 1 else None
+    if type(function) is Builtin and function.takes_formula and node.arguments and not node.names:
+        first = operand(node.arguments[0], scope, runtime)
+        return function.call([first, *(evaluate(other, scope, runtime) for other in node.arguments[1:])], runtime)
     arguments = [evaluate(argument, scope, runtime) for argument in node.arguments]
     if not node.names:
         return function.call(arguments, runtime)

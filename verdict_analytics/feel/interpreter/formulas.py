@@ -30,7 +30,7 @@ def _arithmetic(node: s.Arithmetic, scope: Variables, runtime: Runtime) -> Value
 
 def _formula(node: s.Arithmetic, scope: Variables, runtime: Runtime) -> Any:
     """The operation's value, where a number may still be a `Binary`."""
-    left, right = _operand(node.left, scope, runtime), _operand(node.right, scope, runtime)
+    left, right = operand(node.left, scope, runtime), operand(node.right, scope, runtime)
     if type(left) in _NUMBERS and type(right) in _NUMBERS:
         if node.operator in ("**", "%"):
             runtime.work(arithmetic.cost(node.operator, left, right := _settled(right)))
@@ -43,7 +43,8 @@ def _formula(node: s.Arithmetic, scope: Variables, runtime: Runtime) -> Any:
     return arithmetic.calculate(node.operator, left, right, runtime.dialect)
 
 
-def _operand(node: s.Tree, scope: Variables, runtime: Runtime) -> Any:
+def operand(node: s.Tree, scope: Variables, runtime: Runtime) -> Any:
+    """As `evaluate`, but the result of arithmetic may still be a `Binary`."""
     if type(node) is not s.Arithmetic:
         return evaluate(node, scope, runtime)
     runtime.steps += 1
@@ -56,7 +57,7 @@ def _settled(value: Any) -> Value:
 
 @rule(s.Compare)
 def _compare(node: s.Compare, scope: Variables, runtime: Runtime) -> Value:
-    left, right = _operand(node.left, scope, runtime), _operand(node.right, scope, runtime)
+    left, right = operand(node.left, scope, runtime), operand(node.right, scope, runtime)
     if type(left) is Binary or type(right) is Binary:
         if type(left) in _NUMBERS and type(right) in _NUMBERS:
             return bool(_COMPARISONS[node.operator](as_binary(left), as_binary(right)))

@@ -128,7 +128,7 @@ def as_binary(number: Any) -> Any:
         return number
     if entry := _recent.get(id(number)):
         return entry[1]
-    _remember(number, binary := _read(str(number)))
+    _remember(number, binary := gmpy2.mpfr(str(number), _BITS, 10, _CONTEXT))
     return binary
 
 
