@@ -1,7 +1,7 @@
 """Methods that re-evaluate the archive."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
@@ -41,6 +41,7 @@ class Replays(Base):
         out: str | os.PathLike[str] | None = None,
         executor: Executor | None = None,
         dialect: str | None = None,
+        overrides: Mapping[str, object] | None = None,
     ) -> "ReplayResult":
         """Re-evaluate the traces of a candidate's model id on that candidate, and compare.
 
@@ -53,8 +54,9 @@ class Replays(Base):
         from verdict_analytics.replay.run import start
 
         options = start.options(agents, recompute)
+        started = start.started(self._source, model, baseline, inputs, options, allow_unparsable, dialect, overrides)
         with (
-            start.started(self._source, model, baseline, inputs, options, allow_unparsable, dialect) as (session, job),
+            started as (session, job),
             nullcontext() if out is None else folder_to_write(locate(out), index=saved.INDEX) as folder,
         ):
             if folder:
@@ -82,6 +84,8 @@ class Replays(Base):
         recompute: bool = False,
         allow_unparsable: bool = False,
         executor: Executor | None = None,
+        dialect: str | None = None,
+        overrides: Mapping[str, object] | None = None,
     ) -> "SweepResult":
         """Replay a model with each of `values` in one place, and give the share of each outcome.
 
@@ -93,7 +97,8 @@ class Replays(Base):
         from verdict_analytics.replay.run import start
 
         options = start.options(agents, recompute)
-        with start.started(self._source, model, baseline, inputs, options, allow_unparsable) as (session, job):
+        started = start.started(self._source, model, baseline, inputs, options, allow_unparsable, dialect, overrides)
+        with started as (session, job):
             knob = edits.Knob(job.candidate, decision, rule, column, entry, literal)
             return _sweep_class()(sweep.sweep(session, job, knob, values, outcome, executor))
 

@@ -41,6 +41,26 @@ Inputs = Annotated[
 AgentsFlag = Annotated[Agents, typer.Option(help="Feed recorded answers back in, or see what happens with no agent.")]
 Recompute = Annotated[bool, switch("--recompute", "Reuse no recorded output but agents' answers.")]
 Unparsable = Annotated[bool, switch("--allow-unparsable", "Replay a model whose cells do not all parse.")]
+DialectFlag = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The candidate's FEEL: verdict (the default) or dmn.")
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="FIELD=FEEL", help="Give the candidate this value for an input field. Repeatable."),
+]
+
+
+def parsed_overrides(settings: list[str] | None) -> dict[str, str] | None:
+    """The `overrides` that the --set flags stand for."""
+    found: dict[str, str] = {}
+    for setting in settings or ():
+        name, _, text = (part.strip() for part in setting.partition("="))
+        if not (name and text):
+            raise typer.BadParameter(f"write --set {setting!r} as FIELD=FEEL, like 'Loan.amount=Loan.amount * 1.1'.")
+        if name in found:
+            raise typer.BadParameter(f"--set gives {name} twice. Keep one.")
+        found[name] = text
+    return found or None
 
 
 def _share(value: float | None) -> float | None:
@@ -58,7 +78,9 @@ def replay(
     agents: AgentsFlag = Agents.recorded,
     recompute: Recompute = False,
     allow_unparsable: Unparsable = False,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the result there, as Parquet.")] = None,
+    dialect: DialectFlag = None,
+    overrides: Overrides = None,
+    out: Annotated[str | None, typer.Option(metavar="DIR", help="Save the result there, as Parquet.")] = None,
     fail_above: Annotated[
         float | None,
         typer.Option(
@@ -85,6 +107,8 @@ def replay(
             allow_unparsable=allow_unparsable,
             out=out,
             executor=executor,
+            dialect=dialect,
+            overrides=parsed_overrides(overrides),
         )
     if format is Format.table:
         _print_tables(result)
@@ -95,7 +119,9 @@ def replay(
 
 
 def _gate(result: "Replay", limit: float, waived: list[str]) -> None:
-    counts, share = result._tally.statuses(), result.share_at_risk(waived)
+    from verdict_analytics.replay.results.result import state_of
+
+    counts, share = state_of(result).tally.statuses(), result.share_at_risk(waived)
     if counts["traces"] == counts["unreplayable"] * ("unreplayable" in waived):
         verdict, passed = "no trace was replayed", False
     else:
@@ -109,14 +135,16 @@ def _print_tables(result: "Replay") -> None:
     import polars as pl
 
     from verdict_analytics.replay.results.notes import remarks
+    from verdict_analytics.replay.results.result import state_of
 
-    counts, state = result._tally.statuses(), result._state
+    state = state_of(result)
+    counts = state.tally.statuses()
     total = counts.pop("traces")
     against = f"the baseline {result.baseline.hash[:12]}" if result.baseline else "the recording"
     statuses = pl.DataFrame({"status": list(counts), "traces": list(counts.values())})
     title = f"{total:,} traces on {result.model.id} {result.model.hash[:12]}, against {against}"
     print_frame(statuses.with_columns(share=pl.col("traces") / max(total, 1)), Format.table, title=title)
-    unreplayable = state.scan("traces").filter(status="unreplayable").group_by("reason", "detail").len("traces")
+    unreplayable = state.count("traces", ["reason", "detail"]).drop_nulls("reason")
     causes = result.causes().group_by("decision_id", "edit").agg(pl.col("traces").sum())
     calls = result.agent_calls() if any(row[0] for row in state.tally.rows("calls")) else pl.DataFrame()
     tables = {
@@ -163,6 +191,8 @@ def sweep(
     agents: AgentsFlag = Agents.recorded,
     recompute: Recompute = False,
     allow_unparsable: Unparsable = False,
+    dialect: DialectFlag = None,
+    overrides: Overrides = None,
     scheduler: options.Scheduler = None,
     format: options.FormatFlag = Format.table,
 ) -> None:
@@ -183,6 +213,8 @@ def sweep(
             recompute=recompute,
             allow_unparsable=allow_unparsable,
             executor=executor,
+            dialect=dialect,
+            overrides=parsed_overrides(overrides),
         )
     print_frame(result.outcomes, format, title=result.label)
     if format is Format.table:

@@ -12,13 +12,14 @@ import numpy as np
 import polars as pl
 
 from verdict_analytics.engine.columnar.arrays import code_counts, combinations
+from verdict_analytics.engine.columnar.documents import Documents
 from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
 from verdict_analytics.loaded.model import DecisionModel
-from verdict_analytics.model import elements as el
+from verdict_analytics.records.decision_names import DecisionField, resolve_decision
 from verdict_analytics.replay.edits import Knob
 from verdict_analytics.replay.results import counting, notes
-from verdict_analytics.replay.results.breakdown import plain
+from verdict_analytics.replay.results.plain_values import plain
 from verdict_analytics.replay.results.state import State
 from verdict_analytics.replay.results.tally import ReplayCounts
 from verdict_analytics.replay.variants import CaseBatch, Job, Judgement, for_each_batch
@@ -84,9 +85,7 @@ def sweep(
     listed = list(dict.fromkeys(value for value, _ in zip(values, range(MAX_VALUES + 1), strict=False)))
     if not 0 < len(listed) <= MAX_VALUES:
         raise VerdictAnalyticsError(f"A sweep takes from 1 to {MAX_VALUES:,} values. Change the range or its step.")
-    shown = job.candidate.graph.find(outcome, el.Decision) if outcome else None
-    if outcome and shown is None:
-        raise unknown("decision", outcome, (decision.id for decision in job.candidate.decisions))
+    shown = resolve_decision(outcome, {each.id: each.name for each in job.candidate.decisions}) if outcome else None
     programs, tallies, frames = (
         [knob.set_to(v) for v in listed],
         [ReplayCounts() for _ in listed],
@@ -97,11 +96,15 @@ def sweep(
             f"Another rule has {number} in the same column and stays as it is, which may leave a gap or an overlap. "
             f"To move both, pass literal={number} (--literal) and no rule."
         )
-    work = partial(_sweep, programs, shown.id if shown else None)
-    for own, counts in for_each_batch(work, session, job, executor, "Sweep"):
+    fields_seen: set[str] = set()
+    work = partial(_sweep, programs, shown)
+    for own, counts, found in for_each_batch(work, session, job, executor, "Sweep"):
+        fields_seen |= found
         frames.append(pl.DataFrame(counts, _COUNTS, orient="row"))
         for total, tally in zip(tallies, own, strict=True):
             total.counts.update(tally.counts)
+    if shown and shown.path and shown.name not in fields_seen and fields_seen:
+        raise unknown("field of a result", outcome, fields_seen)
     for message in notes.warnings(State(job, tallies[0], {})):
         warn(message)
     return Swept(str(knob), _series(listed), programs, tallies, pl.concat(frames).group_by(*_KEYS).sum())
@@ -116,21 +119,36 @@ def _series(values: Sequence[Any]) -> pl.Series:
 
 
 def _sweep(
-    programs: list[Program], shown: str | None, job: Job, batch: CaseBatch
-) -> tuple[list[ReplayCounts], list[tuple[Any, ...]]]:
-    tallies, counts = [ReplayCounts() for _ in programs], []
+    programs: list[Program], shown: DecisionField | None, job: Job, batch: CaseBatch
+) -> tuple[list[ReplayCounts], list[tuple[Any, ...]], set[str]]:
+    """Each value's counts, the rows of `outcomes`, and the names of the fields on the way to the one shown."""
+    tallies, counts, fields = [ReplayCounts() for _ in programs], [], set[str]()
     for place, (program, tally) in enumerate(zip(programs, tallies, strict=True)):
         judged = job.judge(batch, replace(job.variant, program=program))
         counting.count_statuses(judged, tally)
         plan = judged.run.route.steps.plan if judged.run else program.plan()
-        for decision in (d for d in plan.decisions if d.id == shown) if shown else plan.returns:
-            counts += [(place, decision.id, *row) for row in _outcomes(judged, decision.id)]
-    return tallies, counts
+        if shown and shown.decision_id not in {decision.id for decision in plan.decisions}:
+            continue
+        for field in [shown] if shown else [DecisionField(decision.id) for decision in plan.returns]:
+            results = judged.after(field.decision_id)
+            if field.path and field.name not in fields:
+                fields.update(_fields_towards(field, results))
+            shown_results = results.at(field.path).or_null(results.present)
+            counts += [(place, field.name, *row) for row in _outcomes(judged, shown_results)]
+    return tallies, counts, fields
 
 
-def _outcomes(judged: Judgement, name: str) -> list[tuple[Any, ...]]:
+def _fields_towards(field: DecisionField, results: Documents) -> list[str]:
+    """The field, if any result has it; otherwise those that the user may have meant."""
+    if results.at(field.path).present.any():
+        return [field.name]
+    above = [DecisionField(field.decision_id, field.path[:end]) for end in range(len(field.path))]
+    names = [f"{each.name}.{key}" for each in above for key in results.at(each.path).keys]
+    return [field.decision_id, *(name for name in names if name != field.name)] if results.present.any() else []
+
+
+def _outcomes(judged: Judgement, results: Documents) -> list[tuple[Any, ...]]:
     """Each outcome as JSON text, its status, its traces, and how many of them depend on an agent."""
-    results = judged.after(name)
     status = judged.known.view(np.uint8) + judged.answered.view(np.uint8)
     codes, examples = combinations([(status, 3), *results.key_columns()], judged.batch.size)
     statuses = [("unreplayable", "failed", "answered")[code] for code in status[examples]]

@@ -12,13 +12,17 @@ from verdict_analytics.store.source import Source
 
 def cases(source: Source, model_id: str | None, *, flat: bool = False) -> pl.DataFrame:
     with CaseSession.open(narrowed(source, model_id)) as session:
-        require_one_model(model.model_id for model in session.models)
-        warn_of_gaps(session)
-        columns = session.case_columns(flat=flat)
-        for model in session.models:
-            warn_of_unseen_inputs(model)
-            warn_of_mixed_types(column.of_model[model] for column in columns.values())
-        frame = session.frame(session.cases_sql(flat=flat))
+        return cases_frame(session, flat=flat)
+
+
+def cases_frame(session: CaseSession, *, flat: bool) -> pl.DataFrame:
+    require_one_model(model.model_id for model in session.models)
+    warn_of_gaps(session)
+    columns = session.case_columns(flat=flat)
+    for model in session.models:
+        warn_of_unseen_inputs(model)
+        warn_of_mixed_types(column.of_model[model] for column in columns.values())
+    frame = session.frame(session.cases_sql(flat=flat))
     # Logs are mostly in order already, and sorting would hold a second copy of every column.
     if not (frame["started_at"].to_physical().diff() > 0).all():
         frame = frame.sort("started_at", "trace_id")

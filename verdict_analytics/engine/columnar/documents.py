@@ -168,10 +168,7 @@ class Documents:
         if not path or not rows.any():
             return self.overlaid(rows, values)
         key, changed = path[0], self.member(path[0]).with_value(path[1:], rows, values)
-        keys = {key, *self.keys}
-        for own, form in self.forms:
-            if isinstance(form, Texts):
-                keys.update(each for text in form.data.filter(own & rows) for each in spelling.members_of(text))
+        keys = {key, *self.all_keys(rows)}
         objects = Objects(keys, lambda each: changed if each == key else self.member(each))
         return self.overlaid(rows, Documents.of(rows, objects))
 
@@ -184,6 +181,11 @@ class Documents:
         """The keys of the objects, apart from those that are held as `Texts`."""
         found = [form.keys for _, form in self.forms if isinstance(form, Objects)]
         return sorted({key for keys in (*found, *self._coded_members.values()) for key in keys})
+
+    def all_keys(self, rows: Mask) -> list[str]:
+        """As `keys`, with those of the `Texts` in these rows too, each of which has to be parsed."""
+        texts = (form.data.filter(own & rows).unique() for own, form in self.forms if isinstance(form, Texts))
+        return sorted({*self.keys, *(key for each in texts for text in each for key in spelling.members_of(text))})
 
     def narrowed(self, paths: Collection[Path]) -> "Documents":
         """With the objects cut down to the members on these paths, so that no other member needs to be loaded."""

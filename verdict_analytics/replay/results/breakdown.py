@@ -1,159 +1,113 @@
 """Cutting a replay's rows by what the user names: transitions by segment, and numeric deltas."""
 
 import json
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import polars as pl
 
-from verdict_analytics.engine.columnar.arrays import mask, where
 from verdict_analytics.engine.columnar.documents import Documents, Path
-from verdict_analytics.engine.columnar.spelling import json_text
-from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
-from verdict_analytics.model import elements as el
-from verdict_analytics.replay.inputs.gaps import rows_of
+from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
+from verdict_analytics.records.decision_names import DecisionField
+from verdict_analytics.replay.compare import same_values
 from verdict_analytics.replay.inputs.keyed import by_trace
-from verdict_analytics.replay.results.state import SCHEMAS, State
-from verdict_analytics.replay.variants import CaseBatch, Job, Variant, for_each_batch
+from verdict_analytics.replay.results.plain_values import at_field, holds, plain
+from verdict_analytics.replay.results.segments import values_of
+from verdict_analytics.replay.results.state import State
 from verdict_analytics.store.session import Session
 from verdict_analytics.user_files.table import UserTable
 
-_OF_TRACES = [name for name in SCHEMAS["traces"] if name not in ("trace_id", "before", "after")]
-_PERIODS = {"day": "1d", "week": "1w", "month": "1mo"}
-_OWN = ("trace_id", "decision_id", "before", "after", "traces", "weight", "unweighted")
+_ANSWER_COLUMNS = ("trace_id", "decision_id", "before", "after", "traces", "weight", "unweighted")
+_COMPARED = ("decision_id", "before", "after", "changed", "is_output")
 
 
-def plain(*columns: pl.Series) -> list[pl.Series]:
-    """JSON texts as the one type that they all have. Where they have none, they are text, and strings lose their
-    quotes unless that would make "7" look like 7."""
-    texts = [column.replace("null", None) for column in columns]
-    every = pl.concat([column.rename("") for column in texts]).drop_nulls()
-    if every.str.starts_with('"').all():
-        return [column.str.json_decode(pl.String) for column in texts]
-    if every.is_in(["true", "false"]).all():
-        return [column == "true" for column in texts]
-    for dtype in (pl.Int64, pl.Float64):
-        if not every.cast(dtype, strict=False).has_nulls():
-            return [column.cast(dtype) for column in texts]
-    bare = [where(mask(column.str.starts_with('"')), column).str.json_decode(pl.String) for column in texts]
-    if pl.concat([column.rename("") for column in bare]).is_in(every.implode()).any():
-        return texts
-    return [strings.fill_null(column) for strings, column in zip(bare, texts, strict=True)]
+def compared_rows(state: State, field: DecisionField | None, *, per_trace: bool, unchanged: bool) -> pl.DataFrame:
+    """Before and after of a decision, a field of one, or else the entry's outputs, where there is an after.
 
-
-def holds(column: str, value: object) -> pl.Expr:
-    """Whether JSON text is this value, as `plain` or a summary shows it."""
-    texts = pl.col(column).fill_null("null")
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return texts.cast(pl.Float64, strict=False) == value
-    spelled = texts == json_text(value)
-    # Text is itself JSON where the decision's values are of several types.
-    return (
-        pl.when((texts == value).any()).then(texts == value).otherwise(spelled) if isinstance(value, str) else spelled
-    )
+    `traces` says how many traces a row stands for. With `per_trace` that is one, whose `trace_id` is given.
+    """
+    outputs = {name for name, _, is_output, _, _ in state.tally.rows("decision") if is_output}
+    decisions = [field.decision_id] if field else outputs
+    # A field must be looked for in every result, or a mistyped one could not be told from one that never changes.
+    test = pl.col("changed").is_not_null() if unchanged or (field and field.path) else pl.col("changed")
+    test = test if field else test & pl.col("is_output")
+    if per_trace:
+        rows = state.scan("decisions", test, decisions).select("trace_id", *_COMPARED, traces=pl.lit(1, pl.Int64))
+    else:
+        rows = state.count("decisions", _COMPARED, decisions).filter(test)
+    frame = rows.with_columns(pl.col("before", "after").fill_null("null")).collect()
+    if field and field.path:
+        before, after = at_field([frame["before"], frame["after"]], field)
+        changed = frame["changed"] & pl.Series(~same_values(before, after))
+        frame = frame.with_columns(
+            decision_id=pl.lit(field.name), before=before.texts, after=after.texts, changed=changed
+        )
+    return frame if unchanged else frame.filter("changed")
 
 
 def transitions(
-    state: State, rows: pl.LazyFrame, by: Sequence[str], weight: str | None, labels: object
+    state: State,
+    field: DecisionField | None,
+    by: Sequence[str],
+    weight: str | None,
+    labels: object,
+    unchanged: bool,
+    banded: Collection[str],
 ) -> pl.DataFrame:
-    """`rows` are some of `decisions`."""
-    if taken := [name for name in by if name in _OWN]:
+    if taken := [name for name in by if name in _ANSWER_COLUMNS]:
         raise VerdictAnalyticsError(f"by={taken[0]!r} is a column of the answer itself. Rename it in `labels`.")
     if labels is not None and not (by or weight):
         raise VerdictAnalyticsError("`labels` is used through `by` or `weight`. Name one of its columns there.")
-    rows = rows.select("trace_id", "decision_id", pl.col("before", "after").fill_null("null"))
-    measures = [pl.len().cast(pl.Int64).alias("traces")]
+    if stray := [name for name in banded if name not in by]:
+        raise VerdictAnalyticsError(f"`bands` names {stray[0]!r}, which is not in `by`. Add it there.")
+    rows = compared_rows(state, field, per_trace=bool(by or weight), unchanged=unchanged)
+    rows, measures = rows.drop("changed", "is_output"), [pl.col("traces").sum()]
     if by or weight:
-        rows = _with_values(state, rows, [*dict.fromkeys([*by, *([weight] if weight else [])])], weight, labels)
-    if weight:
-        each = pl.col("weight")
-        measures += [pl.when(each.count() > 0).then(each.sum()), each.null_count().cast(pl.Int64).alias("unweighted")]
-    frame = rows.group_by("decision_id", *by, "before", "after").agg(measures).collect()
-    return frame.with_columns(plain(frame["before"], frame["after"])).sort(
-        "decision_id", *by, "before", "after", nulls_last=True
-    )
+        wanted = rows.select("trace_id").unique()
+        table = None if labels is None else _labels(state, labels, [*by, *filter(None, [weight])], wanted)
+        for name in by:
+            rows = rows.join(values_of(state, name, wanted, table, name in banded), on="trace_id", how="left")
+        if weight:
+            rows = rows.join(_weights(state, weight, wanted, table), on="trace_id", how="left")
+            each = pl.col("weight")
+            measures.append(pl.when(each.count() > 0).then(each.sum()))
+            measures.append(each.null_count().cast(pl.Int64).alias("unweighted"))
+    keys = ["decision_id", *by, "before", "after"]
+    frame = rows.group_by(keys).agg(measures)
+    return frame.with_columns(plain(frame["before"], frame["after"])).sort(keys, nulls_last=True)
 
 
-def _with_values(
-    state: State, rows: pl.LazyFrame, names: list[str], weight: str | None, labels: object
-) -> pl.LazyFrame:
-    labelled = None
-    if labels is not None:
-        with Session.open(state.job.source) as session:
-            labelled = by_trace(session, labels, "labels", names)
-        if (
-            lacking := rows.select("trace_id")
-            .unique()
-            .join(labelled.frame.lazy(), on="trace_id", how="anti")
-            .collect()
-            .height
-        ):
-            warn(f"`labels` has no row for {counted(lacking, 'trace')} counted here, whose labels are therefore null.")
-    for name in names:
-        values = _values(state, rows, name, labelled, is_weight=name == weight)
-        if name == weight:
-            if not (values[name].dtype.is_numeric() or values[name].dtype == pl.Boolean or not values[name].count()):
-                raise VerdictAnalyticsError(f"weight={weight!r} is not a number in every trace. Name a numeric value.")
-            values = values.with_columns(weight=pl.col(name).cast(pl.Float64).fill_nan(None))
-        rows = rows.join(values.lazy(), on="trace_id", how="left")
-    return rows
+def flips(state: State, field: DecisionField | None, values: dict[str, Any]) -> pl.DataFrame:
+    """`values` may have a wanted value for "before", and one for "after"."""
+    if field is None and not values:
+        traces = state.scan("traces", pl.col("status").is_in(["changed", "failed"]))
+    else:
+        # Two different values are a change, and it is much quicker to look among the changes only.
+        unchanged = len(values) == 2 and values["before"] == values["after"]
+        rows = compared_rows(state, field, per_trace=True, unchanged=unchanged)
+        chosen = rows.filter(True, *(holds(side, value) for side, value in values.items()))
+        traces = state.scan("traces", pl.col("trace_id").is_in(chosen["trace_id"].implode()))
+    return traces.sort("started_at", "trace_id").collect()
 
 
-def _values(
-    state: State, rows: pl.LazyFrame, name: str, labelled: UserTable | None, *, is_weight: bool
-) -> pl.DataFrame:
-    """`trace_id` and that name's value."""
-    traces, program = state.scan("traces"), state.job.candidate
-    if labelled and name in labelled.frame.columns:
-        frame = labelled.frame.select("trace_id", name)
-        if labelled.separator and is_weight:
-            numbers = frame[name].cast(pl.Float64, strict=False)
-            for row in (numbers.is_null() & frame[name].is_not_null()).arg_true().head(1):
-                raise labelled.fault(row, f"{name}: {frame[name][row]!r} is not a plain number. Write it like 1234.5.")
-            return frame.with_columns(numbers)
-        return frame
-    for data in sorted(program.model.inputs, key=lambda data: -len(data.binding)):
-        if name == data.binding or name.startswith(f"{data.binding}."):
-            return _input_values(state.job, rows, name, data, tuple(name[len(data.binding) :].split(".")[1:]))
-    if decision := program.graph.find(name, el.Decision):
-        frame = (
-            state.scan("decisions")
-            .filter(decision_id=decision.id)
-            .select("trace_id", pl.col("before").alias(name))
-            .collect()
-        )
-        return frame.with_columns(plain(frame[name]))
-    if name in _PERIODS:
-        local = pl.col("started_at").dt.convert_time_zone(state.job.source.tz).dt.date()
-        return traces.select("trace_id", local.dt.truncate(_PERIODS[name]).alias(name)).collect()
-    if name in _OF_TRACES:
-        return traces.select("trace_id", name).collect()
-    known = [*_OF_TRACES, *_PERIODS, *(d.id for d in program.decisions), *(row[0] for row in state.tally.rows("field"))]
-    raise unknown("input, label, decision or column", name, known + (labelled.frame.columns if labelled else []))
+def _labels(state: State, labels: object, names: list[str], wanted: pl.DataFrame) -> UserTable:
+    with Session.open(state.job.source) as session:
+        table = by_trace(session, labels, "labels", names)
+    if lacking := wanted.join(table.frame, on="trace_id", how="anti").height:
+        warn(f"`labels` has no row for {counted(lacking, 'trace')} counted here, whose labels are therefore null.")
+    return table
 
 
-def _input_values(asked: Job, rows: pl.LazyFrame, name: str, data: el.InputData, path: Path) -> pl.DataFrame:
-    with Session.open(asked.source) as session:
-        found = for_each_batch(partial(_read_input, data, path), session, asked, label="Reading inputs")
-        frame = pl.concat([pl.DataFrame(schema={"trace_id": pl.String, "value": pl.String}), *found])
-    if not (frame["value"] != "null").any() and len(frame):
-        raise VerdictAnalyticsError(
-            f"No replayed trace has a value for {name}. Check its spelling; `cases` lists the inputs."
-        )
-    frame = frame.lazy().join(rows, on="trace_id", how="semi").collect()
-    if hidden := frame["value"].null_count():
-        warn(f"{name} was not recorded, or was redacted, in {counted(hidden, 'trace')}, where it shows as null.")
-    return frame.select("trace_id", plain(frame["value"])[0].alias(name))
-
-
-def _read_input(data: el.InputData, path: Path, job: Job, batch: CaseBatch) -> pl.DataFrame:
-    """As it was recorded or supplied, whatever the overrides."""
-    texts = Documents.repeat(None, batch.size)
-    if context := batch.context(Variant(job.candidate)):
-        value = context.input(data)
-        texts = value.written.at(path).or_null().only(~rows_of(value.gaps([path]), batch.size))
-    return pl.DataFrame({"trace_id": batch.trace_ids, "value": texts.texts})
+def _weights(state: State, name: str, wanted: pl.DataFrame, labels: UserTable | None) -> pl.DataFrame:
+    frame = values_of(state, name, wanted, labels, in_bands=False)
+    values = frame[name]
+    if labels and labels.separator and name in labels.frame.columns:
+        numbers = values.cast(pl.Float64, strict=False)
+        if (row := (numbers.is_null() & values.is_not_null()).index_of(True)) is not None:
+            raise labels.fault(row, f"{name}: {values[row]!r} is not a plain number. Write it like 1234.5.")
+    elif not (values.dtype.is_numeric() or values.dtype == pl.Boolean or not values.count()):
+        raise VerdictAnalyticsError(f"weight={name!r} is not a number in every trace. Name a numeric value.")
+    return frame.select("trace_id", weight=values.cast(pl.Float64).fill_nan(None))
 
 
 def deltas(rows: pl.LazyFrame, decision_id: str) -> list[pl.DataFrame]:

@@ -9,13 +9,14 @@ from typing import Any, Self
 
 import polars as pl
 
-from verdict_analytics.errors import VerdictAnalyticsError, unknown
+from verdict_analytics.errors import unknown
 from verdict_analytics.loaded.diff import ModelDiff, diff_models
 from verdict_analytics.loaded.model import DecisionModel
-from verdict_analytics.model import elements as el
+from verdict_analytics.records.decision_names import DecisionField
 from verdict_analytics.replay import edits
 from verdict_analytics.replay.results import breakdown, notes, saved, state
 from verdict_analytics.replay.results.tally import FLAGS
+from verdict_analytics.replay.run.job import Job
 from verdict_analytics.replay.run.judge import STATUSES
 from verdict_analytics.store.locations import folder_to_write, locate
 from verdict_analytics.store.session import Session
@@ -31,10 +32,6 @@ class Replay:
 
     def __init__(self, _state: state.State) -> None:
         self._state, self._tally = _state, _state.tally
-
-    @property
-    def _source(self) -> Source:
-        return self._state.job.source
 
     @property
     def model(self) -> DecisionModel:
@@ -60,7 +57,7 @@ class Replay:
             "transitions": [{"decision_id": name, "before": a, "after": b, "traces": n} for name, a, b, n in rows],
             "reasons": dict(sorted(self._tally.rows("reason"))),
             "evaluations": dict(evaluations.rows()),
-            "model_id": next(iter(self._source.selection.model_ids or ())),
+            "model_id": next(iter(self._state.job.source.selection.model_ids or ())),
             "model_hash": self.model.hash,
             "baseline_hash": self.baseline and self.baseline.hash,
             "recorded_hashes": sorted(full for full, _, _ in self._tally.rows("version") if full),
@@ -103,7 +100,11 @@ class Replay:
         counts = self._tally.pivot("decision", keys, {"traces": "traces", "changed": "changed"})
         after = pl.col("after").filter(pl.col("after") != "null")
         is_number = after.cast(pl.Float64, strict=False).is_not_null()
-        numeric = self._state.scan("decisions").group_by("decision_id").agg(numeric=is_number.all() & is_number.any())
+        numeric = (
+            self._state.count("decisions", ["decision_id", "after"])
+            .group_by("decision_id")
+            .agg(numeric=is_number.all() & is_number.any())
+        )
         return (
             counts.group_by("decision_id", maintain_order=True)
             .agg(pl.col("decision_name").first(), pl.col("is_output").any(), pl.col("traces", "changed").sum())
@@ -119,47 +120,47 @@ class Replay:
         weight: str | None = None,
         labels: object = None,
         unchanged: bool = False,
+        bands: bool | str | Sequence[str] = False,
     ) -> pl.DataFrame:
         """How many traces went from each output to each other: of the entry's outputs, or of one decision.
 
         `by` and `weight` name an input ("Loan.amount"), a column of `labels`, a decision (its value before), "day",
         "week", "month" or a column of `traces`. `labels` is a frame or file with `trace_id` or `request_id`.
         """
-        rows = self._compared(decision)
-        segments = [by] if isinstance(by, str) else list(by or ())
-        return breakdown.transitions(
-            self._state, rows if unchanged else rows.filter("changed"), segments, weight, labels
-        )
+        segments = _names(by)
+        banded = (segments if bands else []) if isinstance(bands, bool) else _names(bands)
+        return breakdown.transitions(self._state, self._field(decision), segments, weight, labels, unchanged, banded)
 
     def flips(self, decision: str | None = None, *, before: Any = _ANY, after: Any = _ANY) -> pl.DataFrame:
         """The changed and failed rows of `traces`; or those behind a decision's changes, or one of its transitions."""
-        traces = self._state.scan("traces")
-        tests = [
-            breakdown.holds(side, value) for side, value in (("before", before), ("after", after)) if value is not _ANY
-        ]
-        if decision is None and not tests:
-            traces = traces.filter(pl.col("status").is_in(["changed", "failed"]))
-        else:
-            chosen = self._compared(decision).filter(*tests, *([] if len(tests) == 2 else [pl.col("changed")]))
-            traces = traces.join(chosen, on="trace_id", how="semi")
-        return traces.sort("started_at", "trace_id").collect()
+        values = {side: value for side, value in (("before", before), ("after", after)) if value is not _ANY}
+        return breakdown.flips(self._state, self._field(decision), values)
 
     def deltas(self, decision: str | None = None) -> pl.DataFrame:
         """After minus before, for each decision and each field of one that is a number on both sides."""
-        names = (
-            dict.fromkeys(row[0] for row in self._tally.rows("decision")) if decision is None else [self._id(decision)]
-        )
-        rows = self._state.scan("decisions").filter(pl.col("changed").is_not_null())
-        found = [frame for name in names for frame in breakdown.deltas(rows, name)]
-        return pl.concat([pl.DataFrame(schema=breakdown.DELTAS), *found])
+        field = self._field(decision)
+        names = [field.decision_id] if field else dict.fromkeys(row[0] for row in self._tally.rows("decision"))
+        rows = {name: self._state.scan("decisions", pl.col("changed").is_not_null(), [name]) for name in names}
+        found = [frame for name in names for frame in breakdown.deltas(rows[name], name)]
+        frame = pl.concat([pl.DataFrame(schema=breakdown.DELTAS), *found])
+        if field and field.path:
+            wanted = ".".join(field.path)
+            if (frame := frame.filter((pl.col("field") + ".").str.starts_with(f"{wanted}."))).is_empty():
+                breakdown.compared_rows(self._state, field, per_trace=False, unchanged=True)  # refuses an unknown field
+        return frame
+
+    def cases(self, *, flat: bool = False) -> pl.DataFrame:
+        """The replayed traces as `Archive.cases` gives them, with the candidate's results and a `status`."""
+        from verdict_analytics.replay.results.cases import replayed_cases
+
+        return replayed_cases(self._state, flat=flat)
 
     def causes(self) -> pl.DataFrame:
         """Changed and failed traces, grouped by the first decision that differs on the way, and the edit there."""
         keys, status = ["decision_id", "edit", "rules_before", "rules_after", "other_causes"], pl.col("status")
         counts = {"traces": pl.len(), **{name: (status == name).sum() for name in ("changed", "failed")}}
         return (
-            self._state.scan("traces")
-            .filter(status.is_in(["changed", "failed"]))
+            self._state.scan("traces", status.is_in(["changed", "failed"]))
             .rename({"cause": "decision_id"})
             .group_by(keys)
             .agg(**counts, depends_on_agent=pl.col("depends_on_agent").sum(), example=pl.col("trace_id").min())
@@ -241,19 +242,8 @@ class Replay:
         with folder_to_write(locate(path), index=saved.INDEX) as folder:
             saved.save(self._state, folder)
 
-    def _id(self, decision: str) -> str:
-        known = {row[0]: row[1] for row in self._tally.rows("decision")}
-        if decision in known:
-            return decision
-        if found := self._state.job.candidate.graph.find(str(decision), el.Decision):
-            return found.id
-        if not isinstance(decision, str):
-            raise VerdictAnalyticsError("`decision` is one decision's id or name. Pass it as text.")
-        raise unknown("decision", decision, (*known, *known.values()))
-
-    def _compared(self, decision: str | None) -> pl.LazyFrame:
-        chosen = pl.col("is_output") if decision is None else pl.col("decision_id") == self._id(decision)
-        return self._state.scan("decisions").filter(chosen, pl.col("changed").is_not_null())
+    def _field(self, decision: str | None) -> DecisionField | None:
+        return None if decision is None else self._state.decision_field(decision)
 
     def __repr__(self) -> str:
         counts = self._tally.statuses()
@@ -263,4 +253,18 @@ class Replay:
 
 def source_of(result: Replay) -> Source:
     """The archive and filters that a replay ran on. It is a function so that users are not offered it."""
-    return result._source
+    return result._state.job.source
+
+
+def job_of(result: Replay) -> Job:
+    """What a replay ran, with the batches that it keeps in memory. It is for questions that replay further variants."""
+    return result._state.job
+
+
+def state_of(result: Replay) -> state.State:
+    """A replay's counts and tables, for the package's own displays."""
+    return result._state
+
+
+def _names(given: str | Sequence[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(dict.fromkeys(given or ()))

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from verdict_analytics.analysis.explore.conditions import SqlCondition
 from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.feel.dialects import dialect_named
@@ -73,7 +74,7 @@ def _part(name: str, number: int) -> str:
 
 
 def _index(state: State) -> dict[str, Any]:
-    job, source = state.job, state.job.source
+    job = state.job
     programs = (job.candidate, job.baseline, *job.versions.values())
     index = {
         "format_version": FORMAT_VERSION,
@@ -85,14 +86,7 @@ def _index(state: State) -> dict[str, Any]:
         "overrides": job.overrides,
         "known_hashes": sorted(job.versions),
         "models": {p.model.hash: [p.model.format, p.model.filename] for p in programs if p},
-        "archive": str(source.root),
-        "tz": source.tz,
-        "prices": source.prices and str(source.prices),
-        "selection": {
-            k: sorted(v) if isinstance(v, frozenset) else v
-            for k, v in vars(source.selection).items()
-            if k not in ("conditions", "matches")
-        },
+        **_saved_source(job.source),
         "reuse": job.options.reuse,
         "agents": job.options.agents if isinstance(job.options.agents, str) else "function",
         "inputs": job.supplement and job.supplement.paths,
@@ -100,6 +94,29 @@ def _index(state: State) -> dict[str, Any]:
     }
     # Parts are named after their replay, so that a result still in use cannot read those of one that replaced it.
     return index | {"name": hashlib.sha256(json.dumps(index).encode()).hexdigest()[:12]}
+
+
+def _saved_source(source: Source) -> dict[str, Any]:
+    filters = {
+        key: sorted(each) if isinstance(each, frozenset) else each for key, each in vars(source.selection).items()
+    }
+    del filters["matches"]  # which is worked out afresh from the conditions
+    filters["conditions"] = [
+        {"text": each.text, **_saved_source(each.scope)}
+        for each in source.selection.conditions
+        if isinstance(each, SqlCondition)
+    ]
+    prices = source.prices and str(source.prices)
+    return {"archive": str(source.root), "tz": source.tz, "prices": prices, "selection": filters}
+
+
+def _loaded_source(saved: dict[str, Any]) -> Source:
+    filters = dict(saved["selection"])
+    conditions = tuple(SqlCondition(each["text"], _loaded_source(each)) for each in filters.pop("conditions", ()))
+    times = tuple(filters.pop("trace_times"))
+    filters = {key: frozenset(each) if isinstance(each, list) else each for key, each in filters.items()}
+    selection = Selection(**filters, trace_times=times, conditions=conditions)
+    return Source(locate(saved["archive"]), selection, saved["tz"], saved["prices"] and Path(saved["prices"]))
 
 
 def load(folder: Path) -> State:
@@ -111,13 +128,7 @@ def load(folder: Path) -> State:
             full: Program(read_model((folder / "models" / f"{full}.{suffix}").read_bytes(), filename))
             for full, (suffix, filename) in index["models"].items()
         }
-        chosen: dict[str, Any] = {
-            k: (tuple if k == "trace_times" else frozenset)(v) if isinstance(v, list) else v
-            for k, v in index["selection"].items()
-        }
-        source = Source(
-            locate(index["archive"]), Selection(**chosen), index["tz"], index["prices"] and Path(index["prices"])
-        )
+        source = _loaded_source(index)
         inputs = index["inputs"] and Supplement(
             pl.read_parquet(folder / "inputs/part-00000.parquet", glob=False), tuple(map(tuple, index["inputs"]))
         )

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.records.decision_names import DecisionField, resolve_decision
 from verdict_analytics.replay.results import counting, rows
 from verdict_analytics.replay.results.rows import PackedRows
 from verdict_analytics.replay.results.tally import ReplayCounts
@@ -47,6 +48,17 @@ class State:
             else:
                 frames.append(_scan(piece, None, decisions).select(*columns, traces=pl.lit(1, pl.Int64)))
         return pl.concat(frames).group_by(columns).agg(pl.col("traces").sum())
+
+    def decision_field(self, name: str) -> DecisionField:
+        """The decision, or the field of one, that a user named."""
+        if not isinstance(name, str):
+            raise VerdictAnalyticsError("`decision` is one decision's id or name. Pass it as text.")
+        replayed = {row[0]: row[1] for row in self.tally.rows("decision")}
+        current = {decision.id: decision.name for decision in self.job.candidate.decisions}
+        # A name that a removed decision shares with one of the candidate's means the candidate's.
+        return resolve_decision(
+            name, {key: None if title in current.values() else title for key, title in replayed.items()} | current
+        )
 
     def _pieces(self, table: str, decisions: Collection[str] | None) -> list[Piece]:
         found = []

@@ -17,6 +17,7 @@ from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.replay.inputs.supplied import read_supplement
 from verdict_analytics.replay.run.context import Agents, Options
 from verdict_analytics.replay.run.job import Job
+from verdict_analytics.replay.run.override_arguments import read_overrides
 from verdict_analytics.store.parts import read_parts, require_sound
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
@@ -39,6 +40,7 @@ def started(
     how: Options,
     allow_unparsable: bool,
     dialect: str | None = None,
+    overrides: object = None,
 ) -> Iterator[tuple[Session, Job]]:
     """The job, and a session on its traces that keeps their parts in place."""
     with Session.open(source) as whole:
@@ -71,7 +73,8 @@ def started(
         warn_of_gaps(session)
         programs = [program for program in (candidate, before, *versions.values()) if program]
         supplement = None if inputs is None else read_supplement(session, inputs, programs)
-        yield session, Job(source, candidate, before, versions, how, supplement, kept={})
+        replaced = () if overrides is None else read_overrides(session, overrides, candidate, supplement)
+        yield session, Job(source, candidate, before, versions, how, supplement, replaced, kept={})
 
 
 def refuse_unparsable(candidate: Program, earlier: list[Program]) -> None:
