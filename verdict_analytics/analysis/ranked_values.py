@@ -117,7 +117,7 @@ def bands(texts: pl.Series) -> pl.Series:
     counts = scale.counts(scale.codes >= 0)
     places, names = scale.bins(counts, counts)
     # Two long texts can share a shortened name.
-    named = pl.Series(texts.name, [*names, None], pl.Enum(dict.fromkeys(names)))
+    named = pl.Series(texts.name, [*names, None], pl.Enum(list(dict.fromkeys(names))))
     return named.gather(np.append(places, len(names))[scale.codes])
 
 

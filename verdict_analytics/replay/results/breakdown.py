@@ -9,7 +9,7 @@ import polars as pl
 from verdict_analytics.engine.columnar.documents import Documents, Path
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.records.decision_names import DecisionField
-from verdict_analytics.replay.compare import same_values
+from verdict_analytics.replay.compare import same_value, same_values
 from verdict_analytics.replay.inputs.keyed import by_trace
 from verdict_analytics.replay.results.plain_values import at_field, holds, plain
 from verdict_analytics.replay.results.segments import values_of
@@ -83,7 +83,7 @@ def flips(state: State, field: DecisionField | None, values: dict[str, Any]) -> 
         traces = state.scan("traces", pl.col("status").is_in(["changed", "failed"]))
     else:
         # Two different values are a change, and it is much quicker to look among the changes only.
-        unchanged = len(values) == 2 and values["before"] == values["after"]
+        unchanged = len(values) == 2 and (same_value(*values.values()) or values["before"] == values["after"])
         rows = compared_rows(state, field, per_trace=True, unchanged=unchanged)
         chosen = rows.filter(True, *(holds(side, value) for side, value in values.items()))
         traces = state.scan("traces", pl.col("trace_id").is_in(chosen["trace_id"].implode()))

@@ -27,7 +27,8 @@ def replayed_cases(state: State, *, flat: bool) -> pl.DataFrame:
     results = list(_results(state, frame.select("trace_id"), flat))
     # As in `cases`, a label keeps its name before a result does, and a result before an input.
     taken, named = set(frame.columns), {}
-    for kind, group in (("label", recorded[labels]), ("output", results), ("input", recorded[inputs])):
+    groups = {"label": [recorded[n] for n in labels], "output": results, "input": [recorded[n] for n in inputs]}
+    for kind, group in groups.items():
         named[kind] = [column.alias(_free_name(column.name, kind, taken)) for column in group]
     return frame.hstack([*named["input"], *named["output"], *named["label"]])
 

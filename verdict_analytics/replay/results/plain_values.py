@@ -39,7 +39,7 @@ def holds(column: str, value: object) -> pl.Expr:
     """Whether JSON text is this value, as `plain` or a summary shows it."""
     texts = pl.col(column).fill_null("null")
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
-        is_long = not isinstance(value, float) and abs(value) >= 2**53  # a float would also match its neighbours
+        is_long = not isinstance(value, float) and abs(int(value)) >= 2**53  # a float would also match its neighbours
         return texts == str(value) if is_long else texts.cast(pl.Float64, strict=False) == float(value)
     spelled = texts == json_text(value)
     # Text is itself JSON where the decision's values are of several types.
