@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.builders import agent_node, archive_of, statement, trace
 from verdict_analytics.ingest import spelling, values
-from verdict_analytics.ingest.traces import gathering
+from verdict_analytics.ingest.traces import flatten, gathering
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
 VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=10)
@@ -34,6 +34,6 @@ def test_an_upgrade_of_msgspec_changes_no_id(tmp_path, monkeypatch, upgraded):
     records = [trace(agent_node(inputs={"b": 1e-7, "a": "é"}, novelty=[1.5])), statement(confidence=0.00002)]
     archive_of(tmp_path, *records)
     monkeypatch.setattr(msgspec.json, "Encoder", upgraded)
-    for module in (values, gathering):
+    for module in (values, gathering, flatten):
         monkeypatch.setattr(module, "ENCODER", spelling.fastest_exact_encoder())
     assert archive_of(tmp_path, *records).sql("select duplicates from ingests order by ingest").rows() == [(0,), (2,)]

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from verdict_analytics.ingest.values import BadRecord, instant
-from verdict_analytics.store.schemas import BOOL, TEXT, TIME
+from verdict_analytics.ingest.values import BadRecord, decode, instant
+from verdict_analytics.store.schemas import BOOL, INT, TEXT, TIME
 
 Integers = npt.NDArray[np.int64]
 
 NO_TIME = -(2**63)
 _NEVER = "0001-01-01T00:00:00Z"  # Go's zero time, on a node that a custom bridge added but never started
+_TIME_NAMES = ("a node's started_at", "started_at")
+_TIMES_PER_CAST = 2048  # one that Arrow cannot read sends this many through Python
 
 
 class Codes(dict[tuple[Any, ...], int]):
@@ -60,19 +61,47 @@ def spread(column: pa.Array, indices: pa.Array) -> pa.Array:
 class JsonLines:
     """JSON values, one to a line, from which columns of JSON text are picked. `null` becomes SQL's null."""
 
-    def __init__(self, text: bytes | bytearray) -> None:
+    def __init__(self, text: bytes | bytearray, trimmed: int = 0) -> None:
+        """`trimmed` bytes are left off both ends of each line, such as the quotes of strings."""
         data = np.frombuffer(text, np.uint8)
         ends = np.flatnonzero(data == ord("\n"))
-        # The even items of this array are the lines, and the odd ones their line ends.
-        offsets = np.zeros(2 * len(ends) + 1, np.int32)
-        offsets[1::2], offsets[2::2] = ends, ends + 1
+        starts = np.append(0, ends + 1)[:-1]
+        # The even items of this array are the lines, and the odd ones what lies between them.
+        offsets = np.full(2 * len(ends) + 1, len(data), np.int32)
+        offsets[:-1:2], offsets[1::2] = starts + trimmed, ends - trimmed
         self._items = pa.StringArray.from_buffers(2 * len(ends), pa.py_buffer(offsets), pa.py_buffer(text))
-        self._is_null = np.append(data[offsets[:-1:2]] == ord("n"), True)
+        self._is_null = np.append(data[starts] == ord("n"), True)
+
+    def every(self) -> pa.Array:
+        return self.column(np.arange(len(self._items) // 2))
 
     def column(self, lines: Integers) -> pa.Array:
         """These lines. A negative line gives null."""
         is_null = self._is_null[np.maximum(lines, -1)]
         return pa.nulls(len(lines), TEXT) if is_null.all() else self._items.take(pa.array(2 * lines, mask=is_null))
+
+
+class Texts:
+    """A column of text that grows a value at a time."""
+
+    def __init__(self) -> None:
+        self.data, self._offsets, self._nulls = bytearray(), array("i", [0]), list[int]()
+
+    def add(self, text: str | None) -> bytes:
+        """Gives the bytes that it added."""
+        if text is None:
+            self._nulls.append(len(self._offsets) - 1)
+        self.data += (encoded := (text or "").encode())
+        self._offsets.append(len(self.data))
+        return encoded
+
+    def column(self, rows: Integers) -> pa.Array:
+        """The values that `rows` number in rising order, each of them once. The row -1 gives null."""
+        is_valid = rows >= 0
+        offsets = np.frombuffer(self._offsets, np.int32)[np.append(0, np.cumsum(is_valid))]
+        is_valid[np.flatnonzero(is_valid)[self._nulls]] = False
+        validity = pa.py_buffer(np.packbits(is_valid, bitorder="little"))
+        return pa.StringArray.from_buffers(len(rows), pa.py_buffer(offsets), pa.py_buffer(self.data), validity)
 
 
 def hex_texts(digests: bytes | bytearray, length: int, prefix: str = "") -> pa.Array:
@@ -83,20 +112,20 @@ def hex_texts(digests: bytes | bytearray, length: int, prefix: str = "") -> pa.A
     return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(texts.tobytes()))
 
 
-def instants(texts: list[str], trace_count: int) -> tuple[bytes, dict[int, str]]:
-    """Little-endian 64-bit nanoseconds for each text, and the reason for each that is no time.
-
-    The first `trace_count` texts are of traces, and the rest of nodes.
-    """
-    faults = {}
-    try:
-        times = np.frombuffer(pc.cast(pa.array(texts, TEXT), TIME).buffers()[1], np.int64, len(texts))
-    except pa.ArrowInvalid:
-        times = np.full(len(texts), NO_TIME)
-        for index, text in enumerate(texts):
-            if index < trace_count or text != _NEVER:
-                try:
-                    times[index] = instant(text, "started_at" if index < trace_count else "a node's started_at")
-                except BadRecord as error:
-                    faults[index] = str(error)
-    return times.astype("<i8").tobytes(), faults
+def instants(lines: bytearray, of_traces: Integers) -> tuple[Integers, dict[int, str]]:
+    """Nanoseconds for each JSON line, and the reason for each that is no time. Lines not `of_traces` are of nodes."""
+    texts, faults = JsonLines(lines, trimmed=1).every(), {}
+    times, is_trace = np.full(len(texts), NO_TIME), np.zeros(len(texts), np.bool_)
+    is_trace[of_traces] = True
+    for start in range(0, len(texts), _TIMES_PER_CAST):
+        batch = texts[start : start + _TIMES_PER_CAST]
+        try:
+            times[start : start + len(batch)] = batch.cast(TIME).view(INT).to_numpy()
+        except pa.ArrowInvalid:
+            for index, text in enumerate(batch.to_pylist(), start):
+                if is_trace[index] or text != _NEVER:
+                    try:
+                        times[index] = instant(decode(f'"{text}"'), _TIME_NAMES[int(is_trace[index])])
+                    except BadRecord as error:
+                        faults[index] = str(error)
+    return times, faults

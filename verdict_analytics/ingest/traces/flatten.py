@@ -1,5 +1,8 @@
 """The one flattener: gathered traces, from whatever container, into rows of `traces`, `nodes` and `trace_refs`."""
 
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
@@ -8,7 +11,7 @@ import pyarrow.compute as pc
 from verdict_analytics.ingest.traces import columns
 from verdict_analytics.ingest.traces.columns import NO_TIME, Integers, JsonLines, by_column
 from verdict_analytics.ingest.traces.gathering import OF_ANNOTATIONS, OF_NODES, OF_TRACES, Gathered
-from verdict_analytics.ingest.values import PROMPT_DIGEST_PREFIX
+from verdict_analytics.ingest.values import ENCODER, PROMPT_DIGEST_PREFIX
 from verdict_analytics.store.schemas import INT, TABLES, TEXT, TIME
 
 Mask = npt.NDArray[np.bool_]
@@ -24,19 +27,37 @@ _CALL_COLUMNS = {
 }
 
 
-def flatten(gathered: Gathered) -> dict[str, pa.Table]:
-    """The rows of the traces that were not refused. Text that every node of a trace repeats is a dictionary."""
-    if len(gathered.refused) == gathered.trace_count:
-        return {}
-    roots, codes, durations, lines = by_column(gathered.trace_numbers, 4)
+class Refusal(NamedTuple):
+    file: str
+    line: int
+    offset: int
+    reason: str
+
+
+class Flattened(NamedTuple):
+    tables: dict[str, pa.Table]  # text that every node of a trace repeats is a dictionary
+    refused: list[Refusal]
+    flagged: int  # nodes with an annotation that could not be used
+
+
+def flatten(gathered: Gathered) -> Flattened:
+    if not gathered.hashes:
+        return Flattened({}, [], 0)
+    roots, codes, durations, lines, offsets = by_column(gathered.trace_numbers, 5)
     owners = np.repeat(np.arange(len(roots)), np.diff(roots, append=gathered.node_count))
-    nodes = _node_columns(gathered, roots[owners])
+    first_times = roots + np.arange(len(roots))
+    times, bad_times = columns.instants(gathered.times, first_times)
+    # A trace is refused for the first of its times that cannot be read.
+    faults = {int(first_times.searchsorted(index, "right")) - 1: why for index, why in reversed(bad_times.items())}
+
+    nodes = _node_columns(gathered, roots[owners], np.delete(times, first_times))
+    with_extras = columns.positions(list(gathered.trace_extras), len(roots))
     traces = gathered.trace_rows.columns(OF_TRACES, codes) | {
-        "trace_id": columns.hex_texts(gathered.trace_digests, 32),
-        "started_at": pa.array(np.frombuffer(gathered.trace_times, "<i8"), TIME),
+        "trace_id": _ids(gathered, times, first_times),
+        "started_at": pa.array(times[first_times], TIME),
         "duration_ns": pa.array(durations),
         "mode": _modes(nodes, owners, _marked(gathered.redacted_traces, len(roots))),
-        "extra": JsonLines(gathered.trace_extras).column(np.arange(len(roots))),
+        "extra": JsonLines(ENCODER.encode_lines(gathered.trace_extras.values())).column(with_extras),
         "line": pa.array(lines),
         "request_id": pa.array(gathered.request_ids, TEXT),
     }
@@ -45,17 +66,32 @@ def flatten(gathered: Gathered) -> dict[str, pa.Table]:
     nodes["trace_started_at"] = traces["started_at"].take(by_node)
     traces |= {"file": traces["source"], **{name: nodes[name].take(roots) for name in ("output", "error")}}
 
-    is_kept, tables = ~_marked(list(gathered.refused), len(roots)), {}
+    is_kept, tables = ~_marked(list(faults), len(roots)), {}
     for name, rows in {"traces": traces, "nodes": nodes, "trace_refs": traces}.items():
         tables[name] = table = pa.table({column: rows[column] for column in TABLES[name].schema.names})
-        if gathered.refused:  # the cast drops their ids and models from the dictionaries too
+        if faults:  # the cast drops their ids and models from the dictionaries too
             tables[name] = table.filter(is_kept[owners] if name == "nodes" else is_kept).cast(TABLES[name].schema)
-    return tables
+    refused = [Refusal(traces["file"][n].as_py(), int(lines[n]), int(offsets[n]), why) for n, why in faults.items()]
+    return Flattened(tables if is_kept.any() else {}, refused, int(is_kept[owners[gathered.flagged_nodes]].sum()))
 
 
-def _node_columns(gathered: Gathered, roots: Integers) -> dict[str, pa.Array]:
+def _ids(gathered: Gathered, times: Integers, first_times: Integers) -> pa.Array:
+    """A trace's id hashes its encoding with every `started_at` emptied, and then those instants.
+
+    They are hashed as little-endian 64-bit nanoseconds, so that their spelling does not matter: the trace's own first,
+    and then its nodes' in pre-order.
+    """
+    instants, digests = times.astype("<i8").tobytes(), bytearray()
+    bounds = pairwise([*(8 * first_times).tolist(), len(instants)])
+    for content, (start, end) in zip(gathered.hashes, bounds, strict=True):
+        content.update(instants[start:end])
+        digests += content.digest()
+    return columns.hex_texts(digests, 32)
+
+
+def _node_columns(gathered: Gathered, roots: Integers, times: Integers) -> dict[str, pa.Array]:
     durations, codes, annotation_codes = by_column(gathered.node_numbers, 3)
-    every, times = np.arange(gathered.node_count), np.frombuffer(gathered.node_times, "<i8")
+    every = np.arange(gathered.node_count)
     values, extras = JsonLines(gathered.node_values), JsonLines(gathered.node_extras)
     with_extras = columns.positions(gathered.extra_nodes, len(every))
     return {
@@ -75,22 +111,21 @@ def _call_columns(gathered: Gathered) -> dict[str, pa.Array]:
     if not gathered.call_nodes:
         return {name: pa.nulls(gathered.node_count, kind) for name, kind in _CALL_COLUMNS.items()}
     calls = columns.positions(gathered.call_nodes, gathered.node_count)
-    texts, tokens = pa.concat_arrays(gathered.call_texts), pa.array(gathered.call_tokens, INT)
+    tokens, prompts = pa.array(gathered.call_tokens, INT), gathered.prompts.column(calls)
 
-    def picked(items: pa.Array, width: int, place: int) -> pa.Array:
-        return items.take(pa.array(width * calls + place, mask=calls < 0))
+    def of_tokens(place: int) -> pa.Array:
+        return tokens.take(pa.array(4 * calls + place, mask=calls < 0))
 
-    prompts = picked(texts, 2, 0)
     digests = columns.hex_texts(gathered.prompt_digests, 64, PROMPT_DIGEST_PREFIX)
     models = pa.array([model for (model,) in gathered.model_rows], TEXT)
     return {
         "agent_prompt": prompts,
-        "agent_session_ref": picked(texts, 2, 1),
+        "agent_session_ref": gathered.session_refs.column(calls),
         "prompt_digest": digests.take(pa.array(calls, mask=prompts.is_null().to_numpy(zero_copy_only=False))),
-        "agent_tokens_in": picked(tokens, 4, 0),
-        "agent_tokens_out": picked(tokens, 4, 1),
-        "agent_tokens_total": picked(tokens, 4, 2),
-        "agent_model": models.take(picked(tokens, 4, 3)),
+        "agent_tokens_in": of_tokens(0),
+        "agent_tokens_out": of_tokens(1),
+        "agent_tokens_total": of_tokens(2),
+        "agent_model": models.take(of_tokens(3)),
     }
 
 
