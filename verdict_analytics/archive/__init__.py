@@ -6,8 +6,9 @@ from concurrent.futures import Executor
 from copy import copy
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
+from verdict_analytics import hints
 from verdict_analytics.archive.analyses import Analyses
 from verdict_analytics.archive.costs import Costs
 from verdict_analytics.archive.labels import Labels
@@ -17,9 +18,6 @@ from verdict_analytics.archive.views import Views
 from verdict_analytics.store.locations import describe, locate
 from verdict_analytics.store.source import Source
 from verdict_analytics.times import checked_zone
-
-if TYPE_CHECKING:
-    from verdict_analytics.ingest.run import IngestReport
 
 PathLike = str | os.PathLike[str]
 Names = str | Iterable[str]
@@ -54,16 +52,57 @@ class Archive(Queries, Labels, Analyses, Costs, Replays, Views):
 
     def ingest(
         self, *paths: PathLike | Iterable[PathLike], strict: bool = False, executor: Executor | None = None
-    ) -> "IngestReport":
+    ) -> "hints.IngestReport":
         """Add what is new in files, folders and globs: all of it, or on an error none.
 
-        A bad record goes to the `rejects` table with a warning; with `strict`, it is an error. `executor` runs the
-        work elsewhere, such as on a Dask cluster that shares the file system.
+        Traces, Treeship data, spans and models are recognised by content, also inside application and container logs.
+        Ingesting the same files again is safe and quick, since only what has changed is read.
+
+        Args:
+            *paths: Files, folders, globs or `s3://` URLs, or lists of them. Files may be compressed.
+            strict: Raise an error and add nothing if a record is rejected. Otherwise a bad record goes to the
+                `rejects` table with a warning, and its neighbours are kept.
+            executor: Where the reading runs, such as a Dask cluster that can reach the sources and the archive.
+                By default a large ingest uses this machine's cores.
+
+        Returns:
+            A report whose counts are attributes and keys: `traces`, `statements`, `models`, `spans`, `artifacts`,
+            `events` and `untraced` (newly added), `duplicates`, `rejected`, `skipped`, `files` and `unchanged_files`.
+
+        Example:
+            >>> lake = va.Archive("lake")
+            >>> lake.ingest(demo / "models", demo / "traces/branch.jsonl.zst").models
+            2
+            >>> lake.ingest(demo / "models").unchanged_files
+            2
         """
         from verdict_analytics.ingest.run import ingest
 
         flat = [path for each in paths for path in ([each] if isinstance(each, str | os.PathLike) else each)]
         return ingest(self._source.root, flat, strict=strict, executor=executor)
+
+    def dismiss_rejects(self, *files: PathLike) -> int:
+        """Delete rejects that will never be mended, so that answers stop warning about them.
+
+        The records stay out of the archive. One is rejected again only if its part of its file is read again.
+
+        Args:
+            *files: Files whose rejects to dismiss, as the `rejects` table names them. They need not exist any more.
+                With none, every reject is dismissed.
+
+        Returns:
+            How many rejects were dismissed.
+
+        Example:
+            >>> lake = va.Archive("lake")
+            >>> lake.ingest(demo / "models").rejected
+            0
+            >>> lake.dismiss_rejects()
+            0
+        """
+        from verdict_analytics.ingest.rejects import dismiss
+
+        return dismiss(self._source.root, [os.fspath(file) for file in files] or None)
 
     def where(
         self,

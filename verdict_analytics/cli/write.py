@@ -69,6 +69,16 @@ def ingest(
 
 
 @command(Task.UPKEEP)
+def dismiss_rejects(
+    archive: "Archive",
+    files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="By default, every file's.")] = None,
+    format: options.FormatFlag = Format.table,
+) -> None:
+    """Delete rejects that will never be mended, so that answers stop warning about them."""
+    print_record({"dismissed": archive.dismiss_rejects(*files or ())}, format)
+
+
+@command(Task.UPKEEP)
 def compact(archive: "Archive", format: options.FormatFlag = Format.table) -> None:
     """Merge small parts and delete leftovers. No answer changes."""
     print_record(archive.compact(), format)

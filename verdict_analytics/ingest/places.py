@@ -1,6 +1,6 @@
-"""The tables that say where things were found: `trace_refs` and `rejects`."""
+"""Where things were found: `trace_refs`, and the line numbers that tasks could not know."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import numpy.typing as npt
@@ -11,7 +11,7 @@ from verdict_analytics.ingest.dedupe import overlapping
 from verdict_analytics.ingest.reading import LINE_BITS
 from verdict_analytics.store import index
 from verdict_analytics.store.manifest import Part
-from verdict_analytics.store.parts import read_part, read_parts
+from verdict_analytics.store.parts import read_part
 from verdict_analytics.store.schemas import INT, TEXT
 from verdict_analytics.store.transaction import Transaction
 
@@ -22,7 +22,7 @@ def add_refs(change: Transaction, staged: Sequence[Part], first_lines: FirstLine
     """Add each place that is not yet recorded. Gives how many were places of forgotten traces, and so left out."""
     forgotten, reread_files = 0, pa.array(sorted(reread), TEXT)
     for part in (part for part in staged if part.table == "trace_refs"):
-        rows = _with_real_lines(read_part(change.staging, part), first_lines)
+        rows = with_real_lines(read_part(change.staging, part), first_lines)
         if tombstones := overlapping(change, "forgotten", [part]):
             keys = index.keys_of(rows)
             gone = index.packed(index.matching(change.root, tombstones, keys["id_prefix"]))
@@ -36,19 +36,7 @@ def add_refs(change: Transaction, staged: Sequence[Part], first_lines: FirstLine
     return forgotten
 
 
-def new_rejects(change: Transaction, staged: Sequence[Part], first_lines: FirstLines) -> pa.Table:
-    rows = read_parts(change.staging, "rejects", [part for part in staged if part.table == "rejects"])
-    return _with_real_lines(rows, first_lines).sort_by([("file", "ascending"), ("line", "ascending")])
-
-
-def still_standing(rejects: pa.Table, read_from: Mapping[str, int]) -> pa.Table:
-    """Earlier rejects, less those in the stretch of each file that has just been read again."""
-    file = pc.index_in(rejects["file"], pa.array(list(read_from), TEXT))
-    start = pa.array(list(read_from.values()), INT).take(file)
-    return rejects.filter(pc.less(rejects["offset"], start).fill_null(True))
-
-
-def _with_real_lines(rows: pa.Table, first_lines: FirstLines) -> pa.Table:
+def with_real_lines(rows: pa.Table, first_lines: FirstLines) -> pa.Table:
     staged = rows["line"].to_numpy()
     lines = first_lines[staged >> LINE_BITS] + (staged & (2**LINE_BITS - 1))
     return rows.set_column(rows.column_names.index("line"), "line", pa.array(lines, INT))

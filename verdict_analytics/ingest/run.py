@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
-from verdict_analytics.ingest import erased, places, plan
+from verdict_analytics.ingest import erased, places, plan, rejects
 from verdict_analytics.ingest.dedupe import AddedCounts, add_new_records
 from verdict_analytics.ingest.files.discover import Discovery, PathLike, discover
 from verdict_analytics.ingest.read_positions import FileState, Triage, remember, triage
@@ -42,7 +42,27 @@ _CLUSTER_WORKERS = 8  # an executor does not say how many it has
 
 @dataclass(frozen=True, repr=False)
 class IngestReport(Mapping[str, int], Shown):
-    """What an ingest did. Each count is an attribute and a key."""
+    """What an ingest did. Each count is an attribute and a key.
+
+    Attributes:
+        traces: Traces newly added.
+        statements: Treeship decision statements newly added.
+        models: Model versions newly added.
+        duplicates: Records that were read, but that the archive or this ingest already had.
+        rejected: Records that were read and refused. The `rejects` table lists them.
+        skipped: Files, records and log lines that are something else.
+        artifacts: New Treeship statements of any type.
+        events: New session events and agent events.
+        untraced: Evaluations that a reply or an event reported without a trace.
+        files: Files found.
+        unchanged_files: Files that did not need reading.
+        spans: New OpenTelemetry spans.
+
+    Example:
+        >>> report = va.Archive("lake").ingest(demo / "models")
+        >>> report.models, report["rejected"]
+        (2, 0)
+    """
 
     traces: int
     statements: int
@@ -124,18 +144,17 @@ class _Ingest:
         staged, first_lines = reading.parts, _first_lines(files, reading)
         states = [files.to_read[path].after(pieces) for path, pieces in reading.pieces.items() if not pieces[0].failed]
 
-        fresh = places.new_rejects(change, staged, first_lines)
-        standing = places.still_standing(old_rejects, {s.file: s.resume_offset for s in files.to_read.values()})
-        given = pa.array([printable(path) for path in found], TEXT)
-        relevant = pa.concat_tables([fresh, standing.filter(pc.is_in(standing["file"], given))])
+        fresh, given = rejects.staged_rejects(change, staged, first_lines), set(map(printable, found))
+        recognised = {state.file for state in states if state.recognised}
+        standing = rejects.still_standing(change, old_rejects, files.to_read, given, recognised)
+        relevant = pa.concat_tables([fresh, standing.filter(pc.is_in(standing["file"], pa.array(given, TEXT)))])
         _require_acceptable(self.paths, [*states, *files.unchanged, *files.touched], relevant, strict=self.strict)
 
         tally = add_new_records(change, staged, self.executor)
         reread = {state.file for state in files.to_read.values()} & files.known
         forgotten = places.add_refs(change, staged, first_lines, reread)
         if fresh.num_rows or standing.num_rows < old_rejects.num_rows:
-            change.remove(change.parts("rejects"))
-            change.append("rejects", pa.concat_tables([standing, fresh]))
+            rejects.replace_rejects(change, standing, fresh, files.to_read)
         remember(change, [*states, *files.touched])
         skipped = len(self.discovery.passed_over) + sum(result.skipped for result in reading.results)
         report = _report(tally, files, fresh.num_rows, skipped)
@@ -186,11 +205,11 @@ def _first_lines(files: Triage, reading: _Reading) -> places.FirstLines:
     return np.array(lines, np.int64)
 
 
-def _require_acceptable(paths: Sequence[PathLike], states: list[FileState], rejects: pa.Table, *, strict: bool) -> None:
+def _require_acceptable(paths: Sequence[PathLike], states: list[FileState], refused: pa.Table, *, strict: bool) -> None:
     if not any(state.recognised for state in states) and not (states and all(not state.size for state in states)):
         where = ", ".join(str(path) for path in paths[:3]) + (" and the rest" if len(paths) > 3 else "")
-        raise VerdictAnalyticsError(f"Nothing recognisable in {where}. {_EXPECTED}{_listed(rejects)}")
-    bad = rejects.filter(pc.invert(rejects["unfinished"]))
+        raise VerdictAnalyticsError(f"Nothing recognisable in {where}. {_EXPECTED}{_listed(refused)}")
+    bad = refused.filter(pc.invert(refused["unfinished"]))
     if strict and bad.num_rows:
         raise VerdictAnalyticsError(
             f"{counted(bad.num_rows, 'record')} rejected, so this strict ingest added nothing. Mend the files, or "
@@ -227,9 +246,9 @@ def _log(change: Transaction, paths: Sequence[PathLike], report: IngestReport) -
     change.append("ingests", pa.Table.from_pylist([row], TABLES["ingests"].schema))
 
 
-def _warnings(reading: _Reading, rejects: pa.Table, forgotten: int) -> Iterator[str]:
-    if rejects.num_rows:
-        yield (f"{counted(rejects.num_rows, 'record')} rejected; the `rejects` table lists them.{_listed(rejects)}")
+def _warnings(reading: _Reading, refused: pa.Table, forgotten: int) -> Iterator[str]:
+    if refused.num_rows:
+        yield (f"{counted(refused.num_rows, 'record')} rejected; the `rejects` table lists them.{_listed(refused)}")
     if flagged := sum(result.flagged for result in reading.results):
         yield (
             f"{counted(flagged, 'record')} kept with an impossible value, which counts as unknown. See `flags` in "
@@ -241,6 +260,6 @@ def _warnings(reading: _Reading, rejects: pa.Table, forgotten: int) -> Iterator[
         yield (f"Left out {counted(forgotten, 'trace')} that this archive was told to forget; counted as duplicates.")
 
 
-def _listed(rejects: pa.Table) -> str:
-    lines = [f"\n  {row['file']}, line {row['line']}: {row['reason']}" for row in rejects[:_SHOWN].to_pylist()]
-    return "".join(lines) + (f"\n  and {rejects.num_rows - _SHOWN:,} more" if rejects.num_rows > _SHOWN else "")
+def _listed(refused: pa.Table) -> str:
+    lines = [f"\n  {row['file']}, line {row['line']}: {row['reason']}" for row in refused[:_SHOWN].to_pylist()]
+    return "".join(lines) + (f"\n  and {refused.num_rows - _SHOWN:,} more" if refused.num_rows > _SHOWN else "")

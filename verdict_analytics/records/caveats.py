@@ -14,7 +14,8 @@ def warn_of_gaps(session: Session) -> None:
 def warn_of_rejects(session: Session) -> None:
     if count := session.count("rejects"):
         warn(
-            f"Left out: {counted(count, 'record')} rejected at ingest. The `rejects` table gives file, line and reason."
+            f"Left out: {counted(count, 'record')} rejected at ingest. The `rejects` table gives file, line and "
+            "reason; `dismiss_rejects` clears those that will never be mended."
         )
 
 
