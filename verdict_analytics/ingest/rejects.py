@@ -45,7 +45,7 @@ class _Hashes(NamedTuple):
     window: str  # of the file's bytes from `start` to `end`, which lead up to the reject
     needs_more: bool  # the window ends where the reject starts, so a file that ends there too lacks the record
     line_length: int
-    line: str | None  # of the start of the rejected line, if that holds enough to be this record's alone
+    line_hash: str | None  # of the start of the rejected line, if that holds enough to be this record's alone
 
 
 def staged_rejects(change: Transaction, staged: Sequence[Part], first_lines: FirstLines) -> pa.Table:
@@ -181,8 +181,8 @@ def _arrived(path: str, state: FileState, lost: Mapping[str, list[_Hashes]]) -> 
         telling = [each for each in hashes if is_namesake or each.end - each.start >= _TELLING]
         arrived.update(each.reject for each in _has_windows(path, telling))
     by_line = defaultdict(list)
-    for each in (each for hashes in lost.values() for each in hashes if each.line and each.reject not in arrived):
-        by_line[each.line_length, each.line].append(each.reject)
+    for each in (each for hashes in lost.values() for each in hashes if each.line_hash and each.reject not in arrived):
+        by_line[each.line_length, each.line_hash].append(each.reject)
     if lengths := sorted({length for length, _ in by_line})[-_MAX_LINE_LENGTHS:]:
         for line in _line_starts(path, state.resume_offset):
             for length in lengths:

@@ -109,7 +109,9 @@ TABLES = {
     "label_values": _table(column_id=INT, case_key=TEXT, value=TEXT, generation=INT),
     "rejects": _table(file=TEXT, line=INT, reason=TEXT, unfinished=BOOL, offset=INT),
     # Hashes of the bytes around each reject, by which it clears once its file has been renamed or deleted.
-    "reject_hashes": _table(reject=TEXT, start=INT, end=INT, window=TEXT, needs_more=BOOL, line_length=INT, line=TEXT),
+    "reject_hashes": _table(
+        reject=TEXT, start=INT, end=INT, window=TEXT, needs_more=BOOL, line_length=INT, line_hash=TEXT,
+    ),
     # What each file looked like when it was read. The row of the latest ingest holds.
     "files": _table(
         file=TEXT, ingest=INT, reader=TEXT, size=INT, mtime_ns=INT, ctime_ns=INT, recognised=BOOL,
