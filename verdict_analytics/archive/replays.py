@@ -4,51 +4,55 @@ import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from verdict_analytics import hints
 from verdict_analytics.archive.base import Base
 from verdict_analytics.errors import warn
 from verdict_analytics.store.locations import folder_to_read, folder_to_write, locate
-
-if TYPE_CHECKING:
-    from verdict_analytics.display.replay_result import ReplayResult, SweepResult
-    from verdict_analytics.loaded.model import ModelSource
-    from verdict_analytics.replay.run.context import Agents
-
-
-def _replay_class() -> "type[ReplayResult]":
-    from verdict_analytics.display.replay_result import ReplayResult
-
-    return ReplayResult
-
-
-def _sweep_class() -> "type[SweepResult]":
-    from verdict_analytics.display.replay_result import SweepResult
-
-    return SweepResult
 
 
 class Replays(Base):
     def replay(
         self,
-        model: "ModelSource",
-        baseline: "ModelSource | None" = None,
+        model: "hints.ModelSource",
+        baseline: "hints.ModelSource | None" = None,
         inputs: object = None,
         *,
-        agents: "Agents" = "recorded",
+        agents: "hints.Agents" = "recorded",
         recompute: bool = False,
         allow_unparsable: bool = False,
         out: str | os.PathLike[str] | None = None,
         executor: Executor | None = None,
         dialect: str | None = None,
         overrides: Mapping[str, object] | None = None,
-    ) -> "ReplayResult":
+    ) -> "hints.ReplayResult":
         """Re-evaluate the traces of a candidate's model id on that candidate, and compare.
 
-        A model is a file, a loaded model or the hash of one in the archive. "Before" is the recording, or else
-        `baseline`'s replay. `inputs` is a frame or file, keyed by `trace_id` or `request_id`, with what traces lack.
-        `agents` is "recorded", "fallback" (no agent answers) or a function that answers stale questions.
-        `recompute` reuses no recorded output but agents' answers. `out` is a folder to save the result in.
+        Args:
+            model: The candidate. A file, a loaded model, or the hash of a model in the archive.
+            baseline: A model whose replay is "before", in place of the recording. Use it when the traces span several
+                versions.
+            inputs: A frame or file, keyed by `trace_id` or `request_id`, with inputs that the traces lack. It never
+                replaces a recorded value.
+            agents: "recorded" feeds each recorded answer back in, and "fallback" lets no agent answer. A function is
+                called with each stale or new question, and returns the answer.
+            recompute: Reuse no recorded output but agents' answers.
+            allow_unparsable: Run a candidate with a cell that does not parse, which then matches everything.
+            out: A folder or `s3://` address to save the result in.
+            executor: Runs the tasks, as a Dask client's `get_executor()` does. By default they run on threads here.
+            dialect: The candidate's FEEL: "verdict", or "dmn" for that of the specification. By default it is
+                "verdict", unless a loaded model has another.
+            overrides: Input fields to replace for the candidate only, each by FEEL over the recorded inputs, like
+                `{"Applicant.credit_score": "Applicant.credit_score - 50"}`.
+
+        Returns:
+            The result. Start with its `summary()`, `transitions()` and `flips()`, or `explore()` in a notebook.
+
+        Example:
+            >>> result = archive.where(since="2026-10-01").replay(demo / "candidates/working_capital-1.2.dmn")
+            >>> result.summary()["changed"]
+            397
         """
         from verdict_analytics.replay.results import notes, saved, state
         from verdict_analytics.replay.run import start
@@ -65,11 +69,11 @@ class Replays(Base):
             result = saved.save(result, folder, move=True) if folder else result
         for message in notes.warnings(result):
             warn(message)
-        return _replay_class()(result)
+        return hints.ReplayResult(result)
 
     def sweep(
         self,
-        model: "ModelSource",
+        model: "hints.ModelSource",
         decision: str,
         values: Iterable[Any],
         *,
@@ -78,20 +82,37 @@ class Replays(Base):
         column: str | int | None = None,
         entry: str = "",
         outcome: str | None = None,
-        baseline: "ModelSource | None" = None,
+        baseline: "hints.ModelSource | None" = None,
         inputs: object = None,
-        agents: "Agents" = "recorded",
+        agents: "hints.Agents" = "recorded",
         recompute: bool = False,
         allow_unparsable: bool = False,
         executor: Executor | None = None,
         dialect: str | None = None,
         overrides: Mapping[str, object] | None = None,
-    ) -> "SweepResult":
-        """Replay a model with each of `values` in one place, and give the share of each outcome.
+    ) -> "hints.SweepResult":
+        """Replay a model with each of some values in one place, and give the share of each outcome.
 
-        With `literal`, that number moves wherever it stands in the decision or BKM, and so on both sides of a boundary.
-        Otherwise `rule`, `column` and `entry` name one cell: a number replaces its number, and text all of it.
-        `outcome` is the decision to report, in place of the entry's outputs. The rest is as in `replay`.
+        Args:
+            model: A file, a loaded model, or the hash of a model in the archive.
+            decision: The id or name of the decision or BKM to edit.
+            values: Up to 1,000 of them. A number replaces the cell's number, and text replaces the whole cell.
+            literal: Move this number wherever it stands in the decision, and so on both sides of a boundary. Without
+                it, `rule`, `column` and `entry` name one cell.
+            rule: The rule's id, its row number from 1, or "default".
+            column: The column's label, or its number from 1.
+            entry: The context entry or argument that holds the cell.
+            outcome: The decision to report, or a field of it. By default, the entry's outputs.
+            baseline, inputs, agents, recompute, allow_unparsable, executor, dialect, overrides: As in `replay`.
+
+        Returns:
+            The sweep, with its `outcomes`, `summary()` and `chart()`.
+
+        Example:
+            >>> model = demo / "models/working_capital-1.1.vdj"
+            >>> swept = archive.where(since="2026-10-01").sweep(model, "outcome", [3, 5], literal=4, outcome="outcome")
+            >>> swept.outcomes.filter(outcome="decline")["value", "traces"].rows()
+            [(3, 517), (5, 251)]
         """
         from verdict_analytics.replay import edits, sweep
         from verdict_analytics.replay.run import start
@@ -100,11 +121,27 @@ class Replays(Base):
         started = start.started(self._source, model, baseline, inputs, options, allow_unparsable, dialect, overrides)
         with started as (session, job):
             knob = edits.Knob(job.candidate, decision, rule, column, entry, literal)
-            return _sweep_class()(sweep.sweep(session, job, knob, values, outcome, executor))
+            return hints.SweepResult(sweep.sweep(session, job, knob, values, outcome, executor))
 
 
-def load_replay(path: str | os.PathLike[str]) -> "ReplayResult":
-    """Load a replay from the folder that `out` or `save` wrote."""
+def load_replay(path: str | os.PathLike[str]) -> "hints.ReplayResult":
+    """Load a saved replay.
+
+    Its counts and rows need no archive. `edit`, `cases`, `replayed`, `agent_calls` and segments by an input or a label
+    read the archive, at the place where it was.
+
+    Args:
+        path: The folder or `s3://` address that `out` or `save` wrote.
+
+    Returns:
+        The result, as `Archive.replay` gave it.
+
+    Example:
+        >>> candidate = demo / "candidates/working_capital-1.2.dmn"
+        >>> _ = archive.where(since="2026-10-01").replay(candidate, out="signed-off")
+        >>> va.load_replay("signed-off").summary()["changed"]
+        397
+    """
     from verdict_analytics.replay.results import saved
 
-    return _replay_class()(saved.load(folder_to_read(locate(path), index=saved.INDEX)))
+    return hints.ReplayResult(saved.load(folder_to_read(locate(path), index=saved.INDEX)))

@@ -1,40 +1,79 @@
 """Replays and sweeps as users hold them. The `replay` command imports this, so notebook libraries load on first use."""
 
-from typing import TYPE_CHECKING, Self
-
+from verdict_analytics import hints
 from verdict_analytics.display.trace.stored_trace import Trace
 from verdict_analytics.loaded.model import program_of
 from verdict_analytics.replay.results.result import Replay
 from verdict_analytics.replay.sweep import Sweep
 from verdict_analytics.showing import Shown
 
-if TYPE_CHECKING:
-    from verdict_analytics.display.charts.chart import Chart
-    from verdict_analytics.display.html import View
-    from verdict_analytics.display.widgets.replay_explorer import ReplayExplorer
-
 
 class ReplayResult(Replay, Shown):
     """What a candidate model would have decided, trace by trace."""
 
-    def explore(self) -> "ReplayExplorer[Self]":
-        """A widget with the model's changes, the transition matrix and its traces. Its tables can be edited."""
+    def explore(self) -> "hints.ReplayExplorer[ReplayResult]":
+        """Open a widget with the model's changes, the transition matrix and its traces. Its tables can be edited.
+
+        Returns:
+            The widget. Its `result` is the replay with the edits made so far.
+
+        Example:
+            >>> result = archive.where(since="2026-10-01").replay(demo / "candidates/working_capital-1.2.dmn")
+            >>> result.explore().result is result
+            True
+        """
         from verdict_analytics.display.widgets.replay_explorer import ReplayExplorer
 
         return ReplayExplorer(self)
 
-    def chart(self, decision: str | None = None) -> "Chart":
-        """The commonest changes in one decision's result; by default, in one of the entry's outputs."""
+    def chart(self, decision: str | None = None) -> "hints.Chart":
+        """Chart the commonest changes in one decision's result.
+
+        Args:
+            decision: A decision's id or name, or a field of its result such as `offer.status`. By default, one of the
+                entry's outputs.
+
+        Returns:
+            The chart.
+
+        Example:
+            >>> result = archive.where(since="2026-10-01").replay(demo / "candidates/working_capital-1.2.dmn")
+            >>> result.chart("outcome").data["traces"].sum()
+            139
+        """
         from verdict_analytics.display.charts import replays
 
         return replays.transitions(self, decision)
 
     def trace(self, trace_id: str) -> Trace:
-        """One trace as the candidate would have written it."""
+        """Show one trace as the candidate would have written it.
+
+        Args:
+            trace_id: The trace's id, or the start of it.
+
+        Returns:
+            The trace, which shows as a tree.
+
+        Example:
+            >>> result = archive.where(since="2026-10-01").replay(demo / "candidates/working_capital-1.2.dmn")
+            >>> "Sector Band" in result.trace(result.flips()["trace_id"][0]).text()
+            True
+        """
         return Trace(self.replayed(trace_id), model=program_of(self.model).model)
 
-    def compare(self, trace_id: str) -> "View":
-        """One trace before and after, side by side."""
+    def compare(self, trace_id: str) -> "hints.View":
+        """Show one trace before and after, side by side.
+
+        Args:
+            trace_id: The trace's id, or the start of it.
+
+        Returns:
+            A view of the two trees.
+
+        Example:
+            >>> result = archive.where(since="2026-10-01").replay(demo / "candidates/working_capital-1.2.dmn")
+            >>> view = result.compare(result.flips()["trace_id"][0])
+        """
         from verdict_analytics.display.html import View
         from verdict_analytics.display.replay_views import before_and_after
 
@@ -50,8 +89,21 @@ class ReplayResult(Replay, Shown):
 class SweepResult(Sweep, Shown):
     """The outcomes at each value of one cell or threshold."""
 
-    def chart(self, decision: str | None = None) -> "Chart":
-        """Each outcome's share against the value; by default, for a decision whose outcomes move."""
+    def chart(self, decision: str | None = None) -> "hints.Chart":
+        """Chart each outcome's share against the swept value.
+
+        Args:
+            decision: One of the decisions in `outcomes`. By default, one whose outcomes move.
+
+        Returns:
+            The chart.
+
+        Example:
+            >>> model = demo / "models/working_capital-1.1.vdj"
+            >>> swept = archive.where(since="2026-10-01").sweep(model, "outcome", [3, 5], literal=4, outcome="outcome")
+            >>> sorted(set(swept.chart().data["value"]))
+            [3, 5]
+        """
         from verdict_analytics.display.charts import replays
 
         return replays.sweep(self, decision)

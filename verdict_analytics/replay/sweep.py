@@ -1,4 +1,4 @@
-"""Replay a list of values for one cell or number, decoding each part once."""
+"""Replay a list of values for one cell or number."""
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
@@ -43,8 +43,8 @@ class Swept:
 class Sweep:
     """How the outcomes move with one value of a model. `Archive.sweep` makes one."""
 
-    def __init__(self, _state: Swept) -> None:
-        self._state = _state
+    def __init__(self, state: Swept) -> None:
+        self._state = state
 
     @property
     def label(self) -> str:
@@ -53,7 +53,11 @@ class Sweep:
 
     @property
     def outcomes(self) -> pl.DataFrame:
-        """A row per value and outcome. Failed and unreplayable traces have rows too, so shares add up to 1."""
+        """A row per value and outcome. Failed and unreplayable traces have rows too, so shares add up to 1.
+
+        The columns are `value`, `decision_id`, `outcome`, `status` ("answered", "failed" or "unreplayable"), `traces`,
+        `share` and `depends_on_agent`.
+        """
         counts = self._state.counts
         return (
             counts.with_columns(*plain(counts["outcome"]), value=self._state.values.gather(counts["place"]))
@@ -63,11 +67,35 @@ class Sweep:
         )
 
     def summary(self) -> pl.DataFrame:
-        """A row per value, with a replay's counts."""
+        """Give a replay's counts for each value.
+
+        Returns:
+            `value`, `traces`, `unchanged`, `changed`, `failed`, `unreplayable`, `agent_stale` and `depends_on_agent`.
+
+        Example:
+            >>> model = demo / "models/working_capital-1.1.vdj"
+            >>> swept = archive.where(since="2026-10-01").sweep(model, "outcome", [3, 5], literal=4, outcome="outcome")
+            >>> swept.summary()["value", "changed"].rows()
+            [(3, 201), (5, 65)]
+        """
         return pl.DataFrame([tally.statuses() for tally in self._state.tallies]).insert_column(0, self._state.values)
 
     def model(self, value: object) -> DecisionModel:
-        """The model with one of the swept values."""
+        """Give the model with one of the swept values.
+
+        Args:
+            value: One of the values.
+
+        Returns:
+            The model, which `save` writes to a file.
+
+        Example:
+            >>> model = demo / "models/working_capital-1.1.vdj"
+            >>> swept = archive.where(since="2026-10-01").sweep(model, "outcome", [3, 5], literal=4, outcome="outcome")
+            >>> print(va.diff_models(model, swept.model(5)))
+            Outcome (outcome)
+              rule 1 (outcome_overextended) 'Exposure': > 4 -> > 5...
+        """
         values = self._state.values.to_list()
         if (wanted := _series([value])[0] if self._state.values.dtype.is_numeric() else str(value)) not in values:
             raise unknown("swept value", value, map(str, values))
