@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import verdict_analytics as va
-from tests.builders import agent_node, archive_of, journal_event, record, session_event, statement, trace
+from tests.builders import agent_node, archive_of, journal_event, node, record, session_event, statement, trace
 from verdict_analytics.costs.pairing import pair
 
 SONNET = "claude-sonnet-4-5"
@@ -126,3 +126,18 @@ def test_pairing_strands_no_record_that_could_be_paired(lefts, rights):
     found = pair(frame(lefts), frame(rights), ["key"])
     assert found.height == found["left"].n_unique() == found["right"].n_unique() == most_pairs(lefts, rights)
     assert all(abs(lefts[a] - rights[b]) <= 5 for a, b in found.iter_rows())
+
+
+@pytest.mark.filterwarnings("ignore::verdict_analytics.VerdictAnalyticsWarning")
+def test_stored_call_records_equal_those_read_from_nodes(tmp_path):
+    uncounted = [
+        node("ask", "agentDecision", **more)
+        for more in ({}, {"output": 1}, {"error": "timeout"}, {"error": "VERDICT_EVAL_005: no binding"})
+    ]
+    counted = [agent_node(tokens=tokens, prompt=None) for tokens in ((5, 0), (0, 5), None)]
+    odd = [agent_node(attempts=0), agent_node(model=""), agent_node(absorbed="no", fallback_used=True)]
+    archive = archive_of(tmp_path, *(trace(each, when=n) for n, each in enumerate(uncounted + counted + odd)))
+    stored = archive.sql("select * rename (node_key as key) from _all_agent_calls order by timestamp")
+    assert stored.equals(archive.sql(f"select {', '.join(stored.columns)} from _all_agent_nodes order by timestamp"))
+    assert stored["timestamp"].dt.second().to_list() == [1, 2, 4, 5, 6, 8, 9]
+    assert stored.select("tokens_in", "tokens_out").rows()[2:5] == [(5, 0), (0, 5), (None, None)]

@@ -8,6 +8,7 @@ import verdict_analytics as va
 from tests.builders import agent_node, archive_of, statement, trace, write_lines
 from tests.costs.otel import call, export, span
 from tests.costs.test_ledger import asked, attempt
+from tests.display.reading import click, panel, text
 
 TOTALS = ("calls", "tokens_in", "cache_read_tokens", "cache_write_tokens", "tokens_out", "unpriced_calls")
 SAMPLES = {
@@ -208,3 +209,11 @@ def test_spans_alone_answer_every_cost_question_and_give_a_report(teams, tmp_pat
     assert [len(each()) for each in (teams.cost_per_outcome, teams.repeated_prompts, teams.agent_worth)] == [0] * 3
     page = teams.report(tmp_path / "report.html").read_text()
     assert all(text in page for text in ("4 priced LLM calls", "caching saved", "Cached share", "Cache read"))
+
+
+def test_spans_alone_fill_the_explorer_s_cost_tab(teams):
+    explorer = teams.explore()
+    for label in ("Cost", "anthropic", "claude-sonnet-4-5-20250929"):
+        click(explorer, "aggregates", label)
+    shown = text(panel(explorer, "aggregates"))
+    assert all(each in shown for each in ("for 4 calls", "0000000000000004", "caching saved"))

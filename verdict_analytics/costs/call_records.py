@@ -36,7 +36,11 @@ _SHARED = 'key, "timestamp", model, tokens_in, tokens_out'
 
 def agent_nodes(session: Session) -> pl.DataFrame:
     columns = f"{_SHARED}, attempts, failed, fallback_used, prompt_key"
-    return _records(session.frame(f"select {columns} from _all_agent_nodes"), "trace")
+    stored = {part.name for part in session.manifest.parts if part.table == "agent_calls"}
+    sql = f"select {columns} from (select *, node_key as key from _all_agent_calls)"
+    if lacking := [part for part in session.parts("nodes", selected=False) if part.name not in stored]:
+        sql += f" union all select {columns} from ({view('agent_nodes', nodes=session.scan('nodes', lacking))})"
+    return _records(session.frame(sql), "trace")
 
 
 def treeship(session: Session) -> pl.DataFrame:

@@ -56,10 +56,10 @@ def _without(frame: pl.DataFrame, rows: _Rows) -> pl.DataFrame:
 
 def _pair_equal(left: pl.DataFrame, right: pl.DataFrame, keys: list[str]) -> tuple[_Rows, _Rows]:
     """Positions in each frame. A burst is a run of records with equal keys and no gap of over five minutes."""
-    ours, theirs = (side.select("at", "tie", key=pl.struct(keys).hash()) for side in (left, right))
+    ours, theirs = (side.select("at", "tie", key=side.select(keys).hash_rows()) for side in (left, right))
     rows = pl.concat([ours, theirs]).with_row_index("place").filter(pl.col("key").is_in(theirs["key"].implode()))
-    rows = rows.with_columns(is_right=pl.col("place") >= left.height).sort("key", "at", "is_right", "tie")
-    key, at, is_right, place = (rows[name].to_numpy() for name in ("key", "at", "is_right", "place"))
+    place, at, tie, key = (column.to_numpy() for column in rows.sort("key", "at"))
+    is_right = place >= left.height
     starts = np.flatnonzero(np.append(True, (key[1:] != key[:-1]) | (at[1:] - WINDOW_NS > at[:-1])))
     sizes, rights = np.diff(starts, append=len(key)), np.add.reduceat(is_right, starts, dtype=np.int64)
     # Nearly every burst with both sides is one couple, which needs no choice.
@@ -67,7 +67,8 @@ def _pair_equal(left: pl.DataFrame, right: pl.DataFrame, keys: list[str]) -> tup
     found = [np.column_stack([couples + is_right[couples], couples + is_right[couples + 1]])]
     is_crowded = (sizes > 2) & (rights > 0) & (rights < sizes)
     for start, stop in zip(starts[is_crowded].tolist(), (starts + sizes)[is_crowded].tolist(), strict=True):
-        found.append(np.array(_pair_burst(at[start:stop].tolist(), is_right[start:stop].tolist())) + start)
+        burst = start + np.lexsort((tie[start:stop], is_right[start:stop], at[start:stop]))
+        found.append(burst[np.array(_pair_burst(at[burst].tolist(), is_right[burst].tolist()))])
     places = place[np.concatenate(found)].astype(np.int64)
     return places[:, 0], places[:, 1] - left.height
 

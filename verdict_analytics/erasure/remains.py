@@ -13,7 +13,7 @@ from verdict_analytics.store.session import Session
 _FEW_TRACES = 1000  # an erasure for one person; retention erases far more, and is about nobody in particular
 _SHOWN_AS = {"statement_copies": "statements", "artifact_copies": "artifacts", "event_copies": "session_events"}
 # These repeat what other tables hold, or have nothing but hashes.
-_NOT_SEARCHED = ("table_runs", "statement_copies", "forgotten_ids")
+_NOT_SEARCHED = ("table_runs", "agent_calls", "statement_copies", "forgotten_ids")
 
 _RELATED_REQUESTS = """
 with erased_values as (

@@ -7,7 +7,7 @@ from verdict_analytics.ingest.files.split import Broken, Splitter, TextLine
 from verdict_analytics.ingest.sources import marks
 from verdict_analytics.ingest.sources.file_kinds import Kind
 from verdict_analytics.ingest.sources.formats import MARKERS, Parsed
-from verdict_analytics.ingest.sources.record import Found, Sighting
+from verdict_analytics.ingest.sources.record import Found, Rows, Sighting
 from verdict_analytics.ingest.staging import Stage
 from verdict_analytics.ingest.values import BadRecord, content_id
 from verdict_analytics.ingest.wrappers.fragments import Place
@@ -68,6 +68,8 @@ class Scanner:
                 self._stage.traces.add(item, self._file, *place)
             elif isinstance(item, BadRecord):
                 self._stage.reject(self._file, *place, str(item))
+            elif isinstance(item, Rows):
+                self._stage.add_all(item)
             else:
                 if item.table == "untraced":
                     item.values["file"] = self._file

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pyarrow as pa
 
-from verdict_analytics.ingest.sources.record import Row
+from verdict_analytics.ingest.sources.record import Row, Rows
 from verdict_analytics.ingest.traces.flatten import flatten
 from verdict_analytics.ingest.traces.gathering import Gathered
 from verdict_analytics.ingest.values import JsonObject
@@ -34,6 +34,10 @@ class Stage:
     def add(self, row: Row) -> None:
         self._rows[row.table].append(row.values)
         self.flagged += bool(row.values.get("flags"))
+
+    def add_all(self, rows: Rows) -> None:
+        self._rows[rows.table] += rows.values
+        self.flagged += sum(1 for values in rows.values if values.get("flags"))
 
     def reject(self, file: str, line: int, offset: int, reason: str, *, unfinished: bool = False) -> None:
         reason = f"{reason.rstrip('.')}."
@@ -71,7 +75,7 @@ class Stage:
 
     def _close_batch(self) -> None:
         for table, rows in self._rows.items():
-            batch = pa.Table.from_pylist(rows, TABLES[table].schema)
+            batch = pa.Table.from_struct_array(pa.array(rows, pa.struct(TABLES[table].schema)))
             self._batches[table].append(batch)
             self._row_bytes += batch.get_total_buffer_size()
         self._rows.clear()

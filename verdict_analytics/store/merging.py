@@ -18,7 +18,7 @@ Family = list[Part]
 _MERGED_BYTES = 6 * 2**20
 _MERGED_ROWS = 200_000
 _INDEX_ROWS = 10_000_000
-_DERIVED = ("table_runs", "cases")
+_DERIVED = ("table_runs", "agent_calls", "cases")
 _CROWDED = 12  # small parts of one table
 _TABLES_PER_INGEST = 2  # so that no one ingest pays for every table's merge
 

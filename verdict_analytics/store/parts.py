@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from verdict_analytics.store.agent_calls import agent_calls
 from verdict_analytics.store.backends.interface import damaged_parts
 from verdict_analytics.store.locations import Location, local_paths, storage_at
 from verdict_analytics.store.manifest import Part
@@ -23,7 +24,7 @@ _ROW_GROUP = 150_000
 # Nearly every value of these differs, so a dictionary would only cost time.
 _UNIQUE = {
     "inputs", "agent_prompt", "agent_session_ref", "prompt_digest", "statement", "duration_ns", "id_prefix", "span_key",
-    "parent_key",
+    "parent_key", "node_key", "prompt_key",
 }  # fmt: skip
 # Kept apart from the values themselves: statistics would copy users' data into footers, and prune nothing.
 _WITH_STATISTICS = {"trace_id", "model_id", "model_hash", "node_kind", "decision_id", "depth", "id_prefix", "file"}
@@ -80,9 +81,10 @@ def _write_file(root: Location, table: str, name: str, content: pa.Buffer, rows:
 
 
 def write_family(root: Location, tables: Mapping[str, pa.Table], derive: Derivation) -> list[Part]:
-    """Parts that share a name. Traces and their nodes bring their counts of table runs, and their cases."""
-    name, counts = new_name(), {"table_runs": table_runs(tables["nodes"])} if "nodes" in tables else {}
-    parts = [write_part(root, table, rows, name) for table, rows in {**tables, **counts}.items() if rows.num_rows]
+    """Parts that share a name. Traces and their nodes bring their table runs, agent calls and cases."""
+    name, nodes = new_name(), tables.get("nodes")
+    derived = {} if nodes is None else {"table_runs": table_runs(nodes), "agent_calls": agent_calls(nodes)}
+    parts = [write_part(root, table, rows, name) for table, rows in {**tables, **derived}.items() if rows.num_rows]
     if traces := next((part for part in parts if part.table == "traces"), None):
         cases = _write_file(root, "cases", name, derive.build(tables["traces"], tables["nodes"]), traces.rows)
         described = {"min_time": traces.min_time, "max_time": traces.max_time, "models": traces.models}

@@ -50,6 +50,12 @@ TABLES = {
         invoked_bkm=TEXT, hit_policy=TEXT, rule_count=INT, matched_rules=TEXTS, defaulted=BOOL, cache_hit=BOOL,
         runs=INT,
     ),
+    # `node_key` and `prompt_key` are 64 bits of the trace's id and of the prompt's digest: see agent_calls.py.
+    "agent_calls": _table(
+        time="timestamp",
+        node_key=pa.uint64(), timestamp=TIME, model=TEXT, tokens_in=INT, tokens_out=INT, attempts=INT, failed=BOOL,
+        fallback_used=BOOL, prompt_key=pa.uint64(),
+    ),
     "trace_refs": _table(
         time="started_at",
         trace_id=TEXT, file=TEXT, line=INT, request_id=TEXT, container=TEXT, started_at=TIME,
@@ -127,4 +133,4 @@ TABLES = {
 
 # Rows that come and go with a row of another table, whose key they carry. Their parts share its part's name.
 # `cases` is not among the tables above, because its columns differ from part to part.
-DEPENDENTS = {"traces": ("nodes", "table_runs", "cases"), "models": ("decisions", "rules")}
+DEPENDENTS = {"traces": ("nodes", "table_runs", "agent_calls", "cases"), "models": ("decisions", "rules")}

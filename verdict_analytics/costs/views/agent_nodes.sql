@@ -1,6 +1,7 @@
 -- Each agent node that asked, or may have asked, an LLM. A fallback's re-run of an agent asks again, so it counts.
+-- store/agent_calls.py works out the same rows and keys when nodes are written.
 select
-  hash(trace_id, node_id) as key,
+  xor(('0x' || trace_id[:16])::ubigint, node_id::ubigint) as key,
   trace_id,
   node_id,
   trace_started_at,
@@ -17,7 +18,7 @@ select
   coalesce(agent_tokens_out, if(agent_tokens_total >= agent_tokens_in, agent_tokens_total - agent_tokens_in, null))
     as tokens_out,
   prompt_digest,
-  if(prompt_digest is null, null, hash(prompt_digest)) as prompt_key,
+  xor(('0x' || substr(prompt_digest, 8, 16))::ubigint, ('0x' || substr(prompt_digest, 56, 16))::ubigint) as prompt_key,
   agent_session_ref as session_ref,
   coalesce(agent_attempts, 1) as attempts,
   error is not null or agent_error is not null or fallback_used as failed,

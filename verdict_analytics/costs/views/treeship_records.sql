@@ -15,8 +15,11 @@ with mirrors as (
   group by artifact_ref
 ),
 signed as (
-  select *, if(strlen(given) = 64 and regexp_full_match(given, '[0-9a-f]+'), 'sha256:' || given, given) as digest
-  from (select *, nullif(lower(trim(prompt_digest)), '') as given from _all_statements)
+  select *, case
+    when prompt_digest ^@ 'sha256:' and strlen(prompt_digest) = 71 then prompt_digest  -- nearly all, so tested first
+    else regexp_replace(nullif(lower(trim(prompt_digest)), ''), '^([0-9a-f]{64})$', 'sha256:\1')
+  end as digest
+  from _all_statements
 )
 select
   hash(statement_id) as key,
@@ -33,8 +36,14 @@ select
   coalesce(s.confidence, m.confidence) as confidence,
   coalesce(s.summary, m.summary) as summary,
   coalesce(s.meta, m.meta) as meta,
-  s.digest as prompt_digest,
-  if(s.digest is null, null, hash(s.digest)) as prompt_key,
+  lower(s.digest) as prompt_digest,
+  -- A digest of another kind gets a key that no agent node has.
+  coalesce(
+    if(s.digest ^@ 'sha256:' and strlen(s.digest) = 71, xor(
+      try_cast('0x' || substr(s.digest, 8, 16) as ubigint), try_cast('0x' || substr(s.digest, 56, 16) as ubigint)
+    ), null),
+    if(s.digest is null, null, 0::ubigint)
+  ) as prompt_key,
   not s.enveloped as is_bare,
   false as is_stray_mirror
 from signed as s

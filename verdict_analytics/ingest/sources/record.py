@@ -26,7 +26,14 @@ class Row(NamedTuple):
     values: JsonObject
 
 
-Found = Sequence[Sighting | Row | BadRecord]
+class Rows(NamedTuple):
+    """Many rows for one table, which are quicker to hand over together."""
+
+    table: str
+    values: list[JsonObject]
+
+
+Found = Sequence[Sighting | Row | Rows | BadRecord]
 
 split_keys = msgspec.json.Decoder(dict[str, Raw]).decode
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from verdict_analytics.ingest.sources.record import Found, Record, Row
+from verdict_analytics.ingest.sources.record import Found, Record, Rows
 from verdict_analytics.ingest.spans import otlp
 from verdict_analytics.ingest.spans.conventions import call_of
 from verdict_analytics.ingest.spans.labels import labels_of_resource
@@ -39,21 +39,25 @@ def binary_refusal(name: str, head: bytes) -> str | None:
 def read(record: Record) -> Found | None:
     for name in _LISTS:
         if name in record.keys and (name != "batches" or _HAS_SPANS.search(memoryview(record.keys[name]))):
-            return list(_rows(otlp.resources(record.keys[name], snake_case=name == "resource_spans")))
+            return _rows(otlp.resources(record.keys[name], snake_case=name == "resource_spans"))
     for name in _WRAPPERS:
         if len(record.keys) <= 3 and record.has_object(name) and _HAS_SPANS.search(memoryview(record.keys[name])):
             return read(record.child(name))
     return None
 
 
-def _rows(resources: Iterator[tuple[list[otlp.Attribute], list[otlp.Span | BadRecord]]]) -> Iterator[Row | BadRecord]:
+def _rows(resources: Iterator[tuple[list[otlp.Attribute], list[otlp.Span | BadRecord]]]) -> Found:
+    rows, refused = [], []
     for attributes, spans in resources:
         resource_labels = labels_of_resource(tuple(attributes))
         for span in spans:
             try:
-                yield span if isinstance(span, BadRecord) else Row("spans", _values(span, resource_labels))
+                if isinstance(span, BadRecord):
+                    raise span
+                rows.append(_values(span, resource_labels))
             except BadRecord as error:
-                yield error
+                refused.append(error)
+    return [Rows("spans", rows), *refused]
 
 
 def _values(span: otlp.Span, resource_labels: str) -> JsonObject:

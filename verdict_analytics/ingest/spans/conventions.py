@@ -137,7 +137,7 @@ def _token_counts(attributes: list[Attribute], layout: _Layout, *, is_embedding:
     for column, places in layout.counts:
         for place in places:
             value = attributes[place].value
-            if (given := value and (value.int_value or scalar(value))) is None:
+            if value is None or (given := value.int_value or scalar(value)) is None:
                 continue
             try:
                 count = int(given) if type(given) is str and given.isdecimal() else _whole_number(given)
