@@ -11,6 +11,8 @@ from tests.analysis.evaluated import evaluated
 from tests.builders import agent_node, archive_of, at, journal_event, node, table_node, trace
 from tests.model.documents import agent, decision, document, table
 from verdict_analytics.cli.commands import app
+from verdict_analytics.records.case_table.column_types import typed_column
+from verdict_analytics.records.decision_names import resolve_decision
 
 ABOUT = ["trace_id", "started_at", "model_id", "model_hash", "entry", "mode", "request_id", "error"]
 
@@ -118,6 +120,35 @@ def test_names_that_clash_and_several_models(tmp_path):
         archive.cases()
     with pytest.raises(va.VerdictAnalyticsError, match="Did you mean: other"):
         archive.cases("othr")
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["1", "null", None, '"[redacted]"'], [1, None, None, None]),
+        (["1", "0.5"], [1.0, 0.5]),
+        (["100000000000000000001", "2"], [Decimal(10**20 + 1), Decimal(2)]),
+        (['["a","[redacted]"]', "[]"], [["a", None], []]),
+        (["1", '"1"'], ["1", '"1"']),
+    ],
+)
+def test_json_from_elsewhere_is_typed_by_the_same_rule(texts, expected):
+    assert repr(typed_column(pl.Series(texts)).to_list()) == repr(expected)
+
+
+def test_a_decision_is_found_by_id_by_name_or_by_a_field():
+    names = {"offer": "Loan Offer", "a.b": None, "os": "Offer Status", "x": "Twin", "y": "Twin"}
+    texts = ("offer", "loan offer.terms.rate", "a.b.c", "offer.status", "Offer Status")
+    assert [resolve_decision(text, names) for text in texts] == [
+        ("offer", ()),
+        ("offer", ("terms", "rate")),
+        ("a.b", ("c",)),
+        ("offer", ("status",)),
+        ("os", ()),
+    ]
+    for text, message in (("Twin", "more than one decision: x, y"), ("ofer", "Did you mean: offer")):
+        with pytest.raises(va.VerdictAnalyticsError, match=message):
+            resolve_decision(text, names)
 
 
 def test_flat_cases_have_no_nested_column_and_go_to_a_file(tmp_path):

@@ -140,6 +140,13 @@ def test_a_condition_says_when_it_could_not_see_a_value(tmp_path):
     assert view.sql("select count(*) from traces").item() == archive.sql("select max(d) from cases").item() == 1
 
 
+def test_inputs_may_be_named_like_the_stored_columns(tmp_path):
+    inputs = {"whole0": "a", "whole1": 2, "section": 5, "filename": "f", "__part": 1, "": 3, 'q"': [1.5]}
+    archive = archive_of(tmp_path, *(trace(node("d", inputs=inputs), model_hash=each) for each in ("ab", "cd")))
+    chosen = archive.where(condition="section = 5 and filename = 'f' and model_hash = 'cd'").cases()
+    assert [{name: row[name] for name in inputs} for row in chosen.to_dicts()] == [inputs]
+
+
 def test_several_models_are_united_by_column_name(tmp_path):
     archive = archive_of(
         tmp_path,

@@ -172,6 +172,16 @@ def test_ignore_takes_a_field_with_all_beneath_it_or_a_decision_with_its_rules(l
         listed.drift("2026-03", "2026-04", ignore="A.aplied")
 
 
+def test_a_side_can_be_a_condition_and_a_label_is_compared_only_when_named(tmp_path):
+    archive = archive_of(tmp_path, *(trace(node("d", output=n % 2, inputs={"x": n % 2}), when=n) for n in range(60)))
+    archive.add_labels(archive.sql("select trace_id, x = 1 as bad from cases order by started_at limit 50"))
+    sides = [archive.where(condition=f"d = {n}") for n in (0, 1)]
+    assert set(archive.drift(*sides)["name"]) == {"x", "d"}
+    row = by_name(archive.drift(*sides, labels="bad"))["bad"]
+    assert (row["kind"], row["shift"], row["before_count"], row["after_count"]) == ("label", "major", 25, 25)
+    assert archive.contrast(sides[1], labels=["bad"]).filter(kind="label")["condition"].to_list() == ["true"]
+
+
 @pytest.mark.parametrize(("statistic", "freedom"), [(3.841, 1), (5.991, 2), (7.815, 3), (16.919, 9), (67.505, 50)])
 def test_the_tail_matches_published_critical_values(statistic, freedom):
     assert chi_squared_tail(statistic, freedom) == pytest.approx(0.05, abs=1e-4)

@@ -51,7 +51,7 @@ class Analyses(Base):
             With `detail`: `kind`, `name`, `value`, the counts, the shares and the bin's part of `psi`.
 
         Example:
-            >>> shifts = archive.drift("2026-08", "2026-09", ignore="Request")
+            >>> shifts = archive.drift("2026-09", "2026-11", ignore="Request")
             >>> shifts.columns[:5]
             ['rank', 'kind', 'name', 'psi', 'shift']
         """

@@ -48,6 +48,7 @@ def contrast(
     labels: _Labels = None,
 ) -> "pl.DataFrame":
     """Rank the inputs and value ranges that set some traces apart from the rest."""
+    from verdict_analytics.records.decision_names import resolve_decision
     from verdict_analytics.store.database import literal
     from verdict_analytics.user_files.read import read_table
 
@@ -58,9 +59,10 @@ def contrast(
     elif sql:
         chosen = view.sql(sql)
     else:
-        view.rule_gaps(no_match)  # for its error, which lists the tables that there are
+        tables = dict(view.default_rates().select("decision_id", "decision_name").rows())
+        table = resolve_decision(no_match or "", tables, "decision id (of a table that ran)").decision_id
         gap = "len(matched_rules) = 0 and not is_rerun"
-        chosen = view.sql(f"select trace_id from nodes where decision_id = {literal(no_match or '')} and {gap}")
+        chosen = view.sql(f"select trace_id from nodes where decision_id = {literal(table)} and {gap}")
     return view.contrast(chosen, outputs=outputs, labels=labels or ())
 
 

@@ -3,10 +3,7 @@
 A task touches nothing but new files in the staging folder, so it can run anywhere, and more than once.
 """
 
-import gc
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BufferedReader
 from pathlib import Path
@@ -18,10 +15,10 @@ from verdict_analytics.ingest.scanning import Scanner
 from verdict_analytics.ingest.sources import file_kinds
 from verdict_analytics.ingest.sources.formats import parse
 from verdict_analytics.ingest.staging import Stage
+from verdict_analytics.records.garbage_collection import collecting_seldom
 from verdict_analytics.store.locations import Location, open_source
 from verdict_analytics.store.manifest import Part
 
-_OBJECTS_PER_COLLECTION = 500_000
 _LOOK_BACK = 2**19  # a split line longer than this, if a cut falls in it, makes its file be read in one piece
 
 
@@ -76,24 +73,12 @@ def read_pieces(task: Task) -> TaskResult:
         )
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 2 * MAX_NESTING + 1000))
     stage, result = Stage(task.staging), TaskResult()
-    with _collecting_seldom():
+    with collecting_seldom():
         for number, piece in enumerate(task.pieces, task.first_piece):
             result.pieces.append(_PieceReader(stage, result, piece, number << LINE_BITS).read())
         stage.write()
     result.parts, result.flagged = stage.parts, stage.flagged
     return result
-
-
-@contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    """Parsed JSON has no cycles, and looking for them among a batch's objects takes a tenth of the time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    try:
-        yield
-    finally:
-        if usual[0] != _OBJECTS_PER_COLLECTION:  # else another thread's task set it, and will restore it
-            gc.set_threshold(*usual)
 
 
 class _PieceReader:

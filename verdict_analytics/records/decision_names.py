@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from verdict_analytics.errors import VerdictAnalyticsError, unknown
-from verdict_analytics.store.session import Session
 
 
 class DecisionField(NamedTuple):
@@ -50,12 +49,3 @@ def _called(text: str, names: Mapping[str, str | None], *, exact: bool) -> list[
     wanted = list(map(plain, text.split(".")))
     spellings = ((each, spelling) for each, name in names.items() for spelling in (each, name) if spelling)
     return sorted({each for each, spelling in spellings if list(map(plain, spelling.split("."))) == wanted})
-
-
-def decision_names(session: Session) -> dict[str, str | None]:
-    """The name of each decision, by id, in the selection's stored models and traces."""
-    from verdict_analytics.records.case_table.reader import selected_pieces
-
-    declared = session.rows("select decision_id, max(decision_name) from decisions group by all order by all")
-    recorded = {key: each.name for piece in selected_pieces(session) for key, each in piece.layout.decisions.items()}
-    return dict(declared) | recorded

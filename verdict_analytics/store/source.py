@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
-import numpy.typing as npt
-
 from verdict_analytics.store.backends.address import Location
 from verdict_analytics.store.manifest import Part
 from verdict_analytics.times import format_instant
 
 if TYPE_CHECKING:
+    import numpy as np
+    import numpy.typing as npt
+
     from verdict_analytics.store.session import Session
 
 # By the name of a traces part, a bit for each of its rows. A part with no chosen row is left out.
-RowBits = Mapping[str, npt.NDArray[np.uint8]]
+RowBits = Mapping[str, "npt.NDArray[np.uint8]"]
 
 
 class Condition(Protocol):
@@ -50,8 +50,10 @@ class Selection:
         chosen = (self.model_ids, self.model_hashes, self.trace_ids)
         return bool(self.conditions) or any(each is not None for each in chosen)
 
-    def matching_rows(self, part: Part) -> npt.NDArray[np.bool_] | None:
+    def matching_rows(self, part: Part) -> "npt.NDArray[np.bool_] | None":
         """The rows of a traces part that pass the conditions; None where there are no conditions."""
+        import numpy as np  # here, so that opening an archive does not wait for it
+
         if not self.conditions:
             return None
         assert self.matches is not None, "conditions are evaluated by a session, so use its selection"

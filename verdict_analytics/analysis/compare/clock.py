@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from verdict_analytics.records.case_table.kinds import NO_VALUE, Kind
 from verdict_analytics.records.case_table.values import Integers, Values, plain
@@ -24,7 +25,9 @@ def distance_from_start(values: Values, starts: Integers, tz: str) -> tuple[Valu
         return None
     rows = np.flatnonzero(~values.are(*NO_VALUE))
     sample = rows[:: len(rows) // _SAMPLE + 1]
-    if values.typed is None or (read := _instants(values.typed.take(sample), starts[sample])) is None:
+    if values.typed is None or not _may_be_instants(some := plain(values.typed.take(sample))):
+        return None
+    if (read := _instants(some, starts[sample])) is None:
         return None
     ranks = pl.DataFrame({"value": read[0], "start": starts[sample]}).drop_nulls().select(pl.all().rank())
     correlation = ranks.select(pl.corr("value", "start").fill_nan(0)).item() or 0
@@ -40,6 +43,12 @@ def distance_from_start(values: Values, starts: Integers, tz: str) -> tuple[Valu
     # Whatever is no date, such as "unknown", stays as it is.
     others = values.only(~timed & ~values.are(*NO_VALUE)).json()
     return Values(np.where(timed, np.uint8(Kind.WHOLE), values.kinds), distances.to_arrow(), others), unit
+
+
+def _may_be_instants(column: pa.Array) -> bool:
+    """A quick test that nearly every field fails."""
+    is_text = column.type == pa.string()
+    return bool(pc.any(pc.match_substring_regex(column, _DATE[:-1]) if is_text else pc.greater(column, 10**8)).as_py())
 
 
 def _instants(column: pa.Array, starts: Integers) -> tuple[pl.Series, str] | None:

@@ -23,7 +23,9 @@ def cases_frame(session: CaseSession, *, flat: bool) -> pl.DataFrame:
         warn_of_unseen_inputs(model)
         warn_of_mixed_types(column.of_model[model] for column in columns.values())
     frame = session.frame(session.cases_sql(flat=flat))
-    # Logs are mostly in order already, and sorting would hold a second copy of every column.
+    # Logs are mostly in order already. Others are sorted a column at a time, which needs no second copy of them all.
     if not (frame["started_at"].to_physical().diff() > 0).all():
-        frame = frame.sort("started_at", "trace_id")
+        order = frame.select(pl.arg_sort_by("started_at", "trace_id")).to_series()
+        for index in range(frame.width):
+            frame.replace_column(index, frame.to_series(index).gather(order))
     return frame.rename({name: column.name for name, column in columns.items()})

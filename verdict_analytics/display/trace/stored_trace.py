@@ -67,7 +67,7 @@ class Trace(Shown):
             >>> first = archive.sql("select trace_id from traces where mode = 'full' order by all limit 1").item()
             >>> request = archive.trace(first).request()
             >>> sorted(request)
-            ['Business', 'Request']
+            ['Business', 'Cover Letter', 'Request']
         """
         from verdict_analytics.records.request import request_of
 

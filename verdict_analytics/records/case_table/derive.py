@@ -41,6 +41,7 @@ from verdict_analytics.records.case_table.values import (
     flags,
     object_array,
 )
+from verdict_analytics.records.garbage_collection import collecting_seldom
 from verdict_analytics.records.node_status import Status
 from verdict_analytics.store.parts import Derivation
 
@@ -49,6 +50,7 @@ _SAMPLE = 2000
 _COPY_DISTANCE = 50  # how many earlier columns of its type a new one is compared with
 
 
+@collecting_seldom()
 def _build(traces: pa.Table, nodes: pa.Table) -> pa.Buffer:
     numbers = np.zeros(traces.num_rows, np.int64)
     for name in _SECTION_KEY:

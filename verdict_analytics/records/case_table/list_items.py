@@ -8,8 +8,10 @@ from verdict_analytics.records.case_table.branches import Branch
 from verdict_analytics.records.case_table.kinds import LISTS
 from verdict_analytics.records.case_table.limits import limit_paths
 from verdict_analytics.records.case_table.values import Integers, LazyMembers, Values, decoded, object_array
+from verdict_analytics.records.garbage_collection import collecting_seldom
 
 
+@collecting_seldom()
 def list_items(values: Values) -> tuple[Integers, Integers, Values]:
     """The rows that hold a list, the length of each list, and all their items in order, with objects taken apart."""
     rows = np.flatnonzero(values.are(*LISTS))

@@ -101,7 +101,7 @@ class CaseSession(Session):
         spelled: dict[str, str] = {}
         for model in self.models:
             named = model.named(flat=flat, reserved=self.label_names)
-            sql_names = _differing_beyond_case(named, [*TRACE_COLUMNS, *self.label_names])
+            sql_names = _differing_beyond_case(named, [*TRACE_COLUMNS, *self.label_names, PART, ROW])
             for name, column in named.items():
                 key = spelled.setdefault(sql_names[name].lower(), sql_names[name])
                 columns.setdefault(key, SharedColumn(name, {}, flat)).of_model[model] = column
@@ -139,7 +139,7 @@ class CaseSession(Session):
 
     def _branches(self, model: ModelCases, columns: dict[str, SharedColumn], placed: bool) -> Iterable[str]:
         """A SELECT for each set of parts that one list of expressions can read."""
-        scans: dict[tuple[str, str], list[Piece]] = {}
+        scans: dict[tuple[str, str | None, str], list[Piece]] = {}
         for group in model.groups:
             values = []
             for name, shared in columns.items():
@@ -153,16 +153,16 @@ class CaseSession(Session):
                         value = f"{'to_json' if is_nested else ''}({value})::{shared.type}"
                 values.append(f"{value} as {identifier(name)}")
             values += [f"filename as {PART}", f"file_row_number as {ROW}"] if placed else []
+            first = group.pieces[0].section
+            values += [f"{_text(getattr(first, name))} as {name}" for name in ("model_id", "model_hash")]
+            listed = ", ".join([*_STORED, *values])
             for piece in group.pieces:
-                texts = {name: getattr(piece.section, name) for name in _OF_SECTION}
-                constants = [f"{'null' if v is None else f'({literal(v)})'}::varchar as {k}" for k, v in texts.items()]
                 section = f"{SECTION} = {piece.number}" if len(piece.file.sections) > 1 else "true"
-                key = ", ".join([*_STORED, *constants, *values]), section
-                scans.setdefault(key, []).append(piece)
+                scans.setdefault((listed, piece.section.entry, section), []).append(piece)
         options = "filename = true, file_row_number = true" if placed else ""
-        for (listed, test), pieces in scans.items():
+        for (listed, entry, test), pieces in scans.items():
             for source in self._scans(pieces, options):
-                yield f"select {listed} from {source} where {test}"
+                yield f"select {listed}, {_text(entry)} as entry from {source} where {test}"
 
     def _scans(self, pieces: Sequence[Piece], options: str) -> Iterable[str]:
         if stored := [piece.file.stored for piece in pieces if piece.file.stored]:
@@ -188,6 +188,10 @@ class CaseSession(Session):
             if name.lower() not in found or not found[name.lower()][1].types:
                 found[name.lower()] = name, column
         return dict(found.values())
+
+
+def _text(value: str | None) -> str:
+    return "null::varchar" if value is None else f"({literal(value)})"
 
 
 def _differing_beyond_case(named: dict[str, CaseColumn], reserved: Iterable[str]) -> dict[str, str]:

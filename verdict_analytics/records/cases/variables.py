@@ -9,7 +9,7 @@ from verdict_analytics.records.case_table.kinds import Kind, kinds_in
 from verdict_analytics.records.case_table.layout import Layout
 from verdict_analytics.records.case_table.reader import Piece
 from verdict_analytics.records.decision_names import plain
-from verdict_analytics.store.parts import read_parts
+from verdict_analytics.store.parts import read_part
 from verdict_analytics.store.session import Session
 
 Variables = dict[str, str]  # the decision id behind each name
@@ -31,9 +31,9 @@ def decision_variables(session: Session, pieces: Sequence[Piece]) -> tuple[dict[
 def declared_variables(session: Session, hashes: set[str | None]) -> dict[str | None, Variables]:
     """The variables of those of these versions whose models are in the archive."""
     parts = [p for p in session.parts("decisions", selected=False) if any(each in hashes for _, each in p.models)]
-    rows = read_parts(session.source.root, "decisions", parts, ["model_hash", "variable", "decision_id", "element"])
+    columns = ["model_hash", "variable", "decision_id", "element"]
     found: dict[str | None, Variables] = {}
-    for row in rows.to_pylist():
+    for row in (row for part in parts for row in read_part(session.source.root, part, columns).to_pylist()):
         if row["element"] == "decision":
             found.setdefault(row["model_hash"], {})[row["variable"]] = row["decision_id"]
     return found
