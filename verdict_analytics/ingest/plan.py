@@ -17,21 +17,21 @@ _COST_OF_A_FILE = 4096  # opening one takes as long as reading this many bytes
 _USUAL_COMPRESSION = 15
 
 
-def work(path: str, state: FileState) -> int:
-    """Roughly how many bytes of JSON reading the file amounts to."""
+def work(path: str, size: int) -> int:
+    """Roughly how many bytes of JSON reading `size` bytes of the file amounts to."""
     expansion = 1 if streams.plain_name(path) == path else _USUAL_COMPRESSION
-    return (state.size - state.resume_offset) * expansion + _COST_OF_A_FILE
+    return size * expansion + _COST_OF_A_FILE
 
 
 def plan(staging: Location, files: Mapping[str, FileState], workers: int, uncut: Container[str]) -> list[Task]:
-    total = sum(work(path, state) for path, state in files.items())
+    total = sum(work(path, state.unread_bytes) for path, state in files.items())
     rounds = math.ceil(total / (_LARGEST_TASK * workers)) or 1
     target = max(math.ceil(total / (rounds * workers)), _SMALLEST_TASK)
     tasks: list[Task] = []
     pieces: list[Piece] = []
     load = numbered = 0
     for path, state in files.items():
-        cost = work(path, state)
+        cost = work(path, state.unread_bytes)
         count = math.ceil(cost / target) if cost > target and path not in uncut and _can_be_cut(path) else 1
         for piece in _cut(path, state, count):
             if pieces and load + cost / count > 1.05 * target:
@@ -43,7 +43,7 @@ def plan(staging: Location, files: Mapping[str, FileState], workers: int, uncut:
 
 
 def _cut(path: str, state: FileState, count: int) -> list[Piece]:
-    start, length = state.resume_offset, state.size - state.resume_offset
+    start, length = state.resume_offset, state.unread_bytes
     cuts = [start + length * index // count for index in range(count)]
     return [Piece(path, cut, stop, at_cut=cut != start) for cut, stop in zip(cuts, [*cuts[1:], None], strict=True)]
 

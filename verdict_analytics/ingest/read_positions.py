@@ -43,6 +43,10 @@ class FileState:
     def unread(cls, file: File) -> "FileState":
         return cls(printable(file.path), file.size, file.mtime_ns, file.ctime_ns, reader_version())
 
+    @property
+    def unread_bytes(self) -> int:
+        return self.size - self.resume_offset
+
     def after(self, pieces: Sequence[PieceResult]) -> "FileState":
         """The state once these pieces, which follow one another from `resume_offset`, have been read."""
         resume, line = (self.resume_offset, self.resume_line), self.resume_line

@@ -133,6 +133,8 @@ class _Ingest:
 
     def attempt(self, change: Transaction) -> tuple[IngestReport, list[str]]:
         found = self.discovery.files
+        if not change.manifest.parts:  # every file is new, so workers can start up while this process prepares
+            self._start_pool_for(sum(plan.work(path, file.size) for path, file in found.items()))
         old_rejects = read_parts(change.root, "rejects", change.parts("rejects"))
         hidden = erased.hidden_files(change, found)
         unchanged_hidden = {path for path, has_changed in hidden.items() if not has_changed}
@@ -172,10 +174,15 @@ class _Ingest:
     def _read_once(self, change: Transaction, files: Triage) -> _Reading:
         if self.reading and self.reading.files == files.to_read and change.staged >= set(self.reading.parts):
             return self.reading
-        if self.executor is None and sum(plan.work(*file) for file in files.to_read.items()) > plan.WORTH_A_POOL:
-            self.executor, self.workers = self.pools.enter_context(local_pool()), local_workers()
+        self._start_pool_for(sum(plan.work(path, state.unread_bytes) for path, state in files.to_read.items()))
         self.reading = _read(change, files, self.executor, self.workers if self.executor else 1)
         return self.reading
+
+    def _start_pool_for(self, work: int) -> None:
+        if self.executor is None and work > plan.WORTH_A_POOL:
+            self.executor, self.workers = self.pools.enter_context(local_pool()), local_workers()
+            for _ in range(self.workers):
+                self.executor.submit(printable, "")  # a worker imports the readers with its first task
 
 
 def _read(change: Transaction, files: Triage, executor: Executor | None, workers: int) -> _Reading:

@@ -16,6 +16,8 @@ class Encoder(Protocol):
 
     def encode_lines(self, values: Iterable[object], /) -> bytes: ...
 
+    def encode_into(self, value: object, buffer: bytearray, /) -> None: ...
+
 
 class PlainEncoder:
     def encode(self, value: object, /) -> bytes:
@@ -23,6 +25,9 @@ class PlainEncoder:
 
     def encode_lines(self, values: Iterable[object], /) -> bytes:
         return b"".join(self.encode(value) + b"\n" for value in values)
+
+    def encode_into(self, value: object, buffer: bytearray, /) -> None:
+        buffer[:] = self.encode(value)
 
 
 class _Probe(msgspec.Struct, omit_defaults=True):
@@ -39,7 +44,8 @@ def fastest_exact_encoder() -> Encoder:
     try:
         fast = msgspec.json.Encoder(order="deterministic")
         spelled = PlainEncoder().encode(probe)
-        if fast.encode(probe) == spelled and fast.encode_lines([probe, None]) == spelled + b"\nnull\n":
+        fast.encode_into(probe, buffer := bytearray(2 * len(spelled)))
+        if buffer == fast.encode(probe) == spelled and fast.encode_lines([probe, None]) == spelled + b"\nnull\n":
             return fast
     except (TypeError, ValueError, AttributeError):
         pass  # this version of msgspec no longer offers what we use

@@ -124,7 +124,8 @@ class Splitter(Generic[Parsed]):
                 break  # the failure is the cause, and is reported below
             yield line, offset, found
             if not cut and not self._arrays:
-                self._mark_resume()
+                if not self.mid_message:
+                    self.resume = (self.offset, self.line)
                 yield from self._plain_lines()
             if in_a_row == MAX_BROKEN_IN_A_ROW:
                 self._failure = TOO_MANY_BROKEN
@@ -154,17 +155,14 @@ class Splitter(Generic[Parsed]):
         self._pass(end)
         return lines
 
-    def _mark_resume(self) -> None:
-        if not self.mid_message:
-            self.resume = (self._base + self._at, self.line)
-
     def _plain_lines(self) -> Iterator[tuple[int, int, Parsed]]:
         """The common case without its checks: after a record, more of them, one to a line, while they are at hand."""
         buffer, base, parse = self._buffer, self._base, self._parse
         stop = len(buffer) if self._stop is None else self._stop - base
-        while buffer.startswith(b'\n{"', self._at) and (start := self._at + 1) < stop:
+        while (start := self._at + 1) < stop and buffer[start - 1 : start + 2] == b'\n{"':
             end = buffer.find(b"\n", start)
-            if end < 0 or end - start > _WINDOW or may_be_too_deep(record := buffer[start:end]):
+            record = buffer[start:end]
+            if end < 0 or (end - start > 2 * MAX_NESTING and may_be_too_deep(record)):
                 return
             try:
                 parsed = parse(record)
@@ -173,7 +171,8 @@ class Splitter(Generic[Parsed]):
             self._at, self._indent = end, 0
             self.line += 1
             yield self.line, base + start, parsed
-            self._mark_resume()
+            if not self.mid_message:
+                self.resume = (base + self._at, self.line)
 
     def _fill(self, size: int = _CHUNK) -> bool:
         """Read on, dropping what has been passed. False at the end of the stream."""

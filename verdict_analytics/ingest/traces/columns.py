@@ -27,8 +27,8 @@ class Codes(dict[tuple[Any, ...], int]):
         return code
 
     def columns(self, types: Mapping[str, pa.DataType], codes: Integers) -> dict[str, pa.Array]:
-        """The row of each code, by column. The code -1 gives nulls, or false."""
-        rows, indices = [*self, (None,) * len(types)], pa.array(np.where(codes < 0, len(self), codes))
+        """The row of each code, by column. What a short row leaves off is null, or false."""
+        rows, indices = [row + (None,) * (len(types) - len(row)) for row in self], pa.array(codes)
         pairs = zip(types.items(), zip(*rows, strict=True), strict=True)
         return {name: spread(pa.array(values, kind), indices) for (name, kind), values in pairs}
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from verdict_analytics.ingest.traces import columns
 from verdict_analytics.ingest.traces.columns import NO_TIME, Integers, JsonLines, by_column
-from verdict_analytics.ingest.traces.gathering import OF_ANNOTATIONS, OF_NODES, OF_TRACES, Gathered
+from verdict_analytics.ingest.traces.gathering import OF_NODES, OF_TRACES, Gathered
 from verdict_analytics.ingest.values import ENCODER, PROMPT_DIGEST_PREFIX
 from verdict_analytics.store.schemas import INT, TABLES, TEXT, TIME
 
@@ -90,7 +90,7 @@ def _ids(gathered: Gathered, times: Integers, first_times: Integers) -> pa.Array
 
 
 def _node_columns(gathered: Gathered, roots: Integers, times: Integers) -> dict[str, pa.Array]:
-    durations, codes, annotation_codes = by_column(gathered.node_numbers, 3)
+    durations, codes = by_column(gathered.node_numbers, 2)
     every = np.arange(gathered.node_count)
     values, extras = JsonLines(gathered.node_values), JsonLines(gathered.node_extras)
     with_extras = columns.positions(gathered.extra_nodes, len(every))
@@ -100,7 +100,6 @@ def _node_columns(gathered: Gathered, roots: Integers, times: Integers) -> dict[
         "duration_ns": pa.array(durations),
         "is_rerun": pa.array(_marked(gathered.rerun_nodes, len(every))),
         **gathered.node_rows.columns(OF_NODES, codes),
-        **gathered.annotation_rows.columns(OF_ANNOTATIONS, annotation_codes),
         **{name: values.column(3 * every + n) for n, name in enumerate(("inputs", "output", "input_values"))},
         **{name: extras.column(2 * with_extras + n) for n, name in enumerate(("extra", "annotations"))},
         **_call_columns(gathered),

@@ -28,8 +28,7 @@ OF_TRACES = {
 OF_NODES = {
     "parent_id": pa.int32(), "depth": pa.int32(), "decision_id": TEXT, "decision_name": TEXT, "node_kind": TEXT,
     "error": TEXT,
-}
-OF_ANNOTATIONS = {
+    # The rest are annotations, which the row of a node that has none leaves off.
     "hit_policy": TEXT, "rule_count": INT, "matched_rules": TEXTS, "aggregation": TEXT, "defaulted": BOOL,
     "invoked_bkm": TEXT, "cache_hit": BOOL, "agent_attempts": INT, "fallback_used": BOOL, "fallback_from": TEXT,
     "agent_error": TEXT, "nexus_session": TEXT,
@@ -44,14 +43,14 @@ class Gathered:
     """Nodes are numbered through all the traces, each trace's in pre-order. Rows of numbers stand end to end."""
 
     def __init__(self) -> None:
-        self.trace_rows, self.node_rows, self.annotation_rows, self.model_rows = Codes(), Codes(), Codes(), Codes()
+        self.trace_rows, self.node_rows, self.model_rows = Codes(), Codes(), Codes()
         self.trace_numbers = array("q")  # first node, code in `trace_rows`, duration, line, offset
         self.hashes: list[Any] = []  # of each trace's encoding with its times emptied
         self.request_ids: list[str | None] = []
         self.trace_extras: dict[int, Any] = {}
         self.redacted_traces: list[int] = []
         self.times = bytearray()  # JSON lines: each trace's `started_at`, followed by those of its nodes
-        self.node_numbers = array("q")  # duration, code in `node_rows`, code in `annotation_rows` or -1
+        self.node_numbers = array("q")  # duration, code in `node_rows`
         self.node_values = bytearray()  # three JSON lines for each node: inputs, output, input values
         self.extra_nodes: list[int] = []
         self.node_extras = bytearray()  # two JSON lines for each of those: its unknown keys, and its annotations'
@@ -63,6 +62,7 @@ class Gathered:
         self.flagged_nodes: list[int] = []  # with an annotation that could not be used
         self.node_count = 0
         self._has_fallback = False
+        self._encoded = bytearray()  # reused, which spares growing a buffer for each trace
 
     @property
     def size(self) -> int:
@@ -91,7 +91,8 @@ class Gathered:
         self.node_numbers.fromlist(numbers)
         self.times += ENCODER.encode_lines(times)
         self.request_ids.append(request_id)
-        self.hashes.append(sha256(ENCODER.encode(trace)))
+        ENCODER.encode_into(trace, self._encoded)
+        self.hashes.append(sha256(self._encoded))
         self.node_count += len(times) - 1
 
     def _add_nodes(
@@ -103,15 +104,20 @@ class Gathered:
         numbers: list[int],
         values: list[Any],
     ) -> None:
-        node_rows, annotation_rows = self.node_rows, self.annotation_rows
+        rows = self.node_rows
         for node in nodes:
-            code = node_rows[parent, depth, node.decision_id, node.decision_name, node.node_kind, node.error or None]
             if (notes := node.annotations) is None:
-                numbers += (node.duration_ns, code, -1)
+                code = rows[parent, depth, node.decision_id, node.decision_name, node.node_kind, node.error or None]
                 values += (node.inputs, node.output, None)
             else:
                 rules = notes.matched_rules
-                notes_code = annotation_rows[
+                code = rows[
+                    parent,
+                    depth,
+                    node.decision_id,
+                    node.decision_name,
+                    node.node_kind,
+                    node.error or None,
                     notes.hit_policy or None,
                     notes.rule_count,
                     None if rules is None else tuple(rules),
@@ -125,12 +131,12 @@ class Gathered:
                     notes.error or None,
                     notes.nexus_session,
                 ]
-                numbers += (node.duration_ns, code, notes_code)
                 values += (node.inputs, node.output, notes.input_values)
                 if notes.agent_prompt is not None or notes.agent_tokens or notes.agent_session_ref is not None:
                     self._add_call(notes, self.node_count + len(times) - 1)
             if node.extra is not None or (notes is not None and notes.extra is not None):
                 self._add_extras(node, self.node_count + len(times) - 1)
+            numbers += (node.duration_ns, code)
             times.append(node.started_at)
             node.started_at = ""
             if node.children:
