@@ -180,18 +180,18 @@ def test_flat_cases_have_no_nested_column_and_go_to_a_file(tmp_path):
 
 def test_ids_as_keys_stay_one_column_in_one_part_or_over_many(tmp_path):
     def accounts(n):
-        return {f"a{n % 100}": {f"t{n}.{m}": m for m in range(12)}}
+        return {f"a{n}": {f"t{n}.{m}": m for m in range(40)}}
 
     def one(n):
         return trace(node("d", output=0, inputs={"A": {"age": n, "accounts": accounts(n)}}), when=n)
 
-    whole = archive_of(tmp_path / "whole", *map(one, range(150)))
-    for start in (0, 50, 100):  # each of these parts is under the limit by itself
-        nightly = archive_of(tmp_path / "nightly", *map(one, range(start, start + 50)))
+    whole = archive_of(tmp_path / "whole", *map(one, range(26)))
+    for start, end in ((0, 2), (2, 26)):  # each of these parts is under the limit by itself
+        nightly = archive_of(tmp_path / "nightly", *map(one, range(start, end)))
     for archive in (whole, nightly):
         columns = own(archive.cases())
         assert list(columns) == ["A.accounts", "A.age", "d"]
-        assert list(map(json.loads, columns["A.accounts"])) == list(map(accounts, range(150)))
+        assert list(map(json.loads, columns["A.accounts"])) == list(map(accounts, range(26)))
 
 
 def test_a_view_has_the_columns_and_types_of_its_own_traces(tmp_path):

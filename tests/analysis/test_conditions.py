@@ -7,6 +7,8 @@ from typer.testing import CliRunner
 
 import verdict_analytics as va
 from tests.builders import agent_node, archive_of, at, node, table_node, trace
+from tests.model.documents import decision
+from tests.replay.recording import recorded, saved
 from verdict_analytics.cli.commands import app
 
 
@@ -94,6 +96,12 @@ def test_a_column_that_only_other_traces_have_is_null_and_not_an_error(archive):
     assert "Applicant.region" not in early.cases().columns
     assert ages(early.where(condition='"Applicant.region" is null')) == [18, 19]
     assert archive.where(since="2030-01-01").sql('select avg("Applicant.age") from cases').item() is None
+
+
+def test_a_replay_has_only_the_traces_that_meet_the_condition(tmp_path):
+    old, new = (saved(tmp_path, decision("d", f"x > {limit}")) for limit in (2, 5))
+    summary = recorded(tmp_path, old, range(10)).where(condition="d and x % 2 = 1").replay(new).summary()
+    assert (summary["changed"], summary["unchanged"]) == (2, 2)  # 3 and 5; 7 and 9
 
 
 def test_a_view_sees_later_traces_and_forget_honours_it(tmp_path):

@@ -3,14 +3,11 @@
 import os
 from collections.abc import Iterable
 from datetime import date
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 from verdict_analytics import hints
 from verdict_analytics.archive.base import Base
 from verdict_analytics.store.source import Source
-
-if TYPE_CHECKING:
-    import polars as pl
 
 Side: TypeAlias = Base | str | date
 _T = TypeVar("_T")
@@ -125,26 +122,75 @@ class Analyses(Base):
 
         return rule_gaps(self._source, decision_id, detail)
 
-    def chains(self, *, signed_only: bool = False) -> "pl.DataFrame":
-        """A row per chain of Treeship statements, with its cost, and any missing parent or cycle."""
+    def chains(self, *, signed_only: bool = False) -> "hints.DataFrame":
+        """List the chains of Treeship statements, each being all that lead back to one root.
+
+        Args:
+            signed_only: Follow only the links to parents that were signed.
+
+        Returns:
+            A row per chain: `root_id`, `artifacts`, `longest_line`, `max_ancestors`, `calls`, `tokens_in`,
+            `tokens_out`, `cost_usd`, `unpriced_calls`, `first_seen`, `last_seen`, `missing_parent_id`, `cycle` and
+            `outside_view` (statements that the filters left out).
+
+        Example:
+            >>> archive.chains()["longest_line"].min() >= 1
+            True
+        """
         from verdict_analytics.analysis.audit.chains import chains
 
         return chains(self._source, signed_only)
 
-    def chain(self, statement_id: str, *, signed_only: bool = False) -> "pl.DataFrame":
-        """A statement's ancestors and descendants, of every type. The start of its id is enough."""
+    def chain(self, statement_id: str, *, signed_only: bool = False) -> "hints.DataFrame":
+        """List one Treeship statement's ancestors from the root down, and then its descendants.
+
+        Args:
+            statement_id: Its id, or the start of it.
+            signed_only: Follow only the links to parents that were signed.
+
+        Returns:
+            A row per statement of any type: `relation`, `distance`, `artifact_id`, `parent_id`, `link`, `type`,
+            `timestamp`, `actor`, `model`, `tokens_in`, `tokens_out`, `cost_usd`, `trace_id`, `summary` and `problem` (a
+            missing parent or a cycle).
+
+        Example:
+            >>> first = archive.sql("select min(statement_id) from statements").item()
+            >>> first in archive.chain(first)["artifact_id"]
+            True
+        """
         from verdict_analytics.analysis.audit.chains import chain
 
         return chain(self._source, statement_id, signed_only)
 
-    def verify(self, keys: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = ()) -> "pl.DataFrame":
-        """A row per file and statement, problems first. Signatures are checked against the files in `keys` alone."""
+    def verify(self, keys: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = ()) -> "hints.DataFrame":
+        """Check each of the archive's files against its checksum, and each statement against its signature.
+
+        Args:
+            keys: Files of public keys that Treeship exported. No other key is trusted.
+
+        Returns:
+            A row per file and statement, problems first: `kind`, `id`, `status` (intact, damaged, valid, invalid,
+            unknown_key, unsigned or unchecked), `key_id` and `detail`.
+
+        Example:
+            >>> sorted(set(archive.verify(demo / "keys" / "demo.json")["status"]))
+            ['intact', 'valid']
+        """
         from verdict_analytics.analysis.audit.verify import verify
 
         return verify(self._source, [keys] if isinstance(keys, str | os.PathLike) else keys)
 
-    def redaction_leaks(self) -> "pl.DataFrame":
-        """Where the data behind a redacted name still shows, by place and count. It holds none of that data."""
+    def redaction_leaks(self) -> "hints.DataFrame":
+        """Find where the data behind a redacted name still shows. The answer holds none of that data.
+
+        Returns:
+            A row per place: `model_id`, `model_hash`, `redacted` (the name), `decision_id`, `location`, `field`,
+            `evidence`, `traces` and `example_trace_id`.
+
+        Example:
+            >>> "prompt" in archive.redaction_leaks()["location"]
+            True
+        """
         from verdict_analytics.analysis.audit.leaks import redaction_leaks
 
         return redaction_leaks(self._source)
