@@ -61,6 +61,13 @@ def syslog(lines, size=16384):
     return [f"Mar  5 10:00:{tick % 60:02} host verdict[71]: {text}" for tick, (text, _) in split_up(lines, size)]
 
 
+def unheard_of(lines, size=16384, stream="stdout"):
+    return [
+        json.dumps({"about": {"n": tick, "to": stream}, "event": {"text": text, "more": not last}})
+        for tick, (text, last) in split_up(lines, size)
+    ]
+
+
 def csv_export(lines):
     text = io.StringIO()
     csv.writer(text).writerows([("@timestamp", "@message"), *((clock(0), line) for line in lines)])
@@ -95,6 +102,11 @@ WHOLE = {
     "base64": each(lambda line: json.dumps({"data": base64.b64encode(line.encode()).decode()})),
     "bytes": lambda lines: journald(lines, 300, lambda text: list(text.encode())),
     "beside a reply": each(lambda line: f'{{"outputs":{{}},"duration_ms":1,"audit":{line}}}'),
+    "in a lookalike": each(lambda line: f'{{"type":"decision.completed","ts":1.5,"data":{line}}}'),
+    "beside a trace id": each(lambda line: json.dumps({"trace": {"id": "abc"}, "message": line})),
+    "in XML": each(lambda line: f"<event><message><![CDATA[{line}]]></message></event>"),
+    "in rows": each(lambda line: json.dumps([clock(0), "INFO", line])),
+    "split after a tag": lambda lines: [f"{clock(0)}\tapp\t{each}" for each in docker(lines, 301)],
     "split logfmt": lambda lines: cri(logfmt(lines), 97),
     "split slog": lambda lines: docker(slog(go_log(lines)), 97),
     "split Go's log in syslog": lambda lines: syslog(go_log(lines), 301),

@@ -53,7 +53,7 @@ def test_every_wrapper_gives_the_ids_of_the_bare_traces(tmp_path):
     assert (report.traces, report.untraced) == (3, 0)
 
 
-@pytest.mark.parametrize("wrap", [logs.docker, logs.cri])
+@pytest.mark.parametrize("wrap", [logs.docker, logs.cri, logs.unheard_of])
 def test_interleaved_streams_are_joined_apart(tmp_path, wrap):
     out, err = wrap(LINES[:2], 100), wrap(["warning", LINES[2], "done"], 100, "stderr")
     mixed = [each for each in chain(*zip_longest(out, err)) if each]

@@ -15,8 +15,10 @@ Channel = tuple[str | int | bytes, ...]
 _STRING_BODY = rb'(?:[^"\\\n]++|\\.)*+'
 _TO_QUOTE = re.compile(_STRING_BODY)
 _TO_BRACKET = re.compile(rb'(?:[\s\d,:.+\-Eaeflnrstu]++|"' + _STRING_BODY + rb'")*+')
-_STANDARD_STREAMS = (Raw(b'"stdout"'), Raw(b'"stderr"'))
-_LABEL = re.compile(r"stream|source|container|kubernetes|pod|host|pid|priority|unit|file|channel|^fd$|label", re.I)
+_STANDARD_STREAM = re.compile(rb'"std(?:out|err)"')
+_LABEL = re.compile(
+    r"stream|source|container|kubernetes|pod|host|pid|priority|unit|file|channel|label|origin|^(?:fd|src|tag)$", re.I
+)
 _VARIES_BY_PIECE = re.compile(r"time|partial|offset|line|seq|size|length|index", re.I)
 _LONGEST_LABEL = 4096
 _ONE_WRITER = re.compile(rb"std(?:out|err)|container", re.I)
@@ -101,12 +103,15 @@ class Fragment:
 
 def stream_labels(keys: dict[str, Raw]) -> dict[str, bytes]:
     """The fields of a log record that say who wrote it, such as `stream`, `_PID` or `kubernetes`."""
-    return {
-        key: key.encode() + bytes(value)
-        for key, value in keys.items()
-        if value in _STANDARD_STREAMS
-        or (_LABEL.search(key) and not _VARIES_BY_PIECE.search(key) and len(value) <= _LONGEST_LABEL)
-    }
+    labels = {}
+    for key, value in keys.items():
+        if len(value) > _LONGEST_LABEL:
+            continue
+        if _LABEL.search(key) and not _VARIES_BY_PIECE.search(key):
+            labels[key] = key.encode() + bytes(value)
+        elif stream := _STANDARD_STREAM.search(value):
+            labels[key] = bytes(stream[0])
+    return labels
 
 
 def has_one_writer(channel: Channel) -> bool:

@@ -7,6 +7,7 @@ rejected. No wrapper is known by name but Kubernetes' CRI lines, which mark thei
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 from msgspec import Raw
@@ -86,13 +87,14 @@ class Unwrapper:
         found = formats.read(record)
         if found is None:
             return self._members(record.keys, channel, place) or self._refuse(bytes(record.text), place)
-        # A record of ours may also carry a trace under a key that its format does not have.
-        has_trace = any(isinstance(item, Sighting) for item in found)
-        if "trace" in record.keys if has_trace else marks.starts_a_trace(record.text):
-            others = {key: raw for key, raw in record.keys.items() if key != "trace" or not has_trace}
-            others = {key: raw for key, raw in others.items() if marks.starts_a_trace(raw)}
-            was_refused = any(isinstance(item, BadRecord) for item in found)
-            if others and not was_refused and self._members(others, channel, place):
+        # A record that seems ours may carry a trace under a key that its format does not have.
+        if any(isinstance(item, Sighting) for item in found):
+            if "trace" in record.keys:
+                self._members(_with_traces(record, besides="trace"), channel, place)
+        elif marks.starts_a_trace(record.text) and "root" not in record.keys:
+            if any(isinstance(item, BadRecord) for item in found):
+                found = _traces_within(record, channel) or found
+            elif self._members(_with_traces(record), channel, place):
                 found = [item for item in found if not (isinstance(item, Row) and item.table == "untraced")]
         self._keep(found, place)
         return True
@@ -227,6 +229,19 @@ class Unwrapper:
         self._reject(reason, place, unfinished)
         self._rejects += 1
         return True
+
+
+def _with_traces(record: Record, besides: str | None = None) -> dict[str, Raw]:
+    return {key: raw for key, raw in record.keys.items() if key != besides and marks.starts_a_trace(raw)}
+
+
+def _traces_within(record: Record, channel: Channel) -> Found:
+    """What a refused record holds, if it turns out to be only a wrapper around sound traces."""
+    found: list[Any] = []
+    inner = Unwrapper(lambda items, _: found.extend(items), lambda reason, *_: found.append(BadRecord(reason)))
+    inner._members(_with_traces(record), channel, Place(0, 0))
+    inner.give_up(at_end=False)
+    return found if all(isinstance(item, Sighting) for item in found) else ()
 
 
 def _extent(
