@@ -208,7 +208,8 @@ def test_spans_alone_answer_every_cost_question_and_give_a_report(teams, tmp_pat
     assert teams.cost_waste()["cost_usd"].to_list() == [0] * 4
     assert [len(each()) for each in (teams.cost_per_outcome, teams.repeated_prompts, teams.agent_worth)] == [0] * 3
     page = teams.report(tmp_path / "report.html").read_text()
-    assert all(text in page for text in ("4 priced LLM calls", "caching saved", "Cached share", "Cache read"))
+    assert all(text in page for text in ("4 priced LLM calls", "caching saved", "Cached share", "Read and Write"))
+    assert "4 spans" in repr(teams)
 
 
 def test_spans_alone_fill_the_explorer_s_cost_tab(teams):

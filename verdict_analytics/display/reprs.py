@@ -113,7 +113,9 @@ def _overview(snapshot: Snapshot) -> list[Markup]:
         items.append((formats.count(snapshot.statement_count()), "statements", ""))
     blocks = [render("parts", "figures", items)]
     if not traces:
-        blocks.append(render("parts", "empty", "There are no traces here."))
+        calls = int(snapshot.query("token_cost")["calls"].sum())
+        bill = f" LLM calls from statements, events or spans: {formats.count(calls)}." if calls else ""
+        blocks.append(render("parts", "empty", f"There are no traces here.{bill}"))
     return blocks + [versions_grid(found, tz)] * (found.height > 0)
 
 

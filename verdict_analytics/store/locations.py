@@ -49,8 +49,9 @@ def describe(root: Location) -> str:
         return "nothing ingested yet"
     except VerdictAnalyticsError as error:
         return str(error)
-    traces, models = (sum(part.rows for part in parts if part.table == table) for table in ("traces", "models"))
-    return f"{traces:,} traces, {models:,} model versions, {sum(part.bytes for part in parts) / 1e6:,.1f} MB"
+    traces, models, spans = (sum(p.rows for p in parts if p.table == table) for table in ("traces", "models", "spans"))
+    held = f"{traces:,} traces, {models:,} model versions" + (f", {spans:,} spans" if spans else "")
+    return f"{held}, {sum(part.bytes for part in parts) / 1e6:,.1f} MB"
 
 
 def open_source(path: str) -> io.BufferedReader:

@@ -53,8 +53,10 @@ def _price_basis(draft: Draft, prices: pl.DataFrame, *, has_cache: bool) -> None
     basis += (
         " Rates are US dollars per million tokens. Only spans tell cached tokens; all other input has the full rate."
     )
+    if has_cache:
+        basis += " Read and Write are the cache's rates."
     rates = pl.col("^.*_price$").map_elements(lambda rate: f"{rate:g}", pl.String)
-    cache = {"cache_read_price": "Cache read", "cache_write_price": "Cache write"} if has_cache else {}
+    cache = {"cache_read_price": "Read", "cache_write_price": "Write"} if has_cache else {}
     source = pl.coalesce(pl.format("unpriced: {}", "unpriced_reason"), "price_source")
     headings = {
         "provider": "Provider", "model": "LLM", "basis": "Price", "input_price": "In", "output_price": "Out",
