@@ -134,8 +134,8 @@ class Costs(Base):
             `traces`, `calls`, `cost_usd`, `unpriced_calls` and `cost_per_trace_usd`.
 
         Example:
-            >>> archive.cost_per_outcome("routing")["decision_id"].unique().to_list()
-            ['routing']
+            >>> archive.cost_per_outcome("Outcome")["decision_id"].unique().to_list()
+            ['outcome']
         """
         from verdict_analytics.analysis.spend.spending import cost_per_outcome
 
