@@ -18,6 +18,14 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_LOCAL_WORKERS = 8  # each holds a few hundred MB
+# A worker's next task needs as much memory as its last, so Arrow's and glibc's allocators are told to keep what is
+# freed. Taking it from the system again costs a twentieth of an ingest. No worker does linear algebra.
+_WORKER_SETTINGS = {
+    "MIMALLOC_PURGE_DELAY": "-1",
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "OPENBLAS_NUM_THREADS": "1",
+}
 
 
 def run_tasks(
@@ -63,7 +71,8 @@ def local_pool() -> Iterator[Executor]:
     """Worker processes that, unlike multiprocessing's, need no `__main__` guard in the user's script."""
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(local_workers(), initializer=_start_worker, initargs=(os.getpid(),))
+    settings = {name: value for name, value in _WORKER_SETTINGS.items() if name not in os.environ}
+    pool = ProcessPoolExecutor(local_workers(), initializer=_start_worker, initargs=(os.getpid(),), env=settings)
     try:
         yield pool
     except BaseException:
