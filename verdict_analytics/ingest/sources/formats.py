@@ -43,7 +43,7 @@ def parse(text: bytes) -> Parsed:
         try:
             return Sighting(decode_trace(text))
         except msgspec.ValidationError:
-            return Record(text, split_keys(text), _read_inner)
+            return nexus.completed_trace(text) or Record(text, split_keys(text), _read_inner)
     except _FAULTS as error:
         raise Malformed(_reason(error)) from None
 

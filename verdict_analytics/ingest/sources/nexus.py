@@ -1,7 +1,12 @@
 """The events of a Nexus journal: finished evaluations, and each attempt of an agent call."""
 
-from verdict_analytics.ingest.sources.record import Found, Record, Row, untraced
+from typing import Literal
+
+import msgspec
+
+from verdict_analytics.ingest.sources.record import Found, Record, Row, Sighting, untraced
 from verdict_analytics.ingest.sources.verdict_replies import trace_of
+from verdict_analytics.ingest.traces.decoding import decode_trace
 from verdict_analytics.ingest.values import (
     BadRecord,
     JsonObject,
@@ -13,6 +18,30 @@ from verdict_analytics.ingest.values import (
 )
 
 MARKERS: tuple[str, ...] = ("seq", r"(?:verdict\.)?decision\.(?:requested|completed|failed)")
+
+
+class _Reply(msgspec.Struct, gc=False):
+    trace: msgspec.Raw
+    request_id: str | int | None = None
+
+
+class _Completed(msgspec.Struct, gc=False):
+    type: Literal["decision.completed"]
+    payload: _Reply
+
+
+_decode_completed = msgspec.json.Decoder(_Completed).decode
+
+
+def completed_trace(text: bytes) -> Sighting | None:
+    """A short cut for the usual event with a sound trace. Whatever it leaves is for `read`."""
+    if text.find(b'"decision.completed"', 0, 256) < 0:
+        return None
+    try:
+        reply = _decode_completed(text).payload
+        return Sighting(decode_trace(reply.trace), "nexus", text_or_none(reply.request_id))
+    except msgspec.ValidationError:
+        return None
 
 
 def read(record: Record) -> Found | None:
