@@ -215,6 +215,18 @@ def test_cost_drills_from_provider_to_a_call_with_or_without_a_trace(tmp_path):
     assert untraced["artifact_id"][:16] in text(panel(explorer, "tree"))
     click(explorer, "aggregates", "$0.0045")
     assert "Prompt Why?" in text(panel(explorer, "tree"))
+    explorer._filters["model"].value = "m"
+    assert "Left out by the filters: 1 LLM call with no trace" in text(panel(explorer, "aggregates"))
+    assert "$0.0045 estimated, for 1 call" in text(panel(explorer, "aggregates"))
+
+
+def test_the_cost_tab_works_with_no_trace_at_all(tmp_path):
+    explorer = archive_of(tmp_path, statement(), statement(when=86400)).explore()
+    click(explorer, "aggregates", "Cost")
+    explorer._filters["first"].value = date(2026, 3, 6)
+    click(explorer, "aggregates", "anthropic")
+    assert listed(explorer) == 0
+    assert "$0.0045 estimated, for 1 call" in text(panel(explorer, "aggregates"))
 
 
 def test_users_text_stays_text_and_a_long_integer_can_be_clicked(tmp_path):

@@ -141,11 +141,11 @@ def lab(browser, shop, candidate, demo_folder, tmp_path_factory):
     """
     from playwright.sync_api import expect
 
-    folder, [lake] = tmp_path_factory.mktemp("lab"), demo_folder.glob("*/manifest.json")
+    folder = tmp_path_factory.mktemp("lab")
     sources = [
         f"import verdict_analytics as va\narchive = va.Archive({str(shop.path)!r})\narchive.explore()",
         f"archive.replay({str(candidate)!r}).explore()",
-        f"va.Archive({str(lake.parent)!r}).explore()",
+        f"va.Archive({str(demo_folder)!r}).explore()",
         "archive.show_rules()",
         "archive.show_graph()",
     ]
@@ -209,7 +209,7 @@ def test_no_cell_is_clipped_on_a_laptop_and_a_call_opens_in_view(lab):
 
 def reads_as_a_plain_copy(outputs, expect):
     expect(outputs.locator("img:visible")).to_have_count(1)
-    assert outputs.locator("img").evaluate("image => image.decode().then(() => image.naturalWidth)") > 300
+    assert outputs.locator("img:visible").evaluate("image => image.decode().then(() => image.naturalWidth)") > 300
     expect(outputs.locator("tr:visible", has_text="Pallets only").last).to_contain_text("dead: never matched")
     shown = " ".join(outputs.all_inner_texts())
     assert "3,548 traces" in shown
@@ -223,7 +223,8 @@ def test_the_menus_default_export_is_readable(lab, browser):
     lab.page.locator(".jp-Dialog .jp-mod-accept").click()
     address = lab.page.wait_for_function("window.exported").json_value()
     assert "sanitize_html=true" in address
-    (lab.folder / "export.html").write_bytes(lab.page.request.get(address).body())
+    exported = lab.page.evaluate("address => fetch(address).then(reply => reply.text())", address)
+    (lab.folder / "export.html").write_text(exported, encoding="utf-8")
     with offline_page(browser) as page:
         page.goto((lab.folder / "export.html").as_uri())
         reads_as_a_plain_copy(page.locator(".jp-OutputArea"), lab.expect)
@@ -251,6 +252,7 @@ def test_a_colleagues_notebook_is_readable_before_it_is_trusted(lab):
     opening = {"path": "sent.ipynb", "kernelPreference": {"shouldStart": False, "canStart": False}}
     lab.page.evaluate("opening => void jupyterapp.commands.execute('docmanager:open', opening)", opening)
     lab.page.wait_for_function("jupyterapp.shell.currentWidget?.context?.path === 'sent.ipynb'")
-    outputs = lab.page.locator(".jp-NotebookPanel:visible .jp-OutputArea")
+    lab.page.evaluate("[...jupyterapp.shell.widgets()].find(tab => tab.context?.path === 'try.ipynb').dispose()")
+    outputs = lab.page.locator(".jp-NotebookPanel .jp-OutputArea")
     reads_as_a_plain_copy(outputs, lab.expect)
     assert outputs.locator("style").count() == 0

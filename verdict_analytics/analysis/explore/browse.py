@@ -18,6 +18,7 @@ from verdict_analytics.analysis.explore.picks import Pick, equals, ids_from, out
 from verdict_analytics.analysis.explore.search import Found, search
 from verdict_analytics.analysis.explore.trace_index import TableRuns, TraceIndex, Version, local_days
 from verdict_analytics.costs.session import PricedSession
+from verdict_analytics.errors import counted, warn
 from verdict_analytics.records.case_table.values import Mask
 from verdict_analytics.store.database import instant
 from verdict_analytics.store.lookup import narrowed
@@ -98,12 +99,16 @@ class Browser:
         if (place, group) == FAILED:
             return Pick(self.index.failed, ids_from("traces", "error is not null"))
         outcome = self.index.outcomes[place]
-        return Pick(self.index.in_group(outcome, group), outcome_where(outcome, outcome.groups[group]))
+        is_one_of_several = len(outcome.codes) < self.index.size
+        return Pick(
+            self.index.in_group(outcome, group),
+            outcome_where(outcome, outcome.groups[group], names_model=is_one_of_several),
+        )
 
     def table_row(self, version: Version, decision_id: str, kind: str, rule_id: str) -> Pick:
-        with Session.open(self.source) as session:
-            condition = table_condition(session, version, decision_id, kind, rule_id)
+        with PricedSession.open(self.source) as session:
             session.register("_patterns", self._runs.result().patterns)
+            condition = table_condition(session, version, decision_id, kind, rule_id)
             patterns = [row[0] for row in session.rows(f"select pattern from _patterns where {condition}")]
         where = ids_from("nodes", f"{condition} and not is_rerun")
         return Pick(self._runs.result().traces_with(patterns, self.index.size), where)
@@ -147,11 +152,13 @@ class Browser:
 
     @cached_property
     def _calls(self) -> pl.DataFrame:
-        """The view's `llm_calls`, each with its trace's `_row` in the index. Pricing them is too slow for a click."""
+        """The period's `llm_calls`, each with its trace's `_row` in the index. Pricing is too slow for each click."""
         return self._calls_ahead.result() if self._calls_ahead else self._read_calls()
 
     def _read_calls(self) -> pl.DataFrame:
-        with PricedSession.open(self.source) as session:
+        # Other filters would warn of the calls that they leave out, and this may run on a thread that nobody hears.
+        period = Selection(since=self.source.selection.since, until=self.source.selection.until)
+        with PricedSession.open(replace(self.source, selection=period)) as session:
             calls = session.arrow(session.reading_named_columns(f"select {_CALL_COLUMNS} from llm_calls"))
         rows = pc.index_in(calls["trace_id"].cast(pa.string()), self.index.ids)
         return pl.DataFrame(calls.append_column("_row", rows))
@@ -159,11 +166,15 @@ class Browser:
     def calls(self, filters: Filters, chosen: Mask) -> pl.DataFrame:
         """The calls of these traces, and those with no trace that the filters allow."""
         calls = self._calls
-        if filters == Filters():
-            return calls
         days = local_days(calls["timestamp"].to_arrow(), self.source.tz)
-        alone = days.is_between(filters.first or date.min, filters.last or date.max) & (not filters.by_trace)
-        return calls.filter(pl.Series(chosen).gather(calls["_row"]).fill_null(alone & calls["trace_id"].is_null()))
+        untraced = calls["trace_id"].is_null() & days.is_between(filters.first or date.min, filters.last or date.max)
+        traced = pl.Series(chosen).gather(calls["_row"]).fill_null(False)
+        if not (filters.by_trace or self.source.selection.by_trace):
+            return calls.filter(traced | untraced)
+        if count := int(untraced.sum()):
+            left_out = f"Left out by the filters: {counted(count, 'LLM call')} with no trace."
+            warn(f"{left_out} Filter by time alone to count them.")
+        return calls.filter(traced)
 
     def token_cost(self, calls: pl.DataFrame) -> pl.DataFrame:
         with PricedSession.open(self.source) as session:

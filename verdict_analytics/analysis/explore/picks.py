@@ -1,13 +1,15 @@
 """What a filter or a click picks: a mask over the index, and the Python that gives the same traces."""
 
+import re
 from dataclasses import dataclass
+from functools import cache
 
 from verdict_analytics.analysis.explore.outcomes import Group, Outcome
 from verdict_analytics.analysis.explore.trace_index import Version
 from verdict_analytics.records.case_table.values import Mask
 from verdict_analytics.records.cases.columns import TRACE_COLUMNS
 from verdict_analytics.records.node_status import STARTED
-from verdict_analytics.store.database import identifier, literal
+from verdict_analytics.store.database import connect, identifier, literal
 from verdict_analytics.store.session import Session
 
 
@@ -37,20 +39,23 @@ def equals(column: str, value: str | None) -> str:
 
 
 def table_condition(session: Session, version: Version, decision_id: str, kind: str, rule_id: str) -> str:
-    """SQL on `nodes` or `table_runs` for a table's runs of one `kind`: "rule", "defaulted" or "unmatched"."""
+    """SQL on `nodes` or `_patterns` for a table's runs of one `kind`: "rule", "defaulted" or "unmatched"."""
     of_version = f"{equals('model_id', version[0])} and {equals('model_hash', version[1])}"
-    shapes = session.rows(
-        f"select distinct hit_policy, rule_count from rules "
-        f"where called_from_feel and {of_version} and {equals('decision_id', decision_id)}"
-    )
-    # A table that was called from FEEL text annotates the root or a service, so it is known by its shape.
-    fits = [f"(hit_policy = {literal(policy)} and rule_count = {count})" for policy, count in shapes]
-    fits += ["true"] if decision_id == "(called from FEEL)" else []
-    owner = equals("decision_id", decision_id)
-    if fits:
-        owner = f"if(node_kind in ('evaluation', 'decisionService'), {' or '.join(fits)}, {owner})"
-    else:
-        owner += " and node_kind not in ('evaluation', 'decisionService')"
+    # Users' SQL cannot ask who owns a table, so the condition lists the kinds of node that this one annotates.
+    nodes = session.rows(f"""
+        select distinct decision_id, node_kind, called_from_feel, hit_policy, rule_count, matched_rules[1]
+        from _patterns as p,
+          lateral _table_owner(p.model_hash, p.node_kind, p.decision_id, p.hit_policy, p.rule_count, p.matched_rules[1])
+        where {of_version} and {equals("owner", decision_id)} order by all""")
+    tests = []
+    for annotated, node_kind, called_from_feel, policy, size, a_rule in nodes:
+        test = f"{equals('decision_id', annotated)} and {equals('node_kind', node_kind)}"
+        if called_from_feel:
+            test += f" and {equals('hit_policy', policy)} and {equals('matched_rules[1]', a_rule)}"
+            test += f" and rule_count {'is null' if size is None else f'= {size}'}"
+        tests.append(test)
+    tests = list(dict.fromkeys(tests)) or ["false"]
+    owner = tests[0] if len(tests) == 1 else f"({' or '.join(tests)})"
     matched = {
         "rule": f"list_contains(matched_rules, {literal(rule_id)})",
         "defaulted": "defaulted and coalesce(len(matched_rules), 0) = 0",
@@ -59,18 +64,30 @@ def table_condition(session: Session, version: Version, decision_id: str, kind: 
     return f"{matched[kind]} and {owner} and {of_version}"
 
 
-def outcome_where(outcome: Outcome, group: Group) -> str:
+def outcome_where(outcome: Outcome, group: Group, *, names_model: bool) -> str:
     """A condition on `cases` where that says it exactly. Only `nodes` tells null from a failure or from no run."""
     is_plain = group.kind == "band" or (group.kind == "value" and group.text != "null")
     if is_plain and outcome.has_one_type and outcome.decision_id.lower() not in TRACE_COLUMNS:
-        column = ".".join(map(identifier, (outcome.decision_id, *outcome.path)))
+        column = ".".join(map(_column_name, (outcome.decision_id, *outcome.path)))
         value = literal(group.label) if group.text.startswith('"') else group.text
         test = _in_band(column, group) if group.kind == "band" else f"{column} = {value}"
-        return f"model_id={python_text(outcome.model_id)}, condition={python_text(test)}"
+        model = f"model_id={python_text(outcome.model_id)}, " if names_model else ""
+        return f"{model}condition={python_text(test)}"
     own = f"{equals('model_id', outcome.model_id)} and {equals('decision_id', outcome.decision_id)} and depth = 1"
     if group.kind == "failed":
         return ids_from("nodes", f"{own} and error is not null")
     return ids_from("nodes", f"{own} and error is null and {STARTED} and {_in_group(outcome, group)}")
+
+
+@cache
+def _keywords() -> frozenset[str]:
+    with connect() as connection:
+        return frozenset(row[0] for row in connection.execute("select keyword_name from duckdb_keywords()").fetchall())
+
+
+def _column_name(name: str) -> str:
+    """In quotes only where SQL needs them, since people read this."""
+    return name if re.fullmatch(r"[a-z_][a-z0-9_]*", name) and name not in _keywords() else identifier(name)
 
 
 def _in_band(number: str, band: Group) -> str:

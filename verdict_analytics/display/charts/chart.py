@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -150,6 +151,12 @@ class Chart(Shown):
         except OSError as error:
             raise VerdictAnalyticsError(f"{target} cannot be written: {error.strerror}.") from None
 
+    @cached_property
+    def _svg(self) -> Markup:
+        spec = self._drawn.properties(config=_CONFIG, background="transparent").to_dict(validate=False)
+        # Vega escapes the text of the SVG that it writes.
+        return Markup(_DESCRIBED.sub(r"<\1\3><title>\2</title></\1>", vl_convert.vegalite_to_svg(spec)))
+
     def _repr_html_(self) -> str:
         return themed(Markup('<div class="card">{}</div>').format(figure(self)))
 
@@ -161,7 +168,4 @@ def figure(chart: Chart) -> Markup:
     """The chart as inline SVG, with its title and notes."""
     if chart._drawn is None:
         return render("parts", "figure", chart._title, "", render("parts", "empty", chart._about), chart._notes)
-    spec = chart._drawn.properties(config=_CONFIG, background="transparent").to_dict(validate=False)
-    # Vega escapes the text of the SVG that it writes.
-    svg = _DESCRIBED.sub(r"<\1\3><title>\2</title></\1>", vl_convert.vegalite_to_svg(spec))
-    return render("parts", "figure", chart._title, chart._about, Markup(svg), chart._notes)
+    return render("parts", "figure", chart._title, chart._about, chart._svg, chart._notes)

@@ -30,6 +30,8 @@ from verdict_analytics.display.charts.over_time import PERIODS, pooled, stacked,
 from verdict_analytics.display.models import versions
 from verdict_analytics.errors import VerdictAnalyticsError, counted
 
+# Writes "$0.2" as "$0.20".
+_CENTS = r"replace(datum.label, /(\.\d)$/, '$10')"
 _EFFECTS = {
     "volume": "Volume",
     "model_mix": "Model mix",
@@ -97,7 +99,7 @@ def cost_over_time(snapshot: Snapshot, data: pl.DataFrame, by: str, groups: Sequ
     priced = data.filter(pl.col("cost_usd").is_not_null()).with_columns(group=name)
     frame = pooled(priced, "group", "cost_usd").group_by(by, "series").agg(pl.sum("calls"), amount=pl.sum("cost_usd"))
     frame = tipped(frame, by, lambda row: f"{formats.money(row['amount'])}, {counted(row['calls'], 'call')}")
-    axis = alt.Axis(format="$,f", tickCount=5, title=f"Estimated cost per {by}")
+    axis = alt.Axis(format="$,f", labelExpr=_CENTS, tickCount=5, title=f"Estimated cost per {by}")
     fixed = _colours_of(snapshot, groups[0]) if len(groups) == 1 else {}
     drawn = stacked(frame, by, axis, snapshot.source.tz, -pl.sum("amount"), fixed)
     return with_versions(drawn, versions(snapshot), snapshot.source.tz)

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from verdict_analytics.analysis.compare.contrast import contrast
 from verdict_analytics.analysis.explore.browse import Browser, Filters, dearest_calls, python_of
 from verdict_analytics.analysis.explore.picks import Pick
+from verdict_analytics.analysis.explore.trace_index import Version
 from verdict_analytics.display import formats
 from verdict_analytics.display.chain import chain_view
 from verdict_analytics.display.html import collected, render
@@ -20,6 +21,7 @@ from verdict_analytics.display.widgets.aggregates import Aggregates, ExploredVie
 from verdict_analytics.display.widgets.controls import Controls
 from verdict_analytics.display.widgets.panel import Frame, row
 from verdict_analytics.errors import VerdictAnalyticsError, counted
+from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.source import Selection, Source
 
 PAGE = 6
@@ -35,6 +37,7 @@ class Click:
     label: str
     pick: Pick
     focus: str | None = None  # the decision to open in a trace
+    version: Version | None = None  # of a rule, which traces of other versions could not have hit
 
 
 class Explorer(Frame):
@@ -44,7 +47,7 @@ class Explorer(Frame):
         super().__init__()
         self._source, self._viewing = source, viewing
         self._tab, self._page, self._calls_page, self._total = "Rules", 0, 0, 0
-        self._version: tuple[str, str | None] | None = None  # whose rules show; by default the latest
+        self._version: Version | None = None  # whose rules show; by default the latest
         self._click: Click | None = None
         self._drill: list[str | None] = []  # a provider, then one of its models
         self._rows: list[dict[str, Any]] = []
@@ -139,7 +142,7 @@ class Explorer(Frame):
         label = f"{formats.label(title, 30)}: {what}" + (f", in {version['label']}" if self._view.versions[1:] else "")
         pick = self._browser.table_row(key, decision_id, kind, rule_id)
         self._version = key
-        self._choose(Click((key, "table", decision_id, title, kind, rule_id, position), label, pick, decision_id))
+        self._choose(Click(("table", decision_id, title, kind, rule_id, position), label, pick, decision_id, key))
 
     def _on_result(self, place: int, group: int) -> None:
         outcome = self._browser.index.outcomes[place]
@@ -231,8 +234,8 @@ class Explorer(Frame):
     def _rules(self) -> Markup:
         if not self._totals.versions:
             return render("parts", "empty", "No traces, and so no rule hits.")
-        version, action = self._shown_version(), self._chosen_action
-        chosen = action[1:] if action[:1] == ((version["model_id"], version["model_hash"]),) else ()
+        version, click = self._shown_version(), self._click
+        chosen = click.action if click and click.version == (version["model_id"], version["model_hash"]) else ()
         tables, notes = self._totals.tables(version), self._totals.hits[1]
         return render("explorer", "rules", self._totals.versions, version, tables, chosen, notes)
 
@@ -259,8 +262,11 @@ class Explorer(Frame):
         if not self._picks or not listed.any():
             text = "Click a rule, a bar or a day, or set a filter, to see what sets those traces apart."
             return render("parts", "empty", text if listed.any() else "No trace is listed.")
-        filters, within_filters = self._totals.filters, bool(self._click and self._totals.picks)
-        around = self._browser.as_source(filters, self._totals.chosen) if within_filters else self._source
+        filters, around, rest = self._totals.filters, self._source, "the view"
+        if self._click and self._totals.picks:
+            around, rest = self._browser.as_source(filters, self._totals.chosen), "what the filters leave"
+        if self._click and self._click.version and len(self._totals.versions) > 1:
+            around, rest = narrowed(around, *self._click.version), f"{rest}, in the same version"
         try:
             with collected() as notes:
                 found = contrast(around, self._browser.as_source(filters, listed), False)
@@ -274,4 +280,4 @@ class Explorer(Frame):
             )
         ranked = found.filter(pl.col("rank").is_not_null())
         rows, more = ranked.head(_MAX_DIFFERENCES).to_dicts(), max(ranked.height - _MAX_DIFFERENCES, 0)
-        return render("explorer", "differences", rows, more, int(listed.sum()), within_filters, notes)
+        return render("explorer", "differences", rows, more, int(listed.sum()), rest, notes)
