@@ -133,8 +133,6 @@ class _Ingest:
 
     def attempt(self, change: Transaction) -> tuple[IngestReport, list[str]]:
         found = self.discovery.files
-        if not change.manifest.parts:  # every file is new, so workers can start up while this process prepares
-            self._start_pool_for(sum(plan.work(path, file.size) for path, file in found.items()))
         old_rejects = read_parts(change.root, "rejects", change.parts("rejects"))
         hidden = erased.hidden_files(change, found)
         unchanged_hidden = {path for path, has_changed in hidden.items() if not has_changed}
@@ -174,15 +172,11 @@ class _Ingest:
     def _read_once(self, change: Transaction, files: Triage) -> _Reading:
         if self.reading and self.reading.files == files.to_read and change.staged >= set(self.reading.parts):
             return self.reading
-        self._start_pool_for(sum(plan.work(path, state.unread_bytes) for path, state in files.to_read.items()))
-        self.reading = _read(change, files, self.executor, self.workers if self.executor else 1)
-        return self.reading
-
-    def _start_pool_for(self, work: int) -> None:
+        work = sum(plan.work(path, state.unread_bytes) for path, state in files.to_read.items())
         if self.executor is None and work > plan.WORTH_A_POOL:
             self.executor, self.workers = self.pools.enter_context(local_pool()), local_workers()
-            for _ in range(self.workers):
-                self.executor.submit(printable, "")  # a worker imports the readers with its first task
+        self.reading = _read(change, files, self.executor, self.workers if self.executor else 1)
+        return self.reading
 
 
 def _read(change: Transaction, files: Triage, executor: Executor | None, workers: int) -> _Reading:
