@@ -1,6 +1,7 @@
 -- What the archive lacks, and so what other answers leave out. No rows means that no gap is known.
 --
--- no_data: a day with no trace, between the first and the last. With no traces at all, a day with no statement.
+-- no_data: a day with no trace, from `since` to `until`, or to yesterday where there is only `since`. Without them,
+-- between the first trace and the last. With no traces at all, a day with no statement.
 -- no_trace: evaluations that a reply or an event reported without their trace.
 -- no_model: traces of a version that is not in the archive. no_hash: traces that name no version.
 -- rejected: records that could not be read, whatever the filters.
@@ -9,9 +10,15 @@ with days as (
   union
   select "timestamp"::date from statements where not exists (from traces)
 ),
+ends as (
+  select
+    coalesce(any_value(first_day), min(day)) as first_day,
+    greatest(any_value(last_day), max(day)) as last_day
+  from _period left join days on true
+),
 gaps as (
   select 'no_data' as gap, day, 1 as count, 'Nothing was recorded on this day.' as detail
-  from (select unnest(range(min(day)::timestamp, max(day)::timestamp, interval 1 day))::date as day from days)
+  from (select unnest(generate_series(first_day::timestamp, last_day::timestamp, interval 1 day))::date as day from ends)
   anti join days using (day)
   union all by name
   select

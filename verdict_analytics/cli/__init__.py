@@ -14,7 +14,20 @@ from verdict_analytics.errors import VerdictAnalyticsError, VerdictAnalyticsWarn
 __all__ = ["app", "main"]
 
 # Importing a module adds its commands. Within a heading of `--help` they stand in this order.
-for _module in ("write", "labels", "ask", "analyse", "lint", "diff", "replay", "report", "spend", "verify", "audit"):
+for _module in (
+    "write",
+    "labels",
+    "check",
+    "ask",
+    "analyse",
+    "lint",
+    "diff",
+    "replay",
+    "report",
+    "spend",
+    "verify",
+    "audit",
+):
     import_module(f"{__name__}.{_module}")
 
 

@@ -26,7 +26,9 @@ ModelId = Annotated[str | None, typer.Option("--model-id", help="Only this decis
 ModelHash = Annotated[
     str | None, typer.Option("--model-hash", help="Only this version; a prefix is enough.", rich_help_panel=_FILTERS)
 ]
-Since = Annotated[str | None, typer.Option("--since", help="From this date or time on.", rich_help_panel=_FILTERS)]
+Since = Annotated[
+    str | None, typer.Option("--since", help="From this time, or a span ago: 7d.", rich_help_panel=_FILTERS)
+]
 Until = Annotated[str | None, typer.Option("--until", help="Before this date or time.", rich_help_panel=_FILTERS)]
 Where = Annotated[
     str | None,
@@ -38,7 +40,7 @@ Scheduler = Annotated[
     str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, not on this machine.")
 ]
 
-_SIDE = "A month (2026-09), a day, a period (2026-09-01..2026-10-01) or the start of a model hash."
+_SIDE = "A month (2026-09), a day, a period (2026-09-01..2026-10-01), a span (7d) or the start of a model hash."
 Before = Annotated[str | None, typer.Option("--before", help=f"One side. {_SIDE}")]
 After = Annotated[str | None, typer.Option("--after", help="The other side, written the same way.")]
 At = Annotated[str | None, typer.Option("--at", metavar="DATE", help="Compare what came before this with the rest.")]

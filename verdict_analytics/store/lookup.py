@@ -40,8 +40,8 @@ def narrowed(
         known = {full for _, full in _versions(read_manifest(source.root)) if full}
         hashes = {_completed("model hash", start, known) for start in _names(model_hash)}
         chosen = replace(chosen, model_hashes=_both(chosen.model_hashes, hashes))
-    first = None if since is None else bound("since", since, source.tz)
-    end = None if until is None else bound("until", until, source.tz)
+    first = None if since is None else bound("since", since, source.tz, source.now)
+    end = None if until is None else bound("until", until, source.tz, source.now)
     if first is not None and end is not None and first >= end:
         raise VerdictAnalyticsError(
             f"since={since} is not before until={until}, so nothing can match. `until` is exclusive: for a single "

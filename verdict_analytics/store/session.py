@@ -23,6 +23,7 @@ from verdict_analytics.store.manifest import Manifest, Part
 from verdict_analytics.store.parts import read_part, require_sound
 from verdict_analytics.store.schemas import TABLES
 from verdict_analytics.store.source import Selection, Source
+from verdict_analytics.times import EARLIEST
 
 if TYPE_CHECKING:
     import polars as pl
@@ -181,12 +182,25 @@ class Session:
             return self.derived[name](self)
         if name in STORE_TABLES:
             return self._selected(name)
+        if name == "_period":
+            return self._period()
         bare = name.removeprefix("_all").removeprefix("_")
         if name.startswith("_all_") and bare in _OF_TREESHIP:
             return (_VIEWS / f"{bare}.sql").read_text(encoding="utf-8")
         if name.startswith("_") and bare in TABLES:
             return f"from {self.scan(bare, self.parts(bare, selected=False))}"
         return None
+
+    def _period(self) -> str:
+        """The first and the last day that the filters ask about; null where they do not say. Today is not over yet."""
+        since, until = self.selection.since, self.selection.until
+        first = "null" if since is None else instant(since)
+        yesterday = f"{instant(self.source.present())}::date - 1"
+        if until is not None:
+            last = f"least({instant(max(until - 1, EARLIEST))}::date, {yesterday})"
+        else:
+            last = "null" if since is None else yesterday
+        return f"select {first}::date as first_day, ({last})::date as last_day"
 
     def _selected(self, name: str) -> str:
         if name in _LOGS:

@@ -1,5 +1,6 @@
 """What a question is asked of: an archive, a selection from it, a time zone and prices."""
 
+import time
 from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -99,3 +100,7 @@ class Source:
     selection: Selection = Selection()
     tz: str = "UTC"
     prices: Path | None = None
+    now: int | None = None  # in nanoseconds, for a question that is asked as at a fixed time
+
+    def present(self) -> int:
+        return time.time_ns() if self.now is None else self.now

@@ -4,23 +4,28 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.errors import VerdictAnalyticsError, warn
 from verdict_analytics.records.case_table.reader import Piece, selected_pieces
 from verdict_analytics.records.case_table.values import Mask
+from verdict_analytics.store.locations import read_manifest
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Selection, Source
+from verdict_analytics.times import span_nanoseconds
 
 SideSpec = Source | str | date
 T = TypeVar("T")
 
 _MONTH = re.compile(r"(\d{4})-(\d\d)")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
-_FORMS = "a month (2026-09), a day, a period (2026-09-01..2026-10-01) or the start of a model hash"
+_FORMS = (
+    "a month (2026-09), a day, a period (2026-09-01..2026-10-01), a span before now (7d) or the start of a model hash"
+)
 
 
 def two_sides(
@@ -82,6 +87,14 @@ def _common(one: frozenset[T] | None, other: frozenset[T] | None) -> frozenset[T
     return other if one is None else one if other is None else one & other
 
 
+def require_side(text: str) -> None:
+    """Refuse text that no archive could take as a side."""
+    if not re.fullmatch("[0-9a-fA-F]+", text) and span_nanoseconds(text) is None:
+        if text.isalnum():
+            raise VerdictAnalyticsError(f"Cannot compare {text!r}. Give {_FORMS}.")
+        _side(Source(Path()), text)
+
+
 def _side(source: Source, side: SideSpec) -> Source:
     if isinstance(side, Source):
         return within(source, side)
@@ -98,6 +111,11 @@ def _side(source: Source, side: SideSpec) -> Source:
             return narrowed(source, since=text, until=date.fromisoformat(text) + timedelta(1))
     except (ValueError, OverflowError):
         raise VerdictAnalyticsError(f"{text!r} is not in the calendar. Write a day like 2026-10-01.") from None
+    if span_nanoseconds(text) is not None:
+        hashes = (full for part in read_manifest(source.root).parts for _, full in part.models if full)
+        if not any(full.startswith(text.lower()) for full in hashes):
+            return narrowed(source, since=text)
+        warn(f"{text} is read as the start of a model hash, since the archive has one. For the span, write '{text}..'.")
     if not text.isalnum():
         raise VerdictAnalyticsError(f"Cannot compare {side!r}. Give a view, {_FORMS}.")
     return narrowed(source, model_hash=text)

@@ -1,0 +1,1 @@
+"""Gates for jobs that nobody watches: nightly checks on an archive, and regression tests for a model."""

@@ -1,0 +1,1 @@
+"""A file of checks: reading it, measuring each check, and printing the outcome."""
