@@ -1,17 +1,22 @@
 import gzip
 import multiprocessing
+import pickle
 import shutil
 import threading
 import traceback
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
+from typer.testing import CliRunner
 
 import verdict_analytics as va
 from benchmarks import minio
 from tests.builders import node, statement, table_node, trace, write_lines
+from tests.model.documents import DATA, VDJ
+from verdict_analytics.cli import app
 from verdict_analytics.store.backends import bucket as backend
 from verdict_analytics.store.backends import client
 from verdict_analytics.store.locations import locate, read_manifest
@@ -111,6 +116,50 @@ def test_an_archive_and_its_sources_in_a_bucket_give_the_local_answers(tmp_path,
         archive.ingest(f"{bucket}/logz")
     with pytest.raises(va.VerdictAnalyticsError, match="holds other files"):
         va.Archive(str(logs)).ingest(first)
+
+
+class AnotherMachine(Executor):
+    """Runs each task with an empty cache, and with the coordinator's temporary folder out of sight."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def submit(self, task, *arguments):
+        future, hidden = Future(), self.folder.rename(self.folder.with_name("hidden"))
+        try:
+            task, arguments = pickle.loads(pickle.dumps((task, arguments)))
+            future.set_result(pickle.loads(pickle.dumps(task(*arguments))))
+        finally:
+            shutil.rmtree(self.folder, ignore_errors=True)
+            hidden.rename(self.folder)
+        return future
+
+
+@pytest.mark.filterwarnings("ignore::verdict_analytics.VerdictAnalyticsWarning")
+def test_workers_need_no_shared_disk_and_results_are_saved_in_the_bucket(tmp_path, bucket, monkeypatch):
+    (disk := tmp_path / "disk").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tempfile.tempdir", str(disk))
+    monkeypatch.setenv("VERDICT_ANALYTICS_CACHE", str(disk / "cache"))
+    lines = pa.input_stream(DATA / "traces/nexus/journal/events-003.jsonl.zst").read().decode().splitlines()
+    sources = (write_lines(tmp_path / "log.jsonl", lines[:200]), VDJ)
+    candidate = DATA / "candidates/working_capital-1.2.dmn"
+    archive, local, workers = va.Archive(f"{bucket}/lake"), va.Archive(tmp_path / "lake"), AnotherMachine(disk)
+    assert archive.ingest(sources, executor=workers) == local.ingest(sources)
+    expected = local.replay(candidate)
+    assert expected.summary()["changed"] > 0
+    local.replay(VDJ).save(f"{bucket}/saved")
+    assert archive.replay(candidate, executor=workers, out=f"{bucket}/saved").summary() == expected.summary()
+    monkeypatch.setattr("verdict_analytics.store.backends.remote_files._mirrors", {})
+    loaded = va.load_replay(f"{bucket}/saved")
+    assert_frame_equal(loaded.flips(), expected.flips())
+    assert CliRunner().invoke(app, ["cases", archive.path, "--out", f"{bucket}/cases.csv"]).exit_code == 0
+    assert client.get(locate(bucket).child("cases.csv"))[0].count(b"\n") == 1 + expected.summary()["traces"]
+    with pytest.raises(va.VerdictAnalyticsError, match="holds other files"):
+        loaded.save(archive.path)
+    with pytest.raises(va.VerdictAnalyticsError, match="Nothing is saved at s3:"):
+        va.load_replay(archive.path)
+    assert not (tmp_path / "s3:").exists()
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from typer.testing import CliRunner
@@ -8,6 +9,7 @@ from typer.testing import CliRunner
 import verdict_analytics as va
 from tests.builders import agent_node, archive_of, node, record, session_event, statement, trace, write_lines
 from tests.costs.otel import call, export
+from tests.model.documents import DATA
 from verdict_analytics.cli import app
 
 ID = "cust-88123"
@@ -120,6 +122,21 @@ def test_a_span_loses_the_label_that_names_the_value_and_stays_in_the_bill(tmp_p
     assert not holds_the_id(archive)
     metas = archive.sql("select meta ->> 'team', meta ->> '$.\"user.id\"' from llm_calls order by span_id")
     assert metas.rows() == [("risk", None), (None, "other")]
+
+
+@pytest.mark.filterwarnings("ignore:.*(Left out|Not searched)")
+def test_a_request_id_leaves_the_journal_events_of_its_calls(tmp_path):
+    lines = pa.input_stream(DATA / "traces/nexus/journal/events-001.jsonl.zst").read().decode().splitlines()
+    archive = archive_of(tmp_path, *lines[:40])
+    events = archive.sql("select event_id, tokens_in from agent_events order by all")
+    request_id = archive.sql(
+        "select min(request_id) from trace_refs, agent_events where contains(call_id, request_id)"
+    ).item()
+    with pytest.warns(va.VerdictAnalyticsWarning, match="2 journal events in `agent_events`"):
+        assert archive.forget(archive.find(request_id)) == 1
+    assert archive.forget(value=request_id) == 0
+    assert request_id not in on_disk(archive)
+    assert archive.sql("select event_id, tokens_in from agent_events order by all").equals(events)
 
 
 def test_an_id_that_is_a_key_is_found_and_a_field_name_is_not(tmp_path):

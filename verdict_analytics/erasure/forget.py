@@ -5,7 +5,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from verdict_analytics.analysis.explore.find import count_unsearchable, search, text_of
+from verdict_analytics.analysis.explore.find import count_unsearchable, matched_an_id, search, text_of
 from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.erasure import records, remains
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
@@ -29,9 +29,11 @@ class _Outcome:
     statements: int
     labels: int
     span_labels: int
+    journal_ids: int
     file_names: int
     statements_left: int
     untraced_left: int
+    events_left: int
     unsearchable: int
     parts_still_read: int = 0
 
@@ -53,7 +55,7 @@ def forget(source: Source, value: object, *, statements: bool) -> int:
 def _erase(source: Source, text: str | None, statements: bool, change: Transaction) -> _Outcome:
     only_statements = text is None and source.selection == Selection()
     with PricedSession.of_manifest(source, change.manifest) as session:
-        traces = _chosen_traces(session, text, only_statements)
+        traces, is_an_id = _chosen_traces(session, text, only_statements)
         session.register("_erased", traces)
         requests = set() if text is None else records.untraced_requests(session, text)
         paired = records.paired_statements(session) if traces.num_rows else set()
@@ -69,10 +71,12 @@ def _erase(source: Source, text: str | None, statements: bool, change: Transacti
             statements=len(paired) if statements else 0,
             labels=erase_labels(change, source, traces["trace_id"].to_pylist(), [] if text is None else [text]),
             span_labels=0 if text is None else records.erase_span_labels(change, text),
+            journal_ids=0 if text is None else records.hide_journal_ids(session, change, text),
             file_names=len(files),
             statements_left=0 if statements else len(paired),
             untraced_left=len(remains.related_requests(session, traces.num_rows) - requests),
-            unsearchable=0 if text is None else count_unsearchable(session, _NOT_ERASED),
+            events_left=remains.related_events(session, traces.num_rows, text),
+            unsearchable=0 if text is None or is_an_id else count_unsearchable(session, _NOT_ERASED),
         )
     upkeep.remove_traces(change, traces, CASES)
     records.erase(change, requests | statement_ids)
@@ -84,10 +88,13 @@ def _erase(source: Source, text: str | None, statements: bool, change: Transacti
     return replace(outcome, parts_still_read=upkeep.sweep_patiently(change, Sweep.ERASE).still_read)
 
 
-def _chosen_traces(session: Session, text: str | None, only_statements: bool) -> pa.Table:
-    if text is not None:
-        return search(session, text).select("trace_id", "started_at").sort("started_at").to_arrow()
-    return session.arrow(f"select trace_id, started_at from traces where {not only_statements} order by started_at")
+def _chosen_traces(session: Session, text: str | None, only_statements: bool) -> tuple[pa.Table, bool]:
+    """The traces in order of time, and whether the text is a trace id or request id, which no redaction hides."""
+    if text is None:
+        sql = f"select trace_id, started_at from traces where {not only_statements} order by started_at"
+        return session.arrow(sql), False
+    found = search(session, text)
+    return found.select("trace_id", "started_at").sort("started_at").to_arrow(), matched_an_id(found)
 
 
 def _erased(outcome: _Outcome) -> str:
@@ -96,6 +103,7 @@ def _erased(outcome: _Outcome) -> str:
         "statement": outcome.statements,
         "label value": outcome.labels,
         "span label": outcome.span_labels,
+        "journal id": outcome.journal_ids,
         "source file name": outcome.file_names,
     }
     return ", ".join([counted(outcome.traces, "trace"), *(counted(n, noun) for noun, n in others.items() if n)])
@@ -118,6 +126,11 @@ def _remaining(source: Source, text: str | None, outcome: _Outcome) -> list[str]
         left.append(
             f"{counted(outcome.untraced_left, 'untraced request')} whose untraced.request_id is a request id or an "
             "input of these traces. Give that id as value= (--value)."
+        )
+    if outcome.events_left:
+        left.append(
+            f"{counted(outcome.events_left, 'journal event')} in `agent_events` whose ids hold a request id of these "
+            "traces. Give that id as value= (--value)."
         )
     if text is not None:
         with Session.open(Source(source.root)) as session:

@@ -36,6 +36,13 @@ union
 select statement_id from _statement_copies
 where content_id in (select content_id from _statement_copies where statement_id in (from _ids))
 """
+_JOURNAL_IDS = """
+select id from (select unnest([call_id, session_ref]) as id from _all_agent_events) where regexp_matches(id, $word)
+except
+select agent_session_ref from _all_nodes where trace_id not in (select trace_id from _erased)
+except
+select request_id from _all_trace_refs where trace_id not in (select trace_id from _erased)
+"""
 _EMPTIED_FILES = """
 select file from trace_refs where trace_id in (select trace_id from _erased)
 union
@@ -104,6 +111,28 @@ def erase_span_labels(change: Transaction, text: str) -> int:
 
     tombstones.rewrite(change, "spans", ["meta"], lambda rows: mentions(rows).true_count, edit)
     return erased
+
+
+def hide_journal_ids(session: Session, change: Transaction, text: str) -> int:
+    """Replace with their hashes the call and session ids of journal events that mention the text.
+
+    The events stay, because their tokens are part of the bill. So does an id that links one to a trace that is kept.
+    """
+    if not session.count("agent_events"):
+        return 0
+    ids = sorted(_column(session.rows(_JOURNAL_IDS, {"word": whole_word(text)})))
+    wanted, hashes = pa.array(ids, TEXT), pa.array([tombstones.hidden_name(each) for each in ids], TEXT)
+    columns = ["call_id", "session_ref"]
+
+    def edit(rows: pa.Table) -> pa.Table:
+        for name in columns:
+            hidden = pc.coalesce(hashes.take(pc.index_in(rows[name], wanted)), rows[name])
+            rows = rows.set_column(rows.column_names.index(name), name, hidden)
+        return rows
+
+    if ids:
+        tombstones.rewrite(change, "agent_events", columns, lambda rows: not edit(rows).equals(rows), edit)
+    return len(ids)
 
 
 def remember(change: Transaction, ids: Collection[str], *, erased: bool) -> None:

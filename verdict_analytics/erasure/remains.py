@@ -24,6 +24,12 @@ with erased_values as (
 )
 select report_id from _all_untraced where request_id in (from erased_values)
 """
+_RELATED_EVENTS = """
+select count(distinct event_id) from _all_agent_events
+join (select request_id from trace_refs where request_id <> '' and trace_id in (select trace_id from _erased))
+  on contains(call_id, request_id) or contains(session_ref, request_id)
+where request_id is distinct from $text
+"""
 
 
 def whole_word(text: str) -> str:
@@ -38,6 +44,13 @@ def related_requests(session: Session, erased_traces: int) -> set[str]:
     if not session.count("untraced") or not 0 < erased_traces <= _FEW_TRACES:
         return set()
     return {report_id for (report_id,) in session.rows(_RELATED_REQUESTS)}
+
+
+def related_events(session: Session, erased_traces: int, text: str | None) -> int:
+    """How many journal events have in their ids the request id of an erased trace, other than `text`."""
+    if not session.count("agent_events") or not 0 < erased_traces <= _FEW_TRACES:
+        return 0
+    return int(session.rows(_RELATED_EVENTS, {"text": text})[0][0])
 
 
 def places_of(session: Session, text: str) -> list[str]:

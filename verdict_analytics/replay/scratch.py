@@ -47,5 +47,7 @@ def with_inputs_on_disk(job: Job, scratch: Scratch | None) -> Job:
     """The job with the user's inputs in a file, from which each worker takes its own."""
     if scratch is None or job.supplement is None or not isinstance(job.supplement.table, pl.DataFrame):
         return job
+    if not isinstance(job.source.root, Path):  # the workers of a bucket may share no disk
+        return job
     path = write_frame(job.supplement.table.lazy(), scratch.path / "inputs.parquet")
     return replace(job, supplement=replace(job.supplement, table=path))

@@ -70,7 +70,7 @@ def find(source: Source, value: object, *, contains: bool = False) -> pl.DataFra
     text = text_of(value)
     with Session.open(source) as session:
         found = search(session, text, contains=contains)
-        if found["matched_in"].list.first().is_in(["trace_id", "request_id"]).any():
+        if matched_an_id(found):
             return found
         warn_of_gaps(session)
         hidden = count_unsearchable(session)
@@ -86,6 +86,10 @@ def search(session: Session, text: str, *, contains: bool = False) -> pl.DataFra
         documents=documents, values=values, keys=keys, requests=requests, shortest=_SHORTEST_ID, many=_MANY_TRACES
     )
     return session.frame(sql, {"text": text, "quoted": msgspec.json.encode(text).decode(), "token": _token(text)})
+
+
+def matched_an_id(found: pl.DataFrame) -> bool:
+    return bool(found["matched_in"].list.first().is_in(["trace_id", "request_id"]).any())
 
 
 def count_unsearchable(session: Session, among: str = "true") -> int:

@@ -91,9 +91,11 @@ def replay(session: Session, job: Job, executor: Executor | None = None, out: Pa
     else:
         work = partial(_replay_task, scratch.path if scratch else None)
     sent = with_inputs_on_disk(job, scratch)
-    for tally, pieces in jobs.run(work, sent, tasks, executor, "Replay"):
+    for task, (tally, pieces) in zip(tasks, jobs.run(work, sent, tasks, executor, "Replay"), strict=True):
         state.tally.counts.update(tally.counts)
         for table, each in pieces.items():
+            if scratch and executor and each and isinstance(each[0], pl.DataFrame):
+                each = [write_frame(each[0].lazy(), _table_file(scratch.path, table, task))]
             state.pieces[table] += each
     return state
 
@@ -116,9 +118,18 @@ def _replay_task(folder: Path | None, job: Job, task: Task) -> tuple[ReplayCount
 
 
 def _replay_into_tables(folder: Path, job: Job, task: Task) -> tuple[ReplayCounts, Pieces]:
-    """Writes the tables as they are saved, so that the coordinator has only files to move."""
+    """Writes the tables as they are saved, so that the coordinator has only files to move.
+
+    A worker that reads a bucket need share no disk with the coordinator. If it does not, it returns the tables.
+    """
     tally, pieces = _replay_task(None, job, task)
+    shares_disk = isinstance(job.source.root, Path) or folder.is_dir()
     for table, each in pieces.items():
         if each:
-            pieces[table] = [write_frame(pl.concat(map(_scan, each)), folder / f"{table}-{task.number:05}.parquet")]
+            frame = pl.concat(map(_scan, each))
+            pieces[table] = [write_frame(frame, _table_file(folder, table, task)) if shares_disk else frame.collect()]
     return tally, pieces
+
+
+def _table_file(folder: Path, table: str, task: Task) -> Path:
+    return folder / f"{table}-{task.number:05}.parquet"

@@ -66,10 +66,11 @@ def upload_folder(place: Bucket, index: str) -> None:
     folder = mirror(place)
     keys = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
     keys = {key for key in keys if not key.startswith(".")} - {index}
-    own_folders = tuple(f"{path.name}/" for path in folder.iterdir() if path.is_dir())
+    # An earlier save's files go, but not others' files. Only some replays have a folder of supplied inputs.
+    own_folders = ("inputs/", *(f"{path.name}/" for path in folder.iterdir() if path.is_dir()))
     client.put(place.child(index), b"{}")
     client.in_parallel(lambda key: client.put(place.child(key), (folder / key).read_bytes()), keys)
-    earlier = {each.key for each in client.listing(place) if each.key.startswith((*own_folders, "inputs/"))}
+    earlier = {each.key for each in client.listing(place) if each.key.startswith(own_folders)}
     client.delete(place, earlier - keys)
     client.put(place.child(index), (folder / index).read_bytes())
 
