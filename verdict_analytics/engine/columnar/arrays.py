@@ -53,8 +53,9 @@ def rows_with(passed: Sequence[bool] | Mask, codes: Integers) -> Mask:
     if min(len(wanted), len(unwanted)) > _FEW_COMPARISONS:
         return passed.take(codes)
     is_inverted = len(unwanted) < len(wanted)
-    found = no_rows(len(codes))
-    for code in (unwanted if is_inverted else wanted).tolist():
+    listed = (unwanted if is_inverted else wanted).tolist()
+    found: Mask = codes == listed[0] if listed else no_rows(len(codes))
+    for code in listed[1:]:
         found |= codes == code
     return ~found if is_inverted else found
 

@@ -9,7 +9,15 @@ import numpy as np
 import polars as pl
 
 from verdict_analytics.engine.columnar import convert, expressions
-from verdict_analytics.engine.columnar.arrays import Integers, Mask, code_counts, joint_codes, recoded, rows_with
+from verdict_analytics.engine.columnar.arrays import (
+    Integers,
+    Mask,
+    all_rows,
+    code_counts,
+    joint_codes,
+    recoded,
+    rows_with,
+)
 from verdict_analytics.engine.columnar.categories import Categories
 from verdict_analytics.engine.columnar.documents import Documents
 from verdict_analytics.engine.columnar.expressions import Vectors
@@ -24,6 +32,7 @@ from verdict_analytics.model import elements as el
 _MAX_DEPTH = 12  # of inlined calls
 _MAX_CALLS = 200
 _MAX_COMBINATIONS = 4096
+_ALL_COMBINATIONS = 64  # up to this many, a table tries them all, which is quicker than finding those that occur
 
 
 @dataclass(frozen=True)
@@ -66,8 +75,9 @@ def evaluate(
 def _per_row(program: Program, plan: Plan, logic: el.Expression | None, scope: Vectors, batch: Batch) -> Columns:
     compiler, node = _Compiler(batch, program, plan), _Node()
     try:
-        vector = compiler.expression(logic, {**compiler.functions, **scope}, node)
-        texts = convert.documents(batch, vector)
+        with np.errstate(all="ignore"):  # null is NaN, and rows in doubt may overflow
+            vector = compiler.expression(logic, {**compiler.functions, **scope}, node)
+            texts = convert.documents(batch, vector)
     except (FeelError, Failure, RecursionError, UnicodeError, pl.exceptions.PolarsError):
         raise Unsupported("an expression that fails, or is past the limits") from None
     matched = convert.per_value(batch, _rule_ids, *node.tables())
@@ -85,15 +95,24 @@ def _per_combination(
     varying = {name: (each.codes, len(each.values)) for name, each in scope.items() if each.codes is not None}
     limits = [limit for _, limit in varying.values()]
     codes, count = joint_codes(list(varying.values()), len(rows)), math.prod(limits)
-    occurs = code_counts(codes if rows.all() else (codes + 1) * rows.view(np.uint8), count + 1)
-    batch = Batch((occurs[:-1] if rows.all() else occurs[1:]) > 0, pl.Series(), program.parsed.types, program.dialect)
+    occurs = all_rows(count)
+    if count > _ALL_COMBINATIONS or not isinstance(logic, el.DecisionTable):
+        occurs = code_counts((codes + 1) * rows.view(np.uint8), count + 1)[1:] > 0
+    batch = Batch(occurs, pl.Series(), program.parsed.types, program.dialect)
     own_codes = np.unravel_index(np.arange(count), limits) if limits else ()
     small_scope = scope | {name: Coded(scope[name].values, own) for name, own in zip(varying, own_codes, strict=True)}
     small = _per_row(program, plan, logic, small_scope, batch)
     vector = convert.coded(batch, small.vector)
+    texts = Documents(Categories.of(small.texts.listed(), codes))
+    if (
+        vector.codes is not None and vector.has_only_labels
+    ):  # which their texts tell apart, so the same codes serve for both
+        vector = Coded([convert.decoded(text, as_written=True) for text in texts.coded.values], texts.coded.codes)
+    elif vector.codes is not None:
+        vector = Coded(vector.values, recoded(vector.codes, codes))
     return Columns(
-        Coded(vector.values, None if vector.codes is None else recoded(vector.codes, codes)),
-        Documents(Categories.of(small.texts.listed(), codes)),
+        vector,
+        texts,
         Categories(small.rules.values, recoded(small.rules.codes, codes)),
         {reason: rows & rows_with(doubted, codes) for reason, doubted in small.doubts.items()},
         rows & rows_with(small.null_conditions, codes),

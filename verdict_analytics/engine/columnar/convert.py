@@ -11,7 +11,15 @@ import numpy as np
 import polars as pl
 
 from verdict_analytics.engine.columnar import numbers, spelling
-from verdict_analytics.engine.columnar.arrays import Integers, Mask, combinations, distinct, joint_codes, mask, where
+from verdict_analytics.engine.columnar.arrays import (
+    Floats,
+    Integers,
+    Mask,
+    combinations,
+    distinct,
+    joint_codes,
+    where,
+)
 from verdict_analytics.engine.columnar.categories import Categories
 from verdict_analytics.engine.columnar.documents import Documents, Numbers, Strings
 from verdict_analytics.engine.columnar.vectors import (
@@ -48,9 +56,9 @@ _ALL_COMBINATIONS = 16  # up to this many, it is quicker to try every combinatio
 _LONGEST = 10**6  # days or months
 
 
-def lane(batch: Batch, vector: Vector) -> Lane:
+def lane(batch: Batch, vector: Vector) -> Lane | Number:
     """The vector as its commonest type. Rows of another type are put in doubt."""
-    if isinstance(vector, Lane):
+    if isinstance(vector, Lane | Number):
         return vector
     if not isinstance(vector, Stored):
         raise Unsupported("an operation on a list, context, range or function")
@@ -62,7 +70,7 @@ def lane(batch: Batch, vector: Vector) -> Lane:
     return vector.typed[0]
 
 
-def _typed(batch: Batch, vector: Vector) -> tuple[Lane, Mask]:
+def _typed(batch: Batch, vector: Vector) -> tuple[Lane | Number, Mask]:
     if isinstance(vector, Coded):
         return _from_coded(batch, vector)
     if isinstance(vector, Json):
@@ -101,7 +109,7 @@ def _plain(value: Value) -> tuple[str, Any]:
     return "other", None
 
 
-def _from_coded(batch: Batch, vector: Coded) -> tuple[Lane, Mask]:
+def _from_coded(batch: Batch, vector: Coded) -> tuple[Lane | Number, Mask]:
     kinds, plain = zip(*map(_plain, vector.values), strict=True)
     rows = {kind: Coded(kinds, vector.codes).where(kind.__eq__, batch.size) for kind in sorted(set(kinds) - {"null"})}
     kind, others = _commonest(batch, rows)
@@ -109,23 +117,23 @@ def _from_coded(batch: Batch, vector: Coded) -> tuple[Lane, Mask]:
     if kind == "null":
         return _NOTHING, others
     if kind == "number":
-        return numbers.from_decimals(batch, vector, items), others
+        return numbers.from_decimals(vector, items), others
     if vector.codes is None:
         return Lane(kind, pl.lit(items[0], _DTYPES[kind])), others
     return Lane(kind, pl.lit(vector.series(items, _DTYPES[kind], batch.size))), others
 
 
-def _from_json(batch: Batch, vector: Json) -> tuple[Lane, Mask]:
+def _from_json(batch: Batch, vector: Json) -> tuple[Lane | Number, Mask]:
     values = vector.written
     is_number, floats = values.numbers
-    if is_number.any():
-        sizes = np.abs(floats)
-        is_number = is_number & (sizes <= numbers.HUGE) & ((sizes >= numbers.TINY) | (sizes == 0))
+    is_number = is_number & ~numbers.extreme(floats)
     is_string = values.matching('^"') | values.rows_in(Strings)
     is_other = values.present & ~values.is_null & ~is_number & ~is_string
     kind, others = _commonest(batch, {"number": is_number, "string": is_string, "other": is_other})
     if kind == "number":
-        return numbers.from_floats(where(is_number, pl.Series(floats)), vector.as_written), others
+        if not np.array_equal(is_number, ~np.isnan(floats)):
+            floats = np.where(is_number, floats, np.nan)
+        return numbers.from_floats(floats, vector.as_written), others
     if kind == "null":
         return _NOTHING, others
     for rows, form in values.forms:
@@ -134,7 +142,7 @@ def _from_json(batch: Batch, vector: Json) -> tuple[Lane, Mask]:
     return Lane(kind, pl.lit(values.only(is_string).texts.str.json_decode(pl.String))), others
 
 
-def _from_choice(batch: Batch, vector: Choice) -> tuple[Lane, Mask]:
+def _from_choice(batch: Batch, vector: Choice) -> tuple[Lane | Number, Mask]:
     parts, by_kind = [], {"other": np.zeros(batch.size, np.bool_)}
     for rows, part in vector.parts:
         try:
@@ -147,18 +155,24 @@ def _from_choice(batch: Batch, vector: Choice) -> tuple[Lane, Mask]:
             by_kind[typed.kind] = (rows & ~others) | by_kind.get(typed.kind, False)
             parts.append((rows, typed))
     kind, others = _commonest(batch, by_kind)
-    parts = [(rows, typed) for rows, typed in parts if typed.kind == kind]
+    if kind == "number":
+        return _merged_numbers([(rows, typed) for rows, typed in parts if isinstance(typed, Number)]), others
+    merged = pl.lit(None)
+    for rows, typed in parts:
+        if isinstance(typed, Lane) and typed.kind == kind:
+            merged = pl.when(pl.lit(pl.Series(rows))).then(typed.values).otherwise(merged)
+    return Lane(kind, batch.keep(merged)), others
 
-    def merged(pieces: Sequence[pl.Expr | None], otherwise: float | None = None) -> pl.Expr:
-        result = pl.lit(otherwise)
+
+def _merged_numbers(parts: Sequence[tuple[Mask, Number]]) -> Number:
+    def merged(pieces: Sequence[Floats | None], otherwise: float) -> Floats:
+        result = np.full(len(parts[0][0]), otherwise)
         for (rows, _), piece in zip(parts, pieces, strict=True):
-            result = result if piece is None else pl.when(pl.lit(pl.Series(rows))).then(piece).otherwise(result)
-        return batch.keep(result)
+            if piece is not None:
+                np.copyto(result, piece, where=rows)
+        return result
 
-    values = merged([typed.values for _, typed in parts])
-    if kind != "number":
-        return Lane(kind, values), others
-    each = [typed for _, typed in parts if isinstance(typed, Number)]
+    each = [typed for _, typed in parts]
     rest, error = (
         merged(pieces, 0.0) if any(piece is not None for piece in pieces) else None
         for pieces in ([n.rest for n in each], [n.error for n in each])
@@ -166,7 +180,7 @@ def _from_choice(batch: Batch, vector: Choice) -> tuple[Lane, Mask]:
     sizes = [n.whole_up_to for n in each if n.whole_up_to is not None]
     size = max(sizes) if len(sizes) == len(each) else None
     nearest, as_written = all(n.exact or n.nearest for n in each), all(n.is_its_text for n in each)
-    return Number(kind, values, rest, error, size, nearest, as_written), others
+    return Number(merged([n.values for n in each], np.nan), rest, error, size, nearest, as_written)
 
 
 def decoded(text: str | None, as_written: bool) -> Value:
@@ -200,7 +214,14 @@ def coded(batch: Batch, vector: Vector) -> Coded:
             return Coded([None if value is UNREADABLE else value for value in result.values], codes)
         case Lane(kind="null"):
             return Coded([None])
-        case Lane() if not isinstance(vector, Number) or vector.exact:
+        case Number() if vector.exact or vector.as_written:
+            floats = pl.Series(np.where(batch.active, vector.values, np.nan) + 0.0).fill_nan(None)
+            codes, items = distinct(floats)
+            plain = (
+                int(item) if item is not None and item.is_integer() and abs(item) < 2**53 else item for item in items
+            )
+            return Coded([from_python(item, as_written=not vector.exact) for item in plain], codes)
+        case Lane():
             codes, items = distinct(where(batch.active, batch.column(vector.values)))
             makers: dict[str, Any] = {"days": lambda days: DaysTime(days * DAY), "months": YearsMonths}
             make = makers.get(vector.kind, from_python)
@@ -286,8 +307,7 @@ def documents(batch: Batch, vector: Vector) -> Documents:
             return vector.written.or_null()
         case Number():
             floats = numbers.nearest_floats(batch, vector)
-            is_number = mask(floats.is_not_null()) if floats.has_nulls() else every_row
-            return Documents.of(is_number, Numbers(floats.to_numpy)).or_null()
+            return Documents.of(~np.isnan(floats), Numbers(lambda: floats)).or_null()
         case Lane(kind="string"):
             return Documents(batch.column(spelling.string_texts(batch.keep(vector.values)))).or_null()
         case Lane():

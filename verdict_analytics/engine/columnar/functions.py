@@ -32,7 +32,7 @@ def call(batch: Batch, name: str, arguments: Sequence[Vector]) -> Vector:
 
 def _of(kind: str, batch: Batch, vector: Vector) -> pl.Expr:
     typed = lane(batch, vector)
-    if typed.kind != kind:
+    if isinstance(typed, Number) or typed.kind != kind:
         raise Unsupported(typed.kind)
     return typed.values
 
@@ -48,7 +48,7 @@ def _numeric(function: Callable[..., Number]) -> Callable[..., Vector]:
     return lambda batch, *arguments: function(batch, *(number(batch, argument) for argument in arguments))
 
 
-def _listed(batch: Batch, arguments: Sequence[Vector]) -> list[Lane]:
+def _listed(batch: Batch, arguments: Sequence[Vector]) -> list[Lane | Number]:
     if not arguments:
         raise Unsupported("no arguments")
     first = arguments[0]
@@ -86,7 +86,7 @@ def _count(batch: Batch, *arguments: Vector) -> Vector:
     items = arguments[0] if len(arguments) == 1 else None
     if not isinstance(items, Items) or items.present is None:
         raise Unsupported("count")
-    return numbers.whole(pl.lit(pl.Series(sum(items.present, np.zeros(batch.size)))), len(items.items))
+    return Number(np.sum([np.zeros(batch.size), *items.present], axis=0), whole_up_to=len(items.items))
 
 
 def _search(method: str, batch: Batch, text: Vector, match: Vector) -> Vector:
@@ -148,7 +148,7 @@ _NATIVE: dict[str, Callable[..., Vector]] = {
     "count": _count,
     "min": partial(_extreme, "<"),
     "max": partial(_extreme, ">"),
-    "string length": lambda batch, text: numbers.whole(batch.keep(_of("string", batch, text).str.len_chars()), 2**32),
+    "string length": lambda batch, text: numbers.whole(batch, _of("string", batch, text).str.len_chars(), 2**32),
     "contains": partial(_search, "contains"),
     "starts with": partial(_search, "starts_with"),
     "ends with": partial(_search, "ends_with"),
@@ -157,8 +157,8 @@ _NATIVE: dict[str, Callable[..., Vector]] = {
     "substring": _substring,
     "date": _date,
     "years and months duration": _months_between,
-    "day of year": lambda batch, date: numbers.whole(batch.keep(_of("date", batch, date).dt.ordinal_day()), 366),
-    "week of year": lambda batch, date: numbers.whole(batch.keep(_of("date", batch, date).dt.week()), 53),
+    "day of year": lambda batch, date: numbers.whole(batch, _of("date", batch, date).dt.ordinal_day(), 366),
+    "week of year": lambda batch, date: numbers.whole(batch, _of("date", batch, date).dt.week(), 53),
     "day of week": partial(_calendar_name, "%A"),
     "month of year": partial(_calendar_name, "%B"),
 }

@@ -8,9 +8,11 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from verdict_analytics.engine.columnar import numbers
+from verdict_analytics.engine.columnar.arrays import no_rows
 from verdict_analytics.engine.columnar.convert import FAILS, OTHER_TYPE, coded, coded_if_few, lane, per_value
 from verdict_analytics.engine.columnar.vectors import (
     NULL,
@@ -68,12 +70,12 @@ def member(batch: Batch, base: Vector, key: str) -> Vector:
                 with batch.only(rows):
                     members.append((rows, member(batch, part, key)))
             return choose(members)
-        case Lane(kind="string" | "number" | "null"):
+        case Number() | Lane(kind="string" | "null"):
             return NULL
         case Lane(kind="date") if key in ("year", "month", "day", "weekday"):
-            return numbers.whole(batch.keep(getattr(base.values.dt, key)()), 9999)
+            return numbers.whole(batch, getattr(base.values.dt, key)(), 9999)
         case Lane(kind="days") if key == "days":
-            return numbers.whole(base.values, 1e9)
+            return numbers.whole(batch, base.values, 1e9)
     return per_value(batch, partial(_member, key), base)
 
 
@@ -88,7 +90,7 @@ def negate(batch: Batch, operand: Vector) -> Vector:
 def number(batch: Batch, vector: Vector) -> Number:
     typed = lane(batch, vector)
     if typed.kind == "null":
-        return numbers.whole(pl.lit(None, pl.Float64), 0)
+        return numbers.literal(np.nan)
     if not isinstance(typed, Number):
         raise Unsupported(f"arithmetic on a {typed.kind}")
     return typed
@@ -110,13 +112,13 @@ def _arithmetic(sign: str, batch: Batch, left: Vector, right: Vector) -> Vector:
         return NULL
     if isinstance(a, Number) and isinstance(b, Number):
         if sign == "**" and (exponent := whole_constant(right)) is not None and abs(exponent) <= _LONGEST_POWER:
-            if not exponent:
-                return numbers.whole(a.values * 0 + 1, 1)
             return numbers.whole_power(batch, a, exponent)
         if sign == "%":
             return numbers.modulo(batch, a, numbers.absolute(batch, b))
         operation = {"*": numbers.multiply, "/": numbers.divide, "**": numbers.power}.get(sign, numbers.add)
         return operation(batch, a, numbers.negate(b) if sign == "-" else b)
+    if isinstance(a, Number) or isinstance(b, Number):
+        raise Unsupported(f"{a.kind} {sign} {b.kind}")
     match a.kind, sign, b.kind:
         case "string", "+", "string":
             return Lane("string", batch.keep(a.values + b.values))
@@ -141,17 +143,21 @@ def compare(batch: Batch, sign: str, left: Vector, right: Vector) -> Coded:
 
 def _compare(sign: str, batch: Batch, left: Vector, right: Vector) -> Vector:
     a, b = lane(batch, left), lane(batch, right)
-    if a.kind != b.kind or a.kind == "null":
+    if isinstance(a, Number) and isinstance(b, Number):
+        x, y = numbers.sides(batch, a, b)
         if sign in _ORDERINGS:
-            return NULL
-        first, second = a.values.is_null(), b.values.is_null()
-        same: pl.Expr = pl.when(first | second).then(first & second)
-    else:
-        x, y = numbers.sides(batch, a, b) if isinstance(a, Number) and isinstance(b, Number) else (a.values, b.values)
+            return batch.truths_of(_ORDERINGS[sign](x, y), np.isnan(x) | np.isnan(y))
+        same = (x == y) | (batch.is_null(a) & batch.is_null(b))
+        return batch.truths_of(same if sign == "=" else ~same, no_rows(1))
+    if isinstance(a, Lane) and isinstance(b, Lane) and a.kind == b.kind != "null":
         if sign in _ORDERINGS:
-            return batch.truths(_ORDERINGS[sign](x, y))
-        same = (x == y).fill_null(a.values.is_null() & b.values.is_null())
-    return batch.truths(same if sign == "=" else ~same)
+            return batch.truths(_ORDERINGS[sign](a.values, b.values))
+        return batch.truths(a.values.eq_missing(b.values) if sign == "=" else a.values.ne_missing(b.values))
+    if sign in _ORDERINGS:
+        return NULL
+    # Values of different types cannot be compared, unless one of them is null.
+    first, second = batch.is_null(a), batch.is_null(b)
+    return batch.truths_of((first & second) ^ (sign != "="), ~(first | second))
 
 
 def logic(batch: Batch, combine: Callable[[Any], Value], operands: Sequence[Vector]) -> Coded:

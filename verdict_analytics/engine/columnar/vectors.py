@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from verdict_analytics.engine.columnar.arrays import Integers, Mask, code_type, mask, rows_with
+from verdict_analytics.engine.columnar.arrays import Floats, Integers, Mask, code_type, mask, rows_with
 from verdict_analytics.engine.columnar.documents import Documents, Path
 from verdict_analytics.feel.dialects import VERDICT, Dialect
 from verdict_analytics.feel.errors import FeelError
@@ -32,11 +32,13 @@ class Lane:
 
 
 @dataclass(eq=False)
-class Number(Lane):
-    """Each exact number lies within `error` of `values + rest`. None stands for zero."""
+class Number:
+    """The lane of numbers. Each exact number lies within `error` of `values + rest`, where None stands for zero."""
 
-    rest: pl.Expr | None = None
-    error: pl.Expr | None = None
+    kind: ClassVar[str] = "number"
+    values: Floats  # NaN for null; a constant has one item
+    rest: Floats | None = None
+    error: Floats | None = None
     whole_up_to: float | None = None  # all are exact whole numbers, of at most this size
     nearest: bool = False  # `values` is known to be the float nearest to the exact number
     as_written: bool = False  # each exact number is the decimal that its float prints as, like 0.1
@@ -55,7 +57,7 @@ class Number(Lane):
 class Stored:
     """A form that is costly to turn into a lane. `typed` keeps that lane, and the rows that are of another type."""
 
-    typed: tuple[Lane, Mask] | None = field(default=None, kw_only=True, repr=False)
+    typed: tuple[Lane | Number, Mask] | None = field(default=None, kw_only=True, repr=False)
 
 
 @dataclass(eq=False)
@@ -64,6 +66,11 @@ class Coded(Stored):
 
     values: Sequence[Any]
     codes: Integers | None = None
+
+    @property
+    def has_only_labels(self) -> bool:
+        """Whether every value is a string, a boolean or null, which a trace writes with no loss."""
+        return all(value is None or isinstance(value, str | bool) for value in self.values)
 
     def where(self, test: Callable[[Any], object], size: int) -> Mask:
         passed = [bool(test(value)) for value in self.values]
@@ -128,7 +135,7 @@ class Inlined:
     body: Callable[[dict[str, "Vector"]], "Vector"]
 
 
-Vector: TypeAlias = Lane | Coded | Json | Choice | Record | Items | Span | Inlined
+Vector: TypeAlias = Lane | Number | Coded | Json | Choice | Record | Items | Span | Inlined
 
 NULL = Coded((None,))
 TRUTHS = (False, True, None)
@@ -242,6 +249,15 @@ class Batch:
     def keep(self, expression: pl.Expr) -> pl.Expr:
         """Compute it now, so that each later use is free."""
         return pl.lit(self.column(expression))
+
+    def is_null(self, typed: Lane | Number) -> Mask:
+        if isinstance(typed, Number):
+            return np.broadcast_to(np.isnan(typed.values), self.size)
+        return self.mask(typed.values.is_null())
+
+    def truths_of(self, true: Mask, null: Mask) -> Coded:
+        """From the rows that are true, and those that are null instead."""
+        return Coded(TRUTHS, np.broadcast_to((true & ~null).view(np.uint8) + null.view(np.uint8) * 2, self.size))
 
     def truths(self, expression: pl.Expr) -> Coded:
         return Coded(TRUTHS, self.column(expression.cast(pl.UInt8).fill_null(2)).to_numpy())

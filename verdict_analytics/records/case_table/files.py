@@ -41,6 +41,14 @@ def decoded_layout(text: bytes) -> Layout:
     return msgspec.json.decode(text, type=Layout)
 
 
+def _read_column(source: Path | pa.Buffer, name: str, coded: bool, metadata: pq.FileMetaData | None) -> pa.Array:
+    """Opening a `ParquetFile` takes as long as reading one of its columns, so this uses the reader beneath it."""
+    with pa.OSFile(str(source)) if isinstance(source, Path) else pa.BufferReader(source) as file:
+        reader = pq.ParquetReader()
+        reader.open(file, metadata=metadata, read_dictionary=[name] if coded else None)
+        return one_array(reader.read_column(reader.column_name_idx(name)))
+
+
 class CaseFile:
     def __init__(self, root: Location, family: Sequence[Part]) -> None:
         self.root = root
@@ -54,20 +62,19 @@ class CaseFile:
         """The Parquet bytes of a part that is not stored."""
         return self._footer.content
 
-    def column(self, name: str) -> pa.Array:
-        coded = [name] if name.startswith(REPEATED_TEXT) else None
+    def column(self, name: str, *, coded: bool = False) -> pa.Array:
+        """With `coded`, text comes as a DictionaryArray, as that of a column of repeated text always does."""
         source = local_paths(self.root, [self.stored])[0] if self.stored else self.content
         try:
-            with pq.ParquetFile(
-                source, metadata=self._footer.metadata, read_dictionary=coded, pre_buffer=False
-            ) as file:
-                return one_array(file.read([name], use_threads=False).column(0))
+            return _read_column(source, name, coded or name.startswith(REPEATED_TEXT), self._footer.metadata)
         except (OSError, pa.ArrowException):
             require_sound(self.root, [self.stored] if self.stored else [], thorough=True)
             raise
 
-    def trace_column(self, name: str) -> pa.Array:
-        return self.column(name) if name in TRACE_COLUMNS else one_array(read_part(self.root, self.traces, [name])[0])
+    def trace_column(self, name: str, *, coded: bool = False) -> pa.Array:
+        if name in TRACE_COLUMNS:
+            return self.column(name, coded=coded)
+        return _read_column(local_paths(self.root, [self.traces])[0], name, coded, None)
 
     def _read_footer(self) -> _Footer:
         parts = [self.stored] if self.stored else [self.traces, self.nodes]

@@ -27,6 +27,7 @@ from verdict_analytics.records.case_table.values import (
     Values,
     dictionary_codes,
     joined,
+    one_array,
     only_used,
     plain,
 )
@@ -70,8 +71,8 @@ class Piece:
     def column(self, name: str | None) -> pa.Array | None:
         return None if name is None else self._own(self.file.column(name))
 
-    def trace(self, name: str) -> pa.Array:
-        return self._own(self.file.trace_column(name))
+    def trace(self, name: str, *, coded: bool = False) -> pa.Array:
+        return self._own(self.file.trace_column(name, coded=coded))
 
     def numbers(self, stored: Numbers, dtype: type[np.uint8 | np.int64] = np.uint8) -> Integers:
         if isinstance(stored, int):
@@ -188,6 +189,10 @@ class CaseRows:
     def trace(self, name: str) -> pa.Array:
         """A column of `traces`."""
         return pa.concat_arrays([piece.trace(name) for piece in self.pieces])
+
+    def repeated_text(self, name: str) -> pa.Array:
+        """A column of `traces` that has few distinct texts, as a DictionaryArray."""
+        return one_array(pa.chunked_array([piece.trace(name, coded=True) for piece in self.pieces]))
 
     @cached_property
     def names(self) -> list[str]:

@@ -149,16 +149,16 @@ class Cases:
 
     @property
     def errors(self) -> Categories[str]:
-        return self._columns.get("errors", lambda: categories_of(self._stored.trace("error")))
+        return self._columns.get("errors", lambda: categories_of(self._stored.repeated_text("error")))
 
     @property
     def modes(self) -> Categories[str]:
-        return self._columns.get("modes", lambda: categories_of(self._stored.trace("mode")))
+        return self._columns.get("modes", lambda: categories_of(self._stored.repeated_text("mode")))
 
     @property
     def outputs(self) -> Documents:
         """What each caller got: an object with a key for each of the entry's decisions."""
-        return self._columns.get("outputs", lambda: documents_of_json(self._stored.trace("output")))
+        return self._columns.get("outputs", lambda: documents_of_json(self._stored.repeated_text("output")))
 
     def received(self, returned: dict[str, str]) -> tuple[Documents, dict[str, Documents]]:
         """What the callers got, as a whole and by decision id. `returned` has the decisions' ids by their keys.

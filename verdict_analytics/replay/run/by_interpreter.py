@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from verdict_analytics.engine.columnar.arrays import Integers, Mask, combinations, distinct, recoded, rows_with
+from verdict_analytics.engine.columnar.arrays import (
+    Integers,
+    Mask,
+    code_type,
+    combinations,
+    distinct,
+    recoded,
+    rows_with,
+)
 from verdict_analytics.engine.columnar.categories import Categories
 from verdict_analytics.engine.columnar.convert import UNREADABLE, decoded, value_text
 from verdict_analytics.engine.columnar.documents import Documents
@@ -101,7 +109,7 @@ def interpret(
         cause = results[-1].error or "its result is over a million characters long"
         detail = f"{step.decision.title} {RUNAWAY} in {runaways} traces, so this one was not tried: {cause}"
         results += [_RowResult(gap=(UNSUPPORTED, detail))] * left
-    codes = np.zeros(len(rows), np.int32)
+    codes = np.zeros(len(rows), code_type(len(results)))
     codes[chosen] = groups + np.int32(1)
     outcome = _outcome(step, results, codes)
     bridge.report(outcome)

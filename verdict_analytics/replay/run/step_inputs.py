@@ -135,7 +135,7 @@ def _upstream(context: RunContext, step: Step, is_pending: Callable[[Outcome, Pi
 
 
 def _has_only_labels(vector: Vector | None) -> bool:
-    return isinstance(vector, Coded) and all(value is None or isinstance(value, str | bool) for value in vector.values)
+    return isinstance(vector, Coded) and vector.has_only_labels
 
 
 def _pieces(outcome: Outcome, source: el.Element, name: str) -> list[Piece]:
