@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from verdict_analytics.display.widgets.replay_explorer import ReplayExplorer as ReplayExplorer
     from verdict_analytics.ingest.run import IngestReport as IngestReport
     from verdict_analytics.loaded.model import ModelSource as ModelSource
-    from verdict_analytics.replay.run.context import Agents as Agents
+    from verdict_analytics.replay.decide.context import Agents as Agents
 
 _HOMES = {
-    "Agents": ".replay.run.context",
+    "Agents": ".replay.decide.context",
     "Archive": ".archive",
     "Chart": ".display.charts.chart",
     "DataFrame": "polars",

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from verdict_analytics.engine.evaluation import argument_names
 from verdict_analytics.engine.program import Plan, Program, called_names
@@ -30,24 +31,36 @@ class Dependencies:
 
 
 def dependencies(program: Program, plan: Plan, decision: el.Decision) -> Dependencies:
-    visible = {data.binding for data in plan.inputs}
-    earlier = [d for d in plan.decisions if program.graph.depth(d) < program.graph.depth(decision)]
-    visible.update(name for other in earlier for name in program.bindings(other))
-    survey = _Survey(program, plan, earlier)
+    survey = _Survey(program, plan, program.graph.depth(decision))
     survey.run(decision)
-    read = {path[0] for path in survey.paths}
-    known = {e.binding for e in program.model.inputs} | {n for d in program.decisions for n in program.bindings(d)}
-    names = frozenset(read & visible)
+    read, inputs = {path[0] for path in survey.paths}, {data.binding for data in plan.inputs}
+    names = frozenset(name for name in read if name in inputs or survey.earlier(name))
     return Dependencies(
         names,
         frozenset(path for path in survey.paths if path[0] in names),
-        frozenset(read & known - visible),
+        frozenset(read & _value_names(program) - names),
         survey.clock,
         tuple(survey.agents),
         frozenset(survey.mentions),
         frozenset(owner for owner, _ in survey.seen),
         (program.dialect.name, program.logic.owner_key(decision), names, frozenset(survey.included.items())),
     )
+
+
+# These two are cached so that surveying every decision of a large model takes linear time.
+@lru_cache(maxsize=64)
+def _value_names(program: Program) -> frozenset[str]:
+    inputs = (data.binding for data in program.model.inputs)
+    return frozenset((*inputs, *(name for decision in program.decisions for name in program.bindings(decision))))
+
+
+@lru_cache(maxsize=64)
+def _decisions_by_name(program: Program, plan: Plan) -> dict[str, list[el.Decision]]:
+    found: dict[str, list[el.Decision]] = {}
+    for decision in plan.decisions:
+        for name in program.bindings(decision):
+            found.setdefault(name, []).append(decision)
+    return found
 
 
 @dataclass(frozen=True)
@@ -62,17 +75,22 @@ class _Place:
 
 
 class _Survey:
-    def __init__(self, program: Program, plan: Plan, earlier: list[el.Decision]) -> None:
+    def __init__(self, program: Program, plan: Plan, depth: int) -> None:
         self.program, self.plan = program, plan
         self.paths: set[tuple[str, ...]] = set()
         self.clock = False
         self.mentions: set[str] = set()
         self.agents: dict[el.AgentDecision, None] = {}
         self.included: dict[tuple[str, str], Hashable] = {}  # the logic of other elements, by their kind and name
-        self._earlier = {name: decision for decision in earlier for name in program.bindings(decision)}
+        self._depth = depth
         self._services = {service.name: service for service in program.services}
         self.seen: set[tuple[str, _Place]] = set()
         self._waiting: list[tuple[el.Owner, _Place]] = []
+
+    def earlier(self, name: str) -> el.Decision | None:
+        """The decision of an earlier layer that has this name."""
+        named = reversed(_decisions_by_name(self.program, self.plan).get(name, ()))
+        return next((each for each in named if self.program.graph.depth(each) < self._depth), None)
 
     def run(self, decision: el.Decision) -> None:
         self._expression(decision.logic, _Place(self.plan, frozenset()))
@@ -124,7 +142,7 @@ class _Survey:
                 self._include(bkm, _Place(place.plan, None))
             if name in self._services:
                 self._service(self._services[name])
-            other = self._earlier.get(name) if place.bound is not None else None
+            other = self.earlier(name) if place.bound is not None else None
             # A trace cannot hold a function, so the logic behind one counts as the caller's own.
             if other and (name in called_names(tree) or self._is_function(other.logic)):
                 self._include(other, _Place(self.plan, frozenset()))

@@ -11,6 +11,7 @@ from typing import Generic, Self, TypeVar
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from verdict_analytics.engine.columnar import spelling
 from verdict_analytics.engine.columnar.arrays import Floats, Integers, Mask, all_rows, distinct, mask, where
@@ -19,7 +20,7 @@ from verdict_analytics.engine.once import once
 
 Path = tuple[str, ...]
 Store = Callable[[pl.Series], pl.Expr]  # keeps a column somewhere, and gives the expression that reads it
-Data = TypeVar("Data", Floats, pl.Series, "pl.Series | Categories[str]")
+Data = TypeVar("Data", Floats, pl.Series, "pa.Array | Categories[str]")
 
 MAX_CATEGORIES = 2000  # past this many distinct texts, a pass over the rows is quicker than Python on each text
 
@@ -46,12 +47,12 @@ class Numbers(Column[Floats]):
     """Numbers that a float holds exactly."""
 
 
-class Strings(Column["pl.Series | Categories[str]"]):
+class Strings(Column["pa.Array | Categories[str]"]):
     """Strings, without their quotes. None of them is the marker of a redacted value."""
 
     @property
     def series(self) -> pl.Series:
-        return self.data if isinstance(self.data, pl.Series) else self.data.series()
+        return self.data.series() if isinstance(self.data, Categories) else pl.Series(self.data)
 
 
 class Texts(Column[pl.Series]):

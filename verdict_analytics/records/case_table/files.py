@@ -26,6 +26,7 @@ class _Footer:
     def __init__(self, source: Path | pa.Buffer) -> None:
         self.content = None if isinstance(source, Path) else source
         self.metadata = pq.read_metadata(source)
+        self.positions = {name: position for position, name in enumerate(self.metadata.schema.names)}
         self.sections = _SECTIONS.decode(self.metadata.metadata[FOOTER_KEY.encode()])
         # A parsed footer takes about ten times its stored size.
         self.bytes: int = 10 * self.metadata.serialized_size + (0 if self.content is None else self.content.size)
@@ -41,12 +42,14 @@ def decoded_layout(text: bytes) -> Layout:
     return msgspec.json.decode(text, type=Layout)
 
 
-def _read_column(source: Path | pa.Buffer, name: str, coded: bool, metadata: pq.FileMetaData | None) -> pa.Array:
+def _read_column(source: Path | pa.Buffer, name: str, coded: bool, footer: _Footer | None) -> pa.Array:
     """Opening a `ParquetFile` takes as long as reading one of its columns, so this uses the reader beneath it."""
     with pa.OSFile(str(source)) if isinstance(source, Path) else pa.BufferReader(source) as file:
+        metadata = footer.metadata if footer else pq.read_metadata(file)
+        position = footer.positions[name] if footer else metadata.schema.names.index(name)
         reader = pq.ParquetReader()
-        reader.open(file, metadata=metadata, read_dictionary=[name] if coded else None)
-        return one_array(reader.read_column(reader.column_name_idx(name)))
+        reader.open(file, metadata=metadata, read_dictionary=[position] if coded else None)
+        return one_array(reader.read_column(position))
 
 
 class CaseFile:
@@ -66,7 +69,7 @@ class CaseFile:
         """With `coded`, text comes as a DictionaryArray, as that of a column of repeated text always does."""
         source = local_paths(self.root, [self.stored])[0] if self.stored else self.content
         try:
-            return _read_column(source, name, coded or name.startswith(REPEATED_TEXT), self._footer.metadata)
+            return _read_column(source, name, coded or name.startswith(REPEATED_TEXT), self._footer)
         except (OSError, pa.ArrowException):
             require_sound(self.root, [self.stored] if self.stored else [], thorough=True)
             raise

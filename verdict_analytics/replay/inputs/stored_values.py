@@ -66,8 +66,8 @@ def _floats(values: Values) -> Floats:
     return np.asarray(values.typed.to_numpy(zero_copy_only=False), np.float64)
 
 
-def _strings(values: Values) -> pl.Series | Categories[str]:
+def _strings(values: Values) -> pa.Array | Categories[str]:
     assert values.typed is not None
     if pa.types.is_dictionary(values.typed.type) and len(values.typed.dictionary) <= MAX_CATEGORIES:
         return categories_of(values.typed)
-    return pl.Series(plain(values.typed))
+    return plain(values.typed)

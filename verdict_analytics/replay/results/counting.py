@@ -12,12 +12,12 @@ from verdict_analytics.model import elements as el
 from verdict_analytics.model.changes import rule_text
 from verdict_analytics.model.logic import result_key
 from verdict_analytics.model.walk import tables
+from verdict_analytics.replay.decide.by_interpreter import RUNAWAY
+from verdict_analytics.replay.decide.compute import null_conditions
 from verdict_analytics.replay.inputs.gaps import rows_of
 from verdict_analytics.replay.inputs.steps import Steps
 from verdict_analytics.replay.inputs.versions import RuleKey, rule_key
 from verdict_analytics.replay.results.tally import ReplayCounts
-from verdict_analytics.replay.run.by_interpreter import RUNAWAY
-from verdict_analytics.replay.run.compute import null_conditions
 from verdict_analytics.replay.run.judge import CHANGED, STATUSES, Judgement
 from verdict_analytics.replay.run.rerun import Rerun
 from verdict_analytics.replay.run.sides import EntryResults

@@ -72,7 +72,11 @@ class PackedRows:
         return counted.with_columns(**columns).select(*names, "traces")
 
     def _packed(self) -> pl.LazyFrame:
-        return scan(self.packed) if self.kept is None else scan(self.packed).filter(self.kept)
+        packed = self.packed
+        if isinstance(packed, pl.DataFrame):  # planning takes time for each column, and a large model has thousands
+            used = (*self.columns.values(), *([] if self.kept is None else [self.kept]))
+            packed = pl.DataFrame([packed[name] for name in {root for each in used for root in each.meta.root_names()}])
+        return scan(packed) if self.kept is None else scan(packed).filter(self.kept)
 
 
 class _Packer:

@@ -13,10 +13,10 @@ from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.feel.dialects import dialect_named
 from verdict_analytics.model.read import read_model
+from verdict_analytics.replay.decide.context import Options
 from verdict_analytics.replay.inputs.supplied import Supplement
 from verdict_analytics.replay.results.state import SCHEMAS, Pieces, State
 from verdict_analytics.replay.results.tally import ReplayCounts
-from verdict_analytics.replay.run.context import Options
 from verdict_analytics.replay.run.job import Job
 from verdict_analytics.replay.run.overrides import Override
 from verdict_analytics.replay.scratch import Scratch, writing

@@ -12,14 +12,14 @@ from verdict_analytics.engine.failures import Failure
 from verdict_analytics.engine.recording import Recording
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.model import elements as el
+from verdict_analytics.replay.decide.by_interpreter import scopes
+from verdict_analytics.replay.decide.compute import input_gaps
+from verdict_analytics.replay.decide.nested_agents import AgentQuestion, RecordedBridge, Unanswered
+from verdict_analytics.replay.decide.step_inputs import exact_values
 from verdict_analytics.replay.inputs.steps import Step
 from verdict_analytics.replay.results.state import State
-from verdict_analytics.replay.run.by_interpreter import scopes
-from verdict_analytics.replay.run.compute import input_gaps
 from verdict_analytics.replay.run.job import plan_tasks
-from verdict_analytics.replay.run.nested_agents import AgentQuestion, RecordedBridge, Unanswered
 from verdict_analytics.replay.run.rerun import Rerun
-from verdict_analytics.replay.run.step_inputs import exact_values
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.trees import read_trees

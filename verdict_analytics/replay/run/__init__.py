@@ -1,1 +1,1 @@
-"""Running a model over a batch of traces, and giving each trace its status."""
+"""Whole models over batches of traces: the job, its tasks, and each trace's status."""

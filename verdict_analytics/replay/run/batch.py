@@ -8,6 +8,8 @@ import polars as pl
 from verdict_analytics.engine.columnar.arrays import Mask
 from verdict_analytics.engine.program import Plan, Program
 from verdict_analytics.records.node_status import CANCELLED_SUFFIX
+from verdict_analytics.replay.decide.context import Agents, Options, RunContext
+from verdict_analytics.replay.decide.shared_outcomes import SharedOutcomes
 from verdict_analytics.replay.inputs.gaps import NOT_REPRODUCED, Gap, among
 from verdict_analytics.replay.inputs.recorded import Cases
 from verdict_analytics.replay.inputs.request_values import RequestValue
@@ -15,10 +17,8 @@ from verdict_analytics.replay.inputs.requests import RebuiltRequests
 from verdict_analytics.replay.inputs.route import Route, route_to
 from verdict_analytics.replay.inputs.steps import steps_of
 from verdict_analytics.replay.inputs.supplied import Columns
-from verdict_analytics.replay.run.context import Agents, Options, RunContext
 from verdict_analytics.replay.run.overrides import Overrides, overridden_inputs, override_step
 from verdict_analytics.replay.run.rerun import Rerun
-from verdict_analytics.replay.run.shared_outcomes import SharedOutcomes
 from verdict_analytics.replay.run.sides import recorded_side, replayed_side, same_result
 
 _STOPPED = (CANCELLED_SUFFIX, "context deadline exceeded")

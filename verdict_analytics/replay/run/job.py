@@ -17,11 +17,11 @@ import pyarrow as pa
 
 from verdict_analytics.engine.program import Program
 from verdict_analytics.records.case_table.reader import case_families, read_cases
+from verdict_analytics.replay.decide.context import Options
 from verdict_analytics.replay.inputs.recorded import Cases
 from verdict_analytics.replay.inputs.route import by_plan
 from verdict_analytics.replay.inputs.supplied import Supplement
 from verdict_analytics.replay.run.batch import CaseBatch, Variant
-from verdict_analytics.replay.run.context import Options
 from verdict_analytics.replay.run.judge import Judgement
 from verdict_analytics.replay.run.overrides import Overrides
 from verdict_analytics.store.locations import Location

@@ -8,11 +8,11 @@ from verdict_analytics.engine.columnar.arrays import Mask
 from verdict_analytics.engine.columnar.documents import Path
 from verdict_analytics.engine.program import Program
 from verdict_analytics.model import elements as el
+from verdict_analytics.replay.decide.compute import compute
+from verdict_analytics.replay.decide.context import RunContext
 from verdict_analytics.replay.inputs.gaps import UNSUPPORTED, Gap, rows_of
 from verdict_analytics.replay.inputs.request_values import RequestValue, differing
 from verdict_analytics.replay.inputs.steps import Step
-from verdict_analytics.replay.run.compute import compute
-from verdict_analytics.replay.run.context import RunContext
 
 
 class Override(NamedTuple):

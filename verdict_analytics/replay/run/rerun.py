@@ -11,13 +11,13 @@ from verdict_analytics.engine.columnar.documents import Documents
 from verdict_analytics.engine.once import once
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.logic import result_key
+from verdict_analytics.replay.decide import agents
+from verdict_analytics.replay.decide.compute import reuse_or_compute
+from verdict_analytics.replay.decide.context import Options, RunContext
+from verdict_analytics.replay.decide.outcomes import Outcome
+from verdict_analytics.replay.decide.shared_outcomes import SharedOutcomes
 from verdict_analytics.replay.inputs.gaps import Gap, among, rows_of
 from verdict_analytics.replay.inputs.steps import Step
-from verdict_analytics.replay.run import agents
-from verdict_analytics.replay.run.compute import reuse_or_compute
-from verdict_analytics.replay.run.context import Options, RunContext
-from verdict_analytics.replay.run.outcomes import Outcome
-from verdict_analytics.replay.run.shared_outcomes import SharedOutcomes
 
 
 class Rerun:

@@ -14,8 +14,8 @@ from verdict_analytics.feel.dialects import VERDICT, dialect_named
 from verdict_analytics.loaded.model import ModelSource, load_model, program_of, warn_of_faults
 from verdict_analytics.model.read import read_model, read_model_file
 from verdict_analytics.records.caveats import warn_of_gaps
+from verdict_analytics.replay.decide.context import Agents, Options
 from verdict_analytics.replay.inputs.supplied import read_supplement
-from verdict_analytics.replay.run.context import Agents, Options
 from verdict_analytics.replay.run.job import Job
 from verdict_analytics.replay.run.override_arguments import read_overrides
 from verdict_analytics.store.parts import read_parts, require_sound

@@ -9,7 +9,7 @@ from verdict_analytics.engine.answers import base_type
 from verdict_analytics.engine.columnar.arrays import Mask
 from verdict_analytics.model import elements as el
 from verdict_analytics.replay.compare import same_values
-from verdict_analytics.replay.run.outcomes import Outcome
+from verdict_analytics.replay.decide.outcomes import Outcome
 from verdict_analytics.replay.run.rerun import Rerun
 
 MAX_TRIALS = 512  # combinations of answers tried for a batch; past that a trace counts as depending on its agent

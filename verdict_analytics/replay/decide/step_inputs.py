@@ -18,11 +18,11 @@ from verdict_analytics.engine.columnar.vectors import NULL, Coded, Json, Number,
 from verdict_analytics.feel.temporal import parse_temporal
 from verdict_analytics.model import elements as el
 from verdict_analytics.replay.compare import same_values
+from verdict_analytics.replay.decide.by_interpreter import ExactValues, interpret
+from verdict_analytics.replay.decide.context import RunContext
+from verdict_analytics.replay.decide.outcomes import FUNCTION_TEXT, Outcome, Piece
 from verdict_analytics.replay.inputs.gaps import NOT_RECORDED, Gap, among
 from verdict_analytics.replay.inputs.steps import Step
-from verdict_analytics.replay.run.by_interpreter import ExactValues, interpret
-from verdict_analytics.replay.run.context import RunContext
-from verdict_analytics.replay.run.outcomes import FUNCTION_TEXT, Outcome, Piece
 
 Compute = Callable[[RunContext, Step, Mask], Outcome]
 

@@ -18,15 +18,15 @@ from verdict_analytics.engine.template_values import TemplateError
 from verdict_analytics.feel import syntax
 from verdict_analytics.feel.values import Value, Variables
 from verdict_analytics.replay.compare import same_values
+from verdict_analytics.replay.decide.by_interpreter import interpret
+from verdict_analytics.replay.decide.compute import compute, input_gaps, reuse_or_compute
+from verdict_analytics.replay.decide.context import RunContext
+from verdict_analytics.replay.decide.nested_agents import consult, no_agent, same_prompt
+from verdict_analytics.replay.decide.outcomes import Outcome
+from verdict_analytics.replay.decide.step_inputs import as_written, exact_values, holds_times
 from verdict_analytics.replay.inputs.gaps import NO_ANSWER, Gap, among, rows_of
 from verdict_analytics.replay.inputs.request_values import is_redacted
 from verdict_analytics.replay.inputs.steps import Step
-from verdict_analytics.replay.run.by_interpreter import interpret
-from verdict_analytics.replay.run.compute import compute, input_gaps, reuse_or_compute
-from verdict_analytics.replay.run.context import RunContext
-from verdict_analytics.replay.run.nested_agents import consult, no_agent, same_prompt
-from verdict_analytics.replay.run.outcomes import Outcome
-from verdict_analytics.replay.run.step_inputs import as_written, exact_values, holds_times
 
 _PROMPTS_SAMPLED = 100
 _NEVER_ASKED = (f"[error] {failures.BAD_EXPRESSION}", f"[error] {failures.BAD_TEMPLATE}")

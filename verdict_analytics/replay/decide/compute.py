@@ -6,12 +6,12 @@ from verdict_analytics.engine.columnar import boxed
 from verdict_analytics.engine.columnar.arrays import Mask
 from verdict_analytics.engine.columnar.vectors import Unsupported
 from verdict_analytics.replay.compare import same_values
+from verdict_analytics.replay.decide import step_inputs
+from verdict_analytics.replay.decide.by_interpreter import interpret
+from verdict_analytics.replay.decide.context import RunContext
+from verdict_analytics.replay.decide.outcomes import Outcome
 from verdict_analytics.replay.inputs.gaps import Gap, among, rows_of
 from verdict_analytics.replay.inputs.steps import Step
-from verdict_analytics.replay.run import step_inputs
-from verdict_analytics.replay.run.by_interpreter import interpret
-from verdict_analytics.replay.run.context import RunContext
-from verdict_analytics.replay.run.outcomes import Outcome
 
 _NO_CLOCK = pl.Series(dtype=pl.Int64)
 

@@ -21,9 +21,9 @@ from verdict_analytics.model.walk import owners, walk
 from verdict_analytics.records.node_status import CANCELLED_SUFFIX
 from verdict_analytics.records.redaction import MARKER
 from verdict_analytics.replay.compare import same_value
+from verdict_analytics.replay.decide.context import RunContext
+from verdict_analytics.replay.decide.outcomes import Outcome
 from verdict_analytics.replay.inputs.steps import Step
-from verdict_analytics.replay.run.context import RunContext
-from verdict_analytics.replay.run.outcomes import Outcome
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from verdict_analytics.engine.columnar.arrays import Mask
 from verdict_analytics.engine.evaluation import Evaluation
 from verdict_analytics.engine.program import Program
 from verdict_analytics.model import elements as el
+from verdict_analytics.replay.decide.outcomes import Outcome
 from verdict_analytics.replay.inputs.recorded import Cases
 from verdict_analytics.replay.inputs.request_values import RequestValue
 from verdict_analytics.replay.inputs.requests import RebuiltRequests
 from verdict_analytics.replay.inputs.route import Route
 from verdict_analytics.replay.inputs.steps import Step
-from verdict_analytics.replay.run.outcomes import Outcome
 
 Reuse = Literal["always", "where_needed", "never"]
 Agents = Literal["recorded", "fallback"] | Callable[[Any], Any]

@@ -22,15 +22,15 @@ from verdict_analytics.engine.columnar.vectors import Coded, Json
 from verdict_analytics.engine.evaluation import Evaluation
 from verdict_analytics.engine.failures import Failure, Unpredictable
 from verdict_analytics.engine.recording import NodeWriter
-from verdict_analytics.feel.runtime import local_time
+from verdict_analytics.feel.runtime import local_time, recursed_too_deeply
 from verdict_analytics.feel.temporal import DAY
 from verdict_analytics.feel.values import Value, Variables
+from verdict_analytics.replay.decide.context import RunContext
+from verdict_analytics.replay.decide.nested_agents import RecordedBridge, Unanswered
+from verdict_analytics.replay.decide.outcomes import Outcome
 from verdict_analytics.replay.inputs.gaps import NO_ANSWER, UNSUPPORTED, Gap
 from verdict_analytics.replay.inputs.recorded import Rules
 from verdict_analytics.replay.inputs.steps import Step
-from verdict_analytics.replay.run.context import RunContext
-from verdict_analytics.replay.run.nested_agents import RecordedBridge, Unanswered
-from verdict_analytics.replay.run.outcomes import Outcome
 
 Work = Callable[[Evaluation, Variables, int, NodeWriter], Value]
 ExactValues = list[tuple[Mask, Coded | Json]]  # one name's values, for sets of rows that do not overlap
@@ -39,9 +39,10 @@ KeyColumns = list[tuple[Integers | Mask, int]]
 RUNAWAY = "runs away"  # in the detail of the traces that were given up
 
 _AT_ONCE = 5000  # rows whose inputs are decoded together
-# An evaluation that takes this many steps, or gives this much text, takes about a second or tens of megabytes.
+# An evaluation that takes this many steps, or gives this much text, takes a second or tens of megabytes.
 _RUNAWAY_STEPS = _RUNAWAY_CHARACTERS = 1_000_000
-_RUNAWAYS_ALLOWED, _EVALUATIONS_PER_FURTHER_RUNAWAY = 2, 10_000
+_DEEP_RECURSION_COST = 1 / 50  # of such an evaluation
+_WASTE_ALLOWED, _WASTE_ALLOWED_PER_EVALUATION = 2, 1 / 10_000  # rare runaways do not stop a long replay
 
 
 class _RowResult(NamedTuple):
@@ -96,14 +97,15 @@ def interpret(
             keys + (work_reads.take(chosen).key_columns() if work_reads else []), len(chosen)
         )
     bridge, evaluation = RecordedBridge(context, step), context.evaluation(step.program)
-    results, runaways = [_RowResult()], 0  # the first stands for the rows that were not asked for
+    results = [_RowResult()]  # the first stands for the rows that were not asked for
+    runaways, waste = 0, 0.0
     for row, scope in scopes(context, step, inputs, chosen[examples]):
         evaluation.bridge = bridge.at(row)
         results.append(result := _evaluate(evaluation, step, scope, row, work))
-        is_long = len(result.text or "") > _RUNAWAY_CHARACTERS
-        runaways += is_long or (result.error is not None and evaluation.runtime.steps > _RUNAWAY_STEPS)
-        if runaways >= _RUNAWAYS_ALLOWED + len(results) // _EVALUATIONS_PER_FURTHER_RUNAWAY:
-            break
+        if cost := _runaway_cost(result, evaluation.runtime.steps):
+            runaways, waste = runaways + 1, waste + cost
+            if waste >= _WASTE_ALLOWED + int(len(results) * _WASTE_ALLOWED_PER_EVALUATION):
+                break
     evaluation.bridge = None
     if left := len(examples) + 1 - len(results):
         cause = results[-1].error or "its result is over a million characters long"
@@ -114,6 +116,13 @@ def interpret(
     outcome = _outcome(step, results, codes)
     bridge.report(outcome)
     return outcome
+
+
+def _runaway_cost(result: _RowResult, steps: int) -> float:
+    """How much an evaluation wasted by running away, where 1 is a second or so. It is 0 for any other."""
+    if len(result.text or "") > _RUNAWAY_CHARACTERS or (result.error and steps > _RUNAWAY_STEPS):
+        return 1
+    return _DEEP_RECURSION_COST if result.error and str(recursed_too_deeply()) in result.error else 0
 
 
 def _evaluate(evaluation: Evaluation, step: Step, scope: Variables | None, row: int, work: Work | None) -> _RowResult:

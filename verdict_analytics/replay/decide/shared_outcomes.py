@@ -7,9 +7,9 @@ import numpy as np
 
 from verdict_analytics.engine.columnar.arrays import Mask
 from verdict_analytics.model import elements as el
+from verdict_analytics.replay.decide.context import RunContext
+from verdict_analytics.replay.decide.outcomes import Outcome
 from verdict_analytics.replay.inputs.steps import Step
-from verdict_analytics.replay.run.context import RunContext
-from verdict_analytics.replay.run.outcomes import Outcome
 
 WHILE_RUNNING_BYTES = 192 * 2**20
 # Estimates. A computed number also keeps its error bounds, and the floats that a trace would write.
