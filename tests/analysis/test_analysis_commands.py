@@ -87,7 +87,7 @@ def test_an_empty_view_gives_no_rows(nothing, arguments):
 
 def test_every_analysis_has_a_command_and_a_section_of_the_manual():
     listed = CliRunner().invoke(app, ["--help"]).output
-    manual = "".join((DATA.parent / f"docs/{page}.md").read_text("utf-8") for page in ("analysis", "costs"))
+    manual = "".join((DATA.parent / f"docs/concepts/{page}.md").read_text("utf-8") for page in ("analysis", "costs"))
     assert {"drift", "cost_forecast"} <= set(METHODS)
     for name in METHODS:
         assert re.search(rf"\s{name.replace('_', '-')}\s", listed)

@@ -94,4 +94,6 @@ print({{"altair", "ipywidgets", "anywidget", "IPython", "vl_convert", "distribut
 def test_every_command_has_help_and_is_in_the_docs(command):
     name = command.name or command.callback.__name__.replace("_", "-")
     assert "Usage" in printed(name, "--help")
-    assert f"verdict-analytics {name} " in "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md"))
+    assert f"verdict-analytics {name} " in "".join(
+        page.read_text(encoding="utf-8") for page in ROOT.glob("docs/**/*.md")
+    )

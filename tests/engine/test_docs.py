@@ -3,7 +3,7 @@ import doctest
 import verdict_analytics as va
 from tests.model.documents import DATA, VDJ
 
-PAGE = DATA.parent / "docs/models.md"
+PAGE = DATA.parent / "docs/concepts/models.md"
 
 
 def test_the_examples_are_what_the_product_prints(monkeypatch):

@@ -7,7 +7,7 @@ from pathlib import Path
 from verdict_analytics.feel.builtins import builtins_of
 from verdict_analytics.feel.dialects import DMN
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "feel.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/concepts/feel.md"
 
 
 def test_examples():

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-PASSED = {"all": 2180, "non-null": 1231}  # raise these, and the figures in docs/feel.md, with the score
+PASSED = {"all": 2180, "non-null": 1231}  # raise these, and the figures in docs/concepts/feel.md, with the score
 
 
 def test_score(shared):

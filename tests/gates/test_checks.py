@@ -139,7 +139,7 @@ def test_the_formats_keep_names_as_text_and_the_exit_code(shop, tmp_path):
 
 
 def test_the_manuals_checks_run_on_the_demo(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/checks.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/concepts/checks.md").read_text(encoding="utf-8")
     demo, archive = va.demo_data(), va.Archive(tmp_path / "lake")
     (tmp_path / "checks.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
     (tmp_path / "candidate.dmn").write_bytes((demo / "candidates/working_capital-1.2.dmn").read_bytes())

@@ -51,4 +51,4 @@ def test_a_long_table_shows_only_the_rules_that_findings_name():
 
 def test_the_example_in_the_docs(monkeypatch):
     monkeypatch.chdir(DATA.parent)
-    assert doctest.testfile("docs/lint.md", module_relative=False, encoding="utf-8") == (0, 3)
+    assert doctest.testfile("docs/concepts/lint.md", module_relative=False, encoding="utf-8") == (0, 3)

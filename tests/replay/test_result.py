@@ -222,5 +222,7 @@ def test_the_examples_in_the_docs_are_what_the_product_prints(tmp_path, monkeypa
     (tmp_path / "data").symlink_to(DATA)
     monkeypatch.chdir(tmp_path)
     with quietly():
-        failed, tried = doctest.testfile(str(DATA.parent / "docs/replay.md"), module_relative=False, encoding="utf-8")
+        failed, tried = doctest.testfile(
+            str(DATA.parent / "docs/concepts/replay.md"), module_relative=False, encoding="utf-8"
+        )
     assert not failed and tried > 5

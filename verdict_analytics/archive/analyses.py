@@ -1,4 +1,4 @@
-"""Methods that explain the numbers. docs/analysis.md has the formula of each."""
+"""Methods that explain the numbers. docs/concepts/analysis.md has the formula of each."""
 
 import os
 from collections.abc import Iterable

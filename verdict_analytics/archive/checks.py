@@ -1,4 +1,4 @@
-"""The method that runs a file of checks. docs/checks.md describes the file."""
+"""The method that runs a file of checks. docs/concepts/checks.md describes the file."""
 
 import os
 from datetime import date

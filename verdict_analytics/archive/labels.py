@@ -1,4 +1,4 @@
-"""The method that stores labels. docs/labels.md describes them."""
+"""The method that stores labels. docs/concepts/labels.md describes them."""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""Methods that draw the archive. docs/notebook.md describes each view."""
+"""Methods that draw the archive. docs/concepts/notebook.md describes each view."""
 
 import os
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The stored tables. A change here is a change of format: see docs/storage.md."""
+"""The stored tables. A change here is a change of format: see docs/concepts/storage.md."""
 
 from dataclasses import dataclass
 
