@@ -41,6 +41,7 @@ def measure(archive_path: str | os.PathLike[str]) -> dict[str, float]:
     click("click_day", "timeline", "period")
     click("outcomes_tab", "aggregates", "tab", "Outcomes")
     click("click_outcome", "aggregates", "result")
+    click("differences_tab", "aggregates", "tab", "Differences")
     click("cost_tab", "aggregates", "tab", "Cost")
     click("click_provider", "aggregates", "cost", place=1 if "bars" in explorer._panels["aggregates"].html else 0)
     click("click_llm", "aggregates", "cost", place=-1)
@@ -54,6 +55,8 @@ def measure(archive_path: str | os.PathLike[str]) -> dict[str, float]:
     if columns := explorer._totals.timeline[1]:
         timed("filter_date", partial(setattr, filters["first"], "value", columns[len(columns) // 2].start))
         filters["first"].value = None
+        timed("condition", partial(setattr, filters["condition"], "value", "error is null"))
+        filters["condition"].value = ""
         timed("search", partial(setattr, filters["search"], "value", explorer._opened))
     return seconds
 

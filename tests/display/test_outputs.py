@@ -24,7 +24,7 @@ def test_a_sanitised_table_keeps_its_columns_and_shows_no_markup(shop):
     page = exported(shop.show_rules())
     rows = [[text(cell) for cell in row] for row in page.xpath("//tr")]
     assert rows[0] == ["#", "Hits", "Order.kg", "→ carrier", ""]
-    assert rows[3] == ["3", "0 0%", "> 100", '"freight"', "[dead: never matched] Pallets only"]
+    assert rows[3] == ["3", "0 · 0%", "> 100", '"freight"', "[dead: never matched] Pallets only"]
     assert [part for part in ("</", "{", "light-dark") if part in text(page)] == []
 
 

@@ -90,7 +90,8 @@ def _converted(element: HtmlElement) -> str:
     if "pair" in classes:
         return _table([[_cell(_content(child), "width:50%;") for child in element]], "width:100%")
     if tag == "details" and element.get("open") is None:
-        return _converted(element[0])
+        is_node = element.get("data-node") is not None
+        return _converted(element[0]) if is_node else f"<div>{_content(element[0])} <i>(not in this copy)</i></div>"
     if "inside" in classes:
         return f"<ul>{''.join(f'<li>{_converted(child)}</li>' for child in element)}</ul>"
     if tag == "pre":
@@ -104,6 +105,8 @@ def _wrapped(element: HtmlElement, tag: str, classes: list[str]) -> str:
         inner = f"<{_INLINE[tag]}>{inner}</{_INLINE[tag]}>"
     if "tag" in classes or tag == "button":
         inner = f"<i>[{inner}]</i>"
+    if "push" in classes:  # the style sheet sets it apart, and "2 18.2%" would read as one number
+        inner = f"· {inner}"
     in_a_line = element.getparent() is not None and "line" in _classes(element.getparent())
     outer, style = "div" if tag in _BLOCKS and not in_a_line else "span", _wash(element)
     if style:

@@ -15,6 +15,7 @@ from verdict_analytics.display.html import collected
 from verdict_analytics.display.models import CountedTable, counted_tables, of_version, versions
 from verdict_analytics.errors import counted
 from verdict_analytics.model.elements import Model
+from verdict_analytics.store.source import Selection
 
 Row = dict[str, Any]
 
@@ -45,16 +46,23 @@ class ExploredView:
 
     def __init__(self, browser: Browser) -> None:
         self.browser, self._models = browser, dict[str | None, Model | None]()
+        self._dead_rules: frozenset[object] | None = None
         with collected() as self.gaps, Snapshot.open(browser.source) as snapshot:
             snapshot.warn_of_gaps()
             self.versions = versions(snapshot)
             for each in self.versions[:1]:
                 self._models[each["model_hash"]] = snapshot.model(each["model_hash"])
 
-    @cached_property
     def dead_rules(self) -> frozenset[object]:
-        with Snapshot.open(self.browser.source) as snapshot:
-            return snapshot.dead_rules()
+        if self._dead_rules is None:
+            with Snapshot.open(self.browser.source) as snapshot:
+                self._dead_rules = snapshot.dead_rules()
+        return self._dead_rules
+
+    def learn_dead_rules(self, hits: pl.DataFrame) -> None:
+        """Where the view is the whole archive, its own `rule_hits` spares asking again."""
+        if self.browser.source.selection == Selection():
+            self._dead_rules = frozenset(hits.filter("dead").select("model_hash", "decision_id", "rule_id").iter_rows())
 
     def model(self, model_hash: str | None) -> Model | None:
         if model_hash not in self._models:
@@ -93,12 +101,14 @@ class Aggregates:
     def hits(self) -> tuple[tuple[pl.DataFrame, pl.DataFrame], list[str]]:
         with collected() as notes:
             frames = self._browser.rule_hits(self.chosen)
+        if not self.picks:
+            self._view.learn_dead_rules(frames[0])
         return frames, notes
 
     def tables(self, version: Row) -> list[CountedTable]:
         hits, misses = (of_version(frame, version) for frame in self.hits[0])
         model = self._view.model(version["model_hash"])
-        dead_rules = self._view.dead_rules if hits["dead"].any() else ()
+        dead_rules = self._view.dead_rules() if hits["dead"].any() else ()
         return counted_tables(model, hits, misses, dead_rules, is_filtered=bool(self.picks))
 
     @cached_property
