@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 
 PATIENCE_MS = 90_000
+KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
 _FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},

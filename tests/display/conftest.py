@@ -3,6 +3,7 @@ import json
 import pytest
 
 import verdict_analytics as va
+from tests.display.browser import chromium
 from tests.display.shop import SHOP, order, shop_archive
 
 
@@ -26,3 +27,10 @@ def demo(tmp_path_factory):
     archive = va.Archive(tmp_path_factory.mktemp("demo") / "lake")
     archive.ingest(va.demo_data() / name for name in ("models", "traces", "treeship"))
     return archive
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the session: Playwright keeps an event loop running, which would break later tests that start one."""
+    with chromium() as started:
+        yield started
