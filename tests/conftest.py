@@ -1,9 +1,14 @@
 import subprocess
 import sys
+import uuid
+import warnings
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+import verdict_analytics as va
+from benchmarks import minio
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -27,3 +32,30 @@ def loan(shared, tmp_path_factory):
     folder = tmp_path_factory.mktemp("loan")
     subprocess.run([sys.executable, "-B", shared / "loan/reference.py", folder], check=True, capture_output=True)
     return folder
+
+
+@pytest.fixture(scope="session")
+def demo_lake(tmp_path_factory):
+    """The folder of an archive of the demo data. Copy it before changing it."""
+    demo, folder = va.demo_data(), tmp_path_factory.mktemp("demo") / "lake"
+    with warnings.catch_warnings(action="ignore", category=va.VerdictAnalyticsWarning):
+        va.Archive(folder).ingest(demo / "models", demo / "traces", demo / "treeship")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def minio_settings(tmp_path_factory):
+    if not minio.is_installed():
+        pytest.skip(f"object storage is not tested: {minio.ABSENT}")
+    with minio.minio(tmp_path_factory.mktemp("minio")) as settings:
+        yield settings
+
+
+@pytest.fixture
+def bucket(minio_settings, monkeypatch, tmp_path):
+    """The URL of an empty prefix on MinIO. The test has its own cache, in `tmp_path / "cache"`."""
+    for name in minio.other_settings():
+        monkeypatch.delenv(name)
+    for name, value in (minio_settings | {"VERDICT_ANALYTICS_CACHE": str(tmp_path / "cache")}).items():
+        monkeypatch.setenv(name, value)
+    return f"s3://{minio.BUCKET}/{uuid.uuid4().hex}"

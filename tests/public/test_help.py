@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import shutil
 from pathlib import Path
 
 import polars as pl
@@ -20,10 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::verdict_analytics.VerdictAnalyt
 
 
 @pytest.fixture(scope="module")
-def archive(tmp_path_factory):
-    demo, archive = va.demo_data(), va.Archive(tmp_path_factory.mktemp("examples") / "lake")
-    archive.ingest(demo / "models", demo / "traces", demo / "treeship")
-    return archive
+def archive(demo_lake, tmp_path_factory):
+    return va.Archive(shutil.copytree(demo_lake, tmp_path_factory.mktemp("examples") / "lake"))
 
 
 @pytest.mark.parametrize("module", WITH_EXAMPLES)
