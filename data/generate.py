@@ -35,6 +35,7 @@ RELEASE = date(2026, 10, 1)  # version 1.1 replaces 1.0
 OUTAGE = (date(2026, 10, 13), date(2026, 10, 14))
 DRIFT = date(2026, 10, 20)  # brokers start to send a sector that no rule lists
 SWITCH = date(2026, 11, 2)  # most agent calls move to another provider
+REVIEWED, REVIEWED_DAYS = date(2026, 12, 1), 28  # the sequel in review/, in which version 1.2 is live
 
 CHANNELS = {"web": 52, "broker": 34, "branch": 6, "mobile": 8}  # the last two are traced outside Nexus
 SECTORS = {"retail": 26, "professional services": 21, "hospitality": 16, "construction": 14, "manufacturing": 11}
@@ -84,6 +85,15 @@ class Case:
         return str(self.inputs["Request"]["channel"])
 
     @property
+    def exposure(self) -> float:
+        business = self.inputs["Business"]
+        return float(12 * (self.inputs["Request"]["amount"] + business["other_debt"]) / business["annual_revenue"])
+
+    @property
+    def outcome(self) -> str | None:
+        return (self.trace["root"]["output"] or {}).get("Outcome")
+
+    @property
     def agent_node(self) -> Json:
         return next((node for node in self.trace["root"]["children"] if node["node_kind"] == "agentDecision"), {})
 
@@ -115,8 +125,8 @@ def application(rng: random.Random, day: date) -> tuple[Json, str]:
     return {"Business": business, "Request": request, "Cover Letter": letter}, truth
 
 
-def requests(rng: random.Random) -> Iterator[Case]:
-    for day in (FIRST_DAY + timedelta(n) for n in range(DAYS)):
+def requests(rng: random.Random, first_day: date, days: int) -> Iterator[Case]:
+    for day in (first_day + timedelta(n) for n in range(days)):
         midnight = int(datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp())
         count = 0 if day in OUTAGE else round(rng.gauss(46, 5) if day.weekday() < 5 else rng.gauss(19, 3))
         arrivals = []
@@ -206,12 +216,15 @@ def journal_events(case: Case) -> Iterator[tuple[int, str, Json]]:
         yield case.at + duration, "decision.completed", common | result
 
 
-def trace_files(cases: list[Case]) -> dict[str, bytes]:
-    events = sorted((event for case in filter(in_nexus, cases) for event in journal_events(case)), key=lambda e: e[0])
-    journal = [
+def numbered(events: Iterable[tuple[int, str, Json]]) -> list[Json]:
+    return [
         {"seq": seq, "ts": timestamp(at), "type": kind, "payload": payload}
-        for seq, (at, kind, payload) in enumerate(events, 1)
+        for seq, (at, kind, payload) in enumerate(sorted(events, key=lambda event: event[0]), 1)
     ]
+
+
+def trace_files(cases: list[Case]) -> dict[str, bytes]:
+    journal = numbered(event for case in filter(in_nexus, cases) for event in journal_events(case))
     sealed, live = journal[:-20], journal[-20:]
     files = {"traces/nexus/journal/header.json": b'{"schema_version": "1"}\n'}
     for number, (_, segment) in enumerate(groupby(sealed, lambda event: event["ts"][:7]), 1):
@@ -227,14 +240,51 @@ def labels(rng: random.Random, cases: list[Case]) -> bytes:
     rows, seen = ["request_id,loan_status,loss"], set()
     for case in filter(in_nexus, cases):
         business, amount = case.inputs["Business"], case.inputs["Request"]["amount"]
-        outcome = (case.trace["root"]["output"] or {}).get("Outcome")
-        funded = rng.random() < {"approve": 1, "refer": 0.55}.get(outcome, 0) and id(case.inputs) not in seen
+        funded = rng.random() < {"approve": 1, "refer": 0.55}.get(case.outcome, 0) and id(case.inputs) not in seen
         seen.add(id(case.inputs))  # a resent application is funded once at most
-        exposure = 12 * (amount + business["other_debt"]) / business["annual_revenue"]
-        risk = 0.01 + 0.004 * exposure**3 + 0.03 * business["late_payments"] + 0.08 * (case.truth != "sound")
+        risk = 0.01 + 0.004 * case.exposure**3 + 0.03 * business["late_payments"] + 0.08 * (case.truth != "sound")
         status = "not funded" if not funded else "in arrears" if rng.random() < risk else "repaying"
         rows.append(f"{case.request_id},{status},{int(amount * rng.uniform(0.2, 0.8)) * (status == 'in arrears')}")
     return "\n".join([*rows, ""]).encode()
+
+
+def december(rng: random.Random) -> list[Case]:
+    """Three things raise declines at once: version 1.2, larger requests from brokers, and a harsher agent."""
+    program = Program(read_model_file(HERE / "candidates/working_capital-1.2.dmn"))
+    cases = list(filter(in_nexus, requests(rng, REVIEWED, REVIEWED_DAYS)))
+    for inputs in {id(case.inputs): case.inputs for case in cases if case.channel == "broker"}.values():
+        inputs["Request"]["amount"] = int(round(inputs["Request"]["amount"] * 1.6, -2))
+    for case in cases:
+        if case.truth == "unclear" and rng.random() < 0.25:
+            case.truth = "speculative"  # as the agent now sees it
+        evaluate(rng, program, case)
+    return cases
+
+
+def owners(rng: random.Random, cases: list[Case]) -> bytes:
+    """Each owner's age group. No rule reads it, but young owners more often have a high exposure."""
+    rows, ages = ["request_id,owner_age"], dict[int, str]()
+    for case in cases:
+        weights = {"under 35": 70 if case.exposure > 3 else 20, "35 to 54": 50, "55 and over": 30}
+        rows.append(f"{case.request_id},{ages.setdefault(id(case.inputs), pick(rng, weights))}")
+    return "\n".join([*rows, ""]).encode()
+
+
+def write_offs(cases: list[Case], loans: bytes) -> bytes:
+    """`labels.csv` with nothing for a declined request, since nobody knows what that loan would have lost."""
+    losses = {row.split(",")[0]: int(row.split(",")[2]) for row in loans.decode().splitlines()[1:]}
+    known = [case.request_id for case in cases if case.outcome in ("approve", "refer")]
+    return "\n".join(["request_id,written_off", *(f"{each},{losses[each]}" for each in known), ""]).encode()
+
+
+def review_files(rng: random.Random, earlier: list[Case], loans: bytes) -> dict[str, bytes]:
+    later = december(rng)
+    journal = numbered(event for case in later for event in journal_events(case) if event[1] == "decision.completed")
+    return {
+        "review/december.jsonl.zst": lines(journal),
+        "review/owners.csv": owners(rng, earlier + later),
+        "review/write_offs.csv": write_offs(earlier, loans),
+    }
 
 
 class Ship:
@@ -335,13 +385,13 @@ def lines(records: Iterable[Json]) -> bytes:
 def generate() -> dict[str, bytes]:
     """Every file's path and content, before compression."""
     old, new = (Program(read_model_file(HERE / "models" / f"working_capital-{v}")) for v in ("1.0.dmn", "1.1.vdj"))
-    cases = list(requests(random.Random(1)))
+    cases = list(requests(random.Random(1), FIRST_DAY, DAYS))
     rng = random.Random(2)
     for case in cases:
         evaluate(rng, new if case.day >= RELEASE else old, case)
-    return (
-        trace_files(cases) | treeship_files(random.Random(3), cases) | {"labels.csv": labels(random.Random(4), cases)}
-    )
+    loans = labels(random.Random(4), cases)
+    files = trace_files(cases) | treeship_files(random.Random(3), cases) | {"labels.csv": loans}
+    return files | review_files(random.Random(5), list(filter(in_nexus, cases)), loans)
 
 
 def main(out: Path) -> None:

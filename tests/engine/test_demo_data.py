@@ -28,7 +28,7 @@ def nodes(traces, decision_id):
 
 def test_the_generator_writes_the_committed_records():
     files = runpy.run_path(str(DATA / "generate.py"))["generate"]()
-    assert len(files) == 11
+    assert len(files) == 14
     assert [name for name, data in files.items() if data != content(name)] == []
 
 
