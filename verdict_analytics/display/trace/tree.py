@@ -17,6 +17,7 @@ from verdict_analytics.store.source import Source
 from verdict_analytics.times import format_instant, parse_instant
 
 MAX_NODES, MAX_DEPTH = 300, 20
+_OPEN_STEPS = 6  # of a comparison
 _WHOLE_TABLES = 30  # in one tree; later ones show their matched rows only
 
 
@@ -115,6 +116,10 @@ class Pair:
         return _result(self.left) != _result(self.right)
 
     @property
+    def fails_on_one_side(self) -> bool:
+        return sum(bool(side and side.recorded.get("error")) for side in (self.left, self.right)) == 1
+
+    @property
     def unequal_outputs(self) -> set[str]:
         """The fields of the output that differ; "" for an output that has no fields."""
         left, right = (dict(leaves(side.recorded.get("output"))) if side else {} for side in (self.left, self.right))
@@ -157,7 +162,9 @@ def comparison(left: Record, right: Record, titles: tuple[str, str] = ("", "")) 
     sides = nodes_of(left), nodes_of(right)
     pairs = _aligned(*sides)
     changed = [pair for pair in pairs[1:] if pair.result_differs]
-    for pair in changed[:1]:
+    # A changed number often comes first, but it is a table's other rule, or its failure, that explains the result.
+    explaining = [pair for pair in pairs[1:] if pair.rules_differ or pair.fails_on_one_side]
+    for pair in (*changed[:1], *explaining[:_OPEN_STEPS]):
         pair.open = True
     kept = {id(pair) for pair in [*pairs[:1], *changed, *pairs][:MAX_NODES]} if len(pairs) > MAX_NODES else None
     shown = [pair for pair in pairs if kept is None or id(pair) in kept]
