@@ -172,7 +172,7 @@ def test_flat_cases_have_no_nested_column_and_go_to_a_file(tmp_path):
     assert [row[key] for key in ("started_at", "n", "offer.status")] == [at(0), "1180591620717411303424", "'=yes"]
     for out, message in (
         ("x.xlsx", "End its name"),
-        ("lake/parts/x.parquet", "own parts"),
+        ("lake/parts/x.parquet", "among the files of the archive"),
         ("no/x.csv", "Cannot write"),
     ):
         assert message in str(cli("cases", archive.path, "--out", tmp_path / out).exception)

@@ -126,7 +126,8 @@ class Views(Base, Shown):
         """Write the report: one HTML file with no script and no outside reference.
 
         Args:
-            path: The file to write, or a URL such as `s3://bucket/report.html`.
+            path: The file to write, or a URL such as `s3://bucket/report.html`. An earlier report is replaced, but
+                never a model, an input or a file of the archive.
             replay: A result of `replay`, which makes this a report to sign a change off.
             values: Whether to show input values and prompts. By default they are left out.
 
@@ -139,8 +140,10 @@ class Views(Base, Shown):
         """
         from verdict_analytics.display.outputs.files import LinkedPath
         from verdict_analytics.display.report.write import write_report
+        from verdict_analytics.store.overwriting import refuse_to_overwrite
 
         place = parse(path)
+        refuse_to_overwrite(place, archive=self._source.root, inputs=[self._source.prices])
         with file_to_write(place) as file:
             written = write_report(self._source, file.expanduser(), replay, values)
         return LinkedPath(written) if isinstance(place, Path) else str(place)

@@ -58,9 +58,11 @@ def cases(
         return
     from verdict_analytics.cli.saving import checked_target, save_frame
     from verdict_analytics.store.locations import file_to_write, locate
+    from verdict_analytics.store.overwriting import refuse_to_overwrite
 
+    refuse_to_overwrite(out, archive=locate(view.path))
     with file_to_write(locate(out)) as file:
-        target = checked_target(file, str(view.path))
+        target = checked_target(file)
         frame = view.cases(flat=flat or target.suffix.lower() == ".csv")
         save_frame(frame, target)
     if format is Format.table:

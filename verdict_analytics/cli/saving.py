@@ -8,13 +8,11 @@ from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.user_files.formulas import RISKY, guarded
 
 
-def checked_target(out: Path, archive: str) -> Path:
-    """Refuses a file that cannot or must not be written, before any work is done."""
+def checked_target(out: Path) -> Path:
+    """Refuses a file of an unknown format before any work is done."""
     target = out.expanduser().resolve()
     if target.suffix.lower() not in (".parquet", ".csv"):
         raise VerdictAnalyticsError(f"Cannot tell which format {out} is to have. End its name in .parquet or .csv.")
-    if target.is_relative_to(Path(archive, "parts")):
-        raise VerdictAnalyticsError(f"{out} is among the archive's own parts. Name a file elsewhere.")
     return target
 
 

@@ -150,11 +150,14 @@ class DecisionModel(Shown):
             >>> va.load_model("copy.dmn").hash == model.hash
             True
         """
+        from verdict_analytics.store.overwriting import refuse_to_overwrite  # Evaluating a model does not need Arrow.
+
         file, model = Path(path).expanduser(), self._program.model
         if format_named(file.name) not in (None, model.format):
             raise VerdictAnalyticsError(
                 f"This model is in another format than {file.name} says. End it in .{model.format}."
             )
+        refuse_to_overwrite(file, replaces_model=True)
         try:
             file.write_bytes(model.source)
         except OSError as error:
