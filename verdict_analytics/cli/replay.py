@@ -1,4 +1,4 @@
-"""The `replay` and `sweep` commands."""
+"""The `replay`, `attribution` and `sweep` commands."""
 
 import sys
 from decimal import Decimal, InvalidOperation
@@ -17,6 +17,8 @@ from verdict_analytics.display.terminal import plain_text
 from verdict_analytics.tasks import dask_executor
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from verdict_analytics.archive import Archive
     from verdict_analytics.replay.results.result import Replay
 
@@ -116,6 +118,38 @@ def replay(
         print_record(result.summary(), format)
     if fail_above is not None:
         _gate(result, fail_above, [waiver.value for waiver in waive or ()])
+
+
+@command(Task.CHANGE)
+def attribution(
+    view: "Archive",
+    model: Model,
+    decision: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A decision or a field of one. By default, the entry's outputs.")
+    ] = None,
+    baseline: Baseline = None,
+    inputs: Inputs = None,
+    agents: AgentsFlag = Agents.recorded,
+    recompute: Recompute = False,
+    allow_unparsable: Unparsable = False,
+    dialect: DialectFlag = None,
+    overrides: Overrides = None,
+    scheduler: options.Scheduler = None,
+) -> "pl.DataFrame":
+    """Replay a candidate, and say for each transition which edits were needed, which sufficed, and their shares."""
+    with dask_executor(scheduler) as executor:
+        result = view.replay(
+            model,
+            baseline,
+            inputs,
+            agents=agents.value,
+            recompute=recompute,
+            allow_unparsable=allow_unparsable,
+            executor=executor,
+            dialect=dialect,
+            overrides=parsed_overrides(overrides),
+        )
+        return result.attribution(decision, executor=executor)
 
 
 def _gate(result: "Replay", limit: float, waived: list[str]) -> None:

@@ -1,8 +1,13 @@
 """Replays and sweeps as users hold them. The `replay` command imports this, so notebook libraries load on first use."""
 
+from concurrent.futures import Executor
+
+import polars as pl
+
 from verdict_analytics import hints
 from verdict_analytics.display.trace.stored_trace import Trace
 from verdict_analytics.loaded.model import program_of
+from verdict_analytics.policy.attribution.tables import attribution_table
 from verdict_analytics.replay.results.result import Replay
 from verdict_analytics.replay.sweep import Sweep
 from verdict_analytics.showing import Shown
@@ -10,6 +15,34 @@ from verdict_analytics.showing import Shown
 
 class ReplayResult(Replay, Shown):
     """What a candidate model would have decided, trace by trace."""
+
+    def attribution(self, decision: str | None = None, *, executor: Executor | None = None) -> pl.DataFrame:
+        """Say which edits are behind each transition, by replaying its traces on every mix of the edits.
+
+        An edit is all the changes within one decision or BKM, against the baseline or else each trace's own version.
+        `overrides`, `dialect` and `agents` each count as one. A mix of edits *moves* a trace if it gives that trace's
+        `after`. It reads the archive.
+
+        Args:
+            decision: A decision's id or name, or a field of its result such as `offer.status`. By default, the entry's
+                outputs.
+            executor: Runs the tasks, as in `Archive.replay`.
+
+        Returns:
+            A row per transition (`decision_id`, `before`, `after`, `traces`) and edit (`edited_id`, `edit`, and last
+            `edited_name`). `needed` counts the traces that stop moving when this edit alone is taken back, and `alone`
+            those that it moves by itself. `share` is its Shapley value: a transition's shares add up to its `traces`,
+            and an edit that works against it has a negative one. Beyond 8 edits, shares are sampled, with a warning.
+            `status` is "changed", or "failed" for new failures, whose `after` is null. `mix_failed` and
+            `mix_unreplayable` count the traces that some mix fails on or cannot replay; that mix does not move them.
+
+        Example:
+            >>> result = archive.where(since="2026-10-01").replay(demo / "candidates/working_capital-1.2.dmn")
+            >>> declines = result.attribution("outcome").filter(pl.col("needed") > 0, after="decline")
+            >>> declines["edited_id", "traces", "needed"].rows()
+            [('outcome', 57, 57)]
+        """
+        return attribution_table(self, decision, executor)
 
     def explore(self) -> "hints.ReplayExplorer[ReplayResult]":
         """Open a widget with the model's changes, the transition matrix and its traces. Its tables can be edited.

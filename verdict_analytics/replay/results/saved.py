@@ -132,7 +132,7 @@ def load(folder: Path) -> State:
         inputs = index["inputs"] and Supplement(
             pl.read_parquet(folder / "inputs/part-00000.parquet", glob=False), tuple(map(tuple, index["inputs"]))
         )
-        options = Options(index["reuse"], _lost_function if index["agents"] == "function" else index["agents"])
+        options = Options(index["reuse"], lost_function if index["agents"] == "function" else index["agents"])
         versions = {full: programs[full] for full in index["known_hashes"]}
         candidate, baseline = (
             full and Program(programs[full].model, dialect_named(index.get(dialect) or "verdict"))
@@ -151,5 +151,5 @@ def load(folder: Path) -> State:
     return state
 
 
-def _lost_function(_: object) -> None:
+def lost_function(_: object) -> None:
     raise VerdictAnalyticsError("a saved replay does not keep that function")
