@@ -18,8 +18,10 @@ def measure(archive_path: str | os.PathLike[str]) -> dict[str, float]:
     """Seconds for each step. In a fresh process, `open` includes importing the widgets and loading list prices."""
     archive, seconds = va.Archive(archive_path), {}
     start = time.perf_counter()
+    from verdict_analytics.display.outputs.publish import outputs
+
     explorer = archive.explore()
-    explorer._repr_mimebundle_()
+    outputs(explorer._still(), "", "key")  # what showing it as a cell's last line costs
     seconds["open"] = time.perf_counter() - start
 
     def timed(name: str, step: Callable[[], None]) -> None:
@@ -42,6 +44,7 @@ def measure(archive_path: str | os.PathLike[str]) -> dict[str, float]:
     click("outcomes_tab", "aggregates", "tab", "Outcomes")
     click("click_outcome", "aggregates", "result")
     click("differences_tab", "aggregates", "tab", "Differences")
+    click("click_day_with_differences", "timeline", "period", place=-1)
     click("cost_tab", "aggregates", "tab", "Cost")
     click("click_provider", "aggregates", "cost", place=1 if "bars" in explorer._panels["aggregates"].html else 0)
     click("click_llm", "aggregates", "cost", place=-1)
@@ -57,7 +60,10 @@ def measure(archive_path: str | os.PathLike[str]) -> dict[str, float]:
         filters["first"].value = None
         timed("condition", partial(setattr, filters["condition"], "value", "error is null"))
         filters["condition"].value = ""
-        timed("search", partial(setattr, filters["search"], "value", explorer._opened))
+        request = explorer._rows[0]["request_id"]
+        for name, text in (("trace_id", explorer._opened), ("request_id", request), ("in_vain", "no such text")):
+            if text:
+                timed(f"search_{name}", partial(setattr, filters["search"], "value", text))
     return seconds
 
 

@@ -8,6 +8,7 @@ from tests.builders import agent_node, archive_of, node, record, statement, tabl
 from tests.display.reading import HOSTILE, LONG, click, listed, of_class, panel, stays_text, text
 from tests.display.shop import SHOP, order, shop_archive
 from tests.model.documents import bkm, decision, document, table
+from verdict_analytics.analysis.explore import differences
 from verdict_analytics.analysis.explore.browse import Browser
 from verdict_analytics.display.widgets.explorer import PAGE
 
@@ -137,9 +138,35 @@ def test_a_click_outlasts_a_second_click_and_a_filter_and_the_shown_python_gives
     assert of_class(panel(explorer, "aggregates"), "chosen")[-1] == '2 3 50% (2..8] "van"'
     assert shown_code_gives(explorer, shop) == ids(explorer.selection)
     explorer._filters["condition"].value = '"Order.kgs" < 7'
-    assert "The condition is not applied" in text(panel(explorer, "error"))
-    assert "Order.kg" in text(panel(explorer, "error")).rpartition("kgs")[2]
+    click(explorer, "traces", "2026-03-09")  # the box still holds the text, so the refusal must outlast a click
+    [refusal] = of_class(panel(explorer, "timeline"), "note")
+    assert "The condition is not applied" in refusal
+    assert "Order.kg" in refusal.rpartition("kgs")[2]
     assert weights(explorer.selection) == [4, 5, 6, 7, 8]
+
+
+def test_the_shown_python_is_right_on_the_whole_archive_too(shop):
+    some = sorted(ids(shop.where(since="2026-03-08")))
+    for view, kgs in (
+        (shop.where(since="2026-03-09", until="2026-03-12T09:30", model_id="shop"), [4, 5, 6]),
+        (shop.where(condition='"Order.kg" <> 4', trace_ids=ids(shop.where(until="2026-03-11"))), [3, 5]),
+    ):
+        explorer = view.explore()
+        click(explorer, "aggregates", "(2..8]")
+        assert weights(explorer.selection) == kgs
+        assert shown_code_gives(explorer, shop) == shown_code_gives(explorer, view) == ids(explorer.selection)
+    assert "must be the view of 9 chosen traces" in text(panel(shop.where(trace_ids=some).explore(), "traces"))
+
+
+def test_a_condition_takes_labels_and_what_it_cannot_see_stays_said(tmp_path):
+    traces = [trace(node("d", inputs={"Age": age}), when=n) for n, age in enumerate((20, 30, "[redacted]", 40))]
+    archive = archive_of(tmp_path, *traces)
+    archive.add_labels(archive.sql("select trace_id, second(started_at) > 0 as repaid from traces"))
+    explorer = archive.explore()
+    explorer._filters["condition"].value = "repaid and Age < 35"
+    explorer._filters["model"].value = "m"
+    assert listed(explorer) == 1
+    assert "Redacted values are unknown" in text(panel(explorer, "timeline"))
 
 
 def test_a_search_takes_a_value_as_it_is_shown_and_says_what_the_filters_hide(tmp_path):
@@ -151,6 +178,8 @@ def test_a_search_takes_a_value_as_it_is_shown_and_says_what_the_filters_hide(tm
     assert shown_code_gives(explorer, archive) == ids(explorer.selection)
     explorer._filters["last"].value = date(2026, 3, 5)
     assert "The other filters hide 1 trace that the search found" in text(panel(explorer, "timeline"))
+    explorer._filters["search"].value = archive.find(126300)["trace_id"][0]
+    assert shown_code_gives(explorer, archive) == ids(archive.where(until="2026-03-06"))
     explorer._filters["search"].value = archive.find("x")["trace_id"][0]
     assert "(until 2026-03-07) hide 1 trace" in text(panel(explorer, "timeline"))
 
@@ -179,6 +208,19 @@ def test_numbers_are_in_bands_a_context_is_shown_by_field_and_differences_name_t
     assert selected == ids(explorer.selection)
     click(explorer, "aggregates", "Differences")
     assert 'Region "south" 100% 0%' in text(panel(explorer, "aggregates"))
+
+
+@pytest.mark.parametrize("kept", [10**6, 0])
+def test_differences_are_those_of_contrast_on_what_the_filters_leave(demo, monkeypatch, kept):
+    monkeypatch.setattr(differences, "_MAX_KEPT", kept)
+    view, condition = demo.where(since="2026-11-01"), '"Request.amount" > 60000'
+    browser = Browser(view._source)
+    with pytest.warns(va.VerdictAnalyticsWarning):
+        around, declined = browser.condition(condition).traces, browser.condition("outcome = 'decline'").traces
+        expected = view.where(condition=condition).contrast(view.where(condition="outcome = 'decline'"))
+    found = browser.differences.between("working_capital", around & declined, around & ~declined)
+    assert found["rank"].count() > 0
+    assert found.equals(expected)
 
 
 def test_the_outcomes_chart_has_the_same_bands_and_fields(offers):

@@ -56,6 +56,10 @@ where node_kind = 'decisionTable' and output is not null and input_values is not
 group by model_id, model_hash, decision_id, matched_rules
 having count(distinct output) = 1 and count(distinct inputs) >= 5 and not bool_or(contains(inputs, output))"""
 
+_CALL_COLUMNS = """
+node_id, provider, provider_inferred, model, tokens_in, tokens_out, cost_usd, price_source, unpriced_reason,
+unrecorded_attempts, possible_duplicate, statement_id, actor, confidence, summary"""
+
 _MODELS_KEPT = 16
 _parsed: dict[str | None, el.Model] = {}  # a hash names the model's bytes, so no entry goes stale
 
@@ -143,4 +147,5 @@ class Snapshot:
         return request_id
 
     def llm_calls(self) -> pl.DataFrame:
-        return self._session.frame("from llm_calls")
+        """What a trace's view shows of each call. The other columns would take joins, and twice the time."""
+        return self._session.frame(self._session.reading_named_columns(f"select {_CALL_COLUMNS} from llm_calls"))

@@ -1,5 +1,6 @@
 """The ledger: call records joined so that each LLM call has one row, whichever systems recorded it."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,6 +36,7 @@ class Ledger:
 
 # A ledger depends on the archive's parts alone, and a notebook asks many questions of the same parts.
 _latest: dict[Manifest, Ledger] = {}
+_building = threading.Lock()  # a thread that needs the ledger waits for one that is building it
 
 
 def is_needed(session: Session) -> bool:
@@ -43,10 +45,11 @@ def is_needed(session: Session) -> bool:
 
 
 def ledger_of(session: Session) -> Ledger:
-    if (ledger := _latest.get(session.manifest)) is None:
-        _latest.clear()
-        ledger = _latest[session.manifest] = _build(session)
-    return ledger
+    with _building:
+        if (ledger := _latest.get(session.manifest)) is None:
+            _latest.clear()
+            ledger = _latest[session.manifest] = _build(session)
+        return ledger
 
 
 def _build(session: Session) -> Ledger:

@@ -11,10 +11,11 @@ _PERIOD_NS = 15 * 60 * 10**9  # every time zone's days start on a quarter hour
 
 _SCHEMA = TABLES["table_runs"].schema
 _COPIED = [name for name in _SCHEMA.names if name not in ("period_start", "runs")]
+IS_TABLE_RUN = "(hit_policy is not null or cache_hit) and not is_rerun"  # SQL on `nodes`
 # The same rows for a selection that the counts cannot answer.
 FROM_NODES = f"""
 select trace_started_at as period_start, {", ".join(_COPIED)}, 1::bigint as runs
-from nodes where (hit_policy is not null or cache_hit) and not is_rerun"""
+from nodes where {IS_TABLE_RUN}"""
 
 
 def table_runs(nodes: pa.Table) -> pa.Table:

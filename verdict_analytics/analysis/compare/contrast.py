@@ -1,6 +1,7 @@
 """The inputs, and their values, that set some traces apart from the rest."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple, cast
 
@@ -29,6 +30,12 @@ _SCHEMA |= {"selected_share": pl.Float64, "rest_share": pl.Float64, "selected_co
 _SCHEMA |= {"p_value": pl.Float64, "note": pl.String}
 
 
+class RankedField(NamedTuple):
+    kind: str
+    name: str
+    scale: Scale
+
+
 class _Condition(NamedTuple):
     text: str
     codes: Integers
@@ -54,9 +61,19 @@ def contrast(
         warn_of_gaps(session)
         warn_of_unseen_inputs(model)
         selected = rows_among(model.pieces, chosen)
-        _require_enough(selected)
         fields = chain(case_fields(model, outputs=outputs), label_fields(session, model, labels))
-        frame = pl.DataFrame([_row(field, selected) for field in fields], _SCHEMA, orient="row")
+        return contrast_of(map(ranked, fields), selected, ~selected)
+
+
+def ranked(field: Field) -> RankedField:
+    return RankedField(field.kind, field.name, Scale.of_values(field.values))
+
+
+def contrast_of(fields: Iterable[RankedField], selected: Mask, rest: Mask) -> pl.DataFrame:
+    """A trace that is in neither mask plays no part."""
+    _require_enough(int(selected.sum()), int(rest.sum()))
+    sides = np.flatnonzero(selected), np.flatnonzero(rest)
+    frame = pl.DataFrame([_row(field, *sides) for field in fields], _SCHEMA, orient="row")
     real = (pl.col("p_value") * pl.col("p_value").count() < LEVEL).fill_null(False)
     frame = frame.sort(real, "separation", "name", descending=[True, True, False], nulls_last=True)
     return frame.select(
@@ -66,11 +83,11 @@ def contrast(
     )
 
 
-def _require_enough(selected: Mask) -> None:
-    if min(selected.sum(), (~selected).sum()) < FEWEST:
+def _require_enough(selected: int, rest: int) -> None:
+    if min(selected, rest) < FEWEST:
         raise VerdictAnalyticsError(
-            f"{selected.sum():,} of {len(selected):,} traces are selected, and a contrast needs {FEWEST} on each side. "
-            + ("Select fewer, or widen the view." if selected.sum() >= FEWEST else "Select more.")
+            f"{selected:,} of {selected + rest:,} traces are selected, and a contrast needs {FEWEST} on each side. "
+            + ("Select fewer, or widen the view." if selected >= FEWEST else "Select more.")
         )
 
 
@@ -93,9 +110,12 @@ def _ids(source: Source, frame: Any) -> Iterable[str]:
     return found["trace_id"]
 
 
-def _row(field: Field, selected: Mask) -> tuple[object, ...]:
-    scale = Scale.of_values(field.values)
-    ours, rest = scale.counts(selected), scale.counts(~selected)
+def _row(field: RankedField, selected: Integers, others: Integers) -> tuple[object, ...]:
+    scale = field.scale
+    ours, rest = scale.counts(selected), scale.counts(others)
+    if not (seen := ours + rest > 0).all():  # a value that neither side has must not widen a range
+        scale = replace(scale, texts=scale.texts.filter(seen), ordered=int(seen[: scale.ordered].sum()))
+        ours, rest = ours[seen], rest[seen]
     sizes = int(ours.sum()), int(rest.sum())
     if min(sizes) < FEWEST:
         note = f"fewer than {FEWEST} values on one side"

@@ -1,7 +1,8 @@
 """The explorer's questions. The view is indexed once, and each filter or click is then a mask over its traces."""
 
+import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property, reduce
@@ -14,9 +15,11 @@ import pyarrow.compute as pc
 
 from verdict_analytics.analysis.catalogue import answer_in
 from verdict_analytics.analysis.explore.conditions import with_condition
+from verdict_analytics.analysis.explore.differences import Differences
 from verdict_analytics.analysis.explore.picks import Pick, equals, ids_from, outcome_where, python_text, table_condition
-from verdict_analytics.analysis.explore.search import Found, search
+from verdict_analytics.analysis.explore.search import search
 from verdict_analytics.analysis.explore.trace_index import TableRuns, TraceIndex, Version, local_days
+from verdict_analytics.costs.ledger import is_needed, ledger_of
 from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import counted, warn
 from verdict_analytics.records.case_table.values import Mask
@@ -28,8 +31,9 @@ from verdict_analytics.store.source import Selection, Source
 Row = dict[str, Any]
 
 FAILED = (-1, -1)  # as an outcome: the traces that failed
-# With fewer traces the Cost tab is quick anyway. With more, their calls take too much memory to read unasked.
-_CALLS_READ_AHEAD = range(20_000, 1_000_001)
+_WHOLE_ID = re.compile(r"[0-9a-f]{32}")
+# With fewer traces the tabs are quick anyway. With more, what they need takes too much memory to read unasked.
+_READ_AHEAD = range(20_000, 1_000_001)
 # What `token_cost` and the list of single calls read.
 _CALL_COLUMNS = """
 "timestamp", source, trace_id, decision_id, statement_id, span_id, actor, provider, model, tokens_in, tokens_out,
@@ -59,21 +63,33 @@ class Filters:
 class Browser:
     def __init__(self, source: Source) -> None:
         self.source = source
+        # DuckDB and Polars work on another core while Python indexes the traces and draws the first screen.
+        self._reader = ThreadPoolExecutor(1)
+        self._reader.submit(self._pair_calls)
         with Session.open(source) as session:
             self.index = TraceIndex(session)
-        # DuckDB reads these on other cores while the explorer draws its first screen, which needs neither.
-        reader = ThreadPoolExecutor(1)
-        self._runs = reader.submit(TableRuns.read, source, self.index)
-        self._calls_ahead = reader.submit(self._read_calls) if self.index.size in _CALLS_READ_AHEAD else None
-        reader.shutdown(wait=False)
-        self._searched: tuple[str, Found] | None = None
-        self._tested: tuple[str, Pick] | None = None
+        self.differences = Differences(source, self.index)
+        self._runs = self._reader.submit(TableRuns.read, source, self.index)
+        self._calls_ahead: Future[pl.DataFrame] | None = None
+
+    def read_ahead(self, model_id: str | None) -> None:
+        """Start on what the Cost and Differences tabs need, while the user reads the first screen."""
+        if model_id is not None and self.index.size in _READ_AHEAD:
+            self._calls_ahead = self._reader.submit(self._read_calls)
+            self._reader.submit(self.differences.read_ahead, model_id)
+        self._reader.shutdown(wait=False)
+
+    def _pair_calls(self) -> None:
+        """The first trace to open needs the ledger for its cost, and reports any failure to build it."""
+        with PricedSession.open(self.source) as session:
+            if is_needed(session):
+                ledger_of(session)
 
     # Picks
 
     def picks(self, filters: Filters) -> list[Pick]:
-        """One for each filter that is set."""
-        found = [self._condition(filters.condition)] if filters.condition else []
+        """One for each filter that is set, but for the search and the condition, which read the archive."""
+        found = []
         if filters.model:
             found.append(Pick(self.index.of_versions(filters.model, None), f"model_id={python_text(filters.model)}"))
         if filters.version:
@@ -83,10 +99,6 @@ class Browser:
             found.append(self.days(filters.first or date.min, filters.last or date.max))
         if filters.outcome:
             found.append(self.outcome(*filters.outcome))
-        if filters.search:
-            matches = self.search(filters.search)
-            call = f"archive.find({python_text(matches.text)}{', contains=True' if matches.contains else ''})"
-            found.append(Pick(self.index.with_ids(matches.ids), f'trace_ids={call}["trace_id"]'))
         return found
 
     def days(self, first: date, last: date) -> Pick:
@@ -120,23 +132,23 @@ class Browser:
         tests = [equals(name, value) for name, value in zip(("provider", "model"), path, strict=False)]
         return Pick(traces, ids_from("llm_calls", " and ".join([*tests, "trace_id is not null"])))
 
-    def search(self, text: str) -> Found:
-        """Among all of the view's traces. The last search is kept, since every change of a filter needs it."""
-        if self._searched is None or self._searched[0] != text:
-            self._searched = text, search(self.source, text)
-        return self._searched[1]
+    def search(self, text: str) -> tuple[Pick, bool]:
+        """Among all of the view's traces. The flag says that nothing equals the text, and these only contain it."""
+        if _WHOLE_ID.fullmatch(text) and (traces := self.index.with_ids(pa.array([text]))).any():
+            return Pick(traces, f"trace_ids=[{python_text(text)}]"), False
+        found = search(self.source, text)
+        call = f"archive.find({python_text(found.text)}{', contains=True' if found.contains else ''})"
+        return Pick(self.index.with_ids(found.ids), f'trace_ids={call}["trace_id"]'), found.contains
 
     def matches_outside(self, text: str) -> int:
         """How many traces of the whole archive a search finds, for a view that has filters of its own."""
         whole = replace(self.source, selection=Selection())
         return 0 if whole == self.source else len(search(whole, text).ids)
 
-    def _condition(self, text: str) -> Pick:
-        if self._tested is None or self._tested[0] != text:
-            with Session.open(with_condition(self.source, text)) as session:
-                ids = session.arrow("select trace_id from traces")["trace_id"]
-            self._tested = text, Pick(self.index.with_ids(ids), f"condition={python_text(text)}")
-        return self._tested[1]
+    def condition(self, text: str) -> Pick:
+        with Session.open(with_condition(self.source, text)) as session:
+            ids = session.arrow("select trace_id from traces")["trace_id"]
+        return Pick(self.index.with_ids(ids), f"condition={python_text(text)}")
 
     def mask(self, picks: Sequence[Pick]) -> Mask:
         return reduce(np.logical_and, (pick.traces for pick in picks), self.index.all())
@@ -219,13 +231,3 @@ def dearest_calls(calls: pl.DataFrame, path: Sequence[str | None], start: int, c
         _of_llm(calls, path).lazy().sort("cost_usd", "timestamp", descending=True, nulls_last=True, maintain_order=True)
     )
     return order.slice(start, count).collect().to_dicts()
-
-
-def python_of(picks: Sequence[Pick]) -> str:
-    """An expression for the traces that pass every pick, where `archive` is the explored view."""
-    steps = [f".where({pick.where})" for pick in picks if pick.where]
-    return (
-        "archive" + "".join(steps)
-        if len(steps) < 2
-        else "\n".join(["(", "    archive", *(f"    {s}" for s in steps), ")"])
-    )

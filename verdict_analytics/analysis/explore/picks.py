@@ -1,6 +1,7 @@
 """What a filter or a click picks: a mask over the index, and the Python that gives the same traces."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,6 +12,11 @@ from verdict_analytics.records.cases.columns import TRACE_COLUMNS
 from verdict_analytics.records.node_status import STARTED
 from verdict_analytics.store.database import connect, identifier, literal
 from verdict_analytics.store.session import Session
+from verdict_analytics.store.source import Source
+from verdict_analytics.times import format_instant
+
+_MAX_IDS_SHOWN = 5
+_START_OF_DAY = re.compile(r"T00:00:00(Z|[-+]\d\d:\d\d)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +32,34 @@ def python_text(text: str) -> str:
     if '"' not in text:
         return f'"{text}"'
     return repr(text) if "'" not in text or text.endswith('"') else f'"""{text}"""'
+
+
+def python_of(view: Source, picks: Sequence[Pick]) -> str:
+    """An expression for the traces of a view that pass every pick.
+
+    It repeats the view's own filters, so that it is right whether `archive` is that view or the whole archive.
+    """
+    steps = [f".where({where})" for where in (*_filters_of(view), *(pick.where for pick in picks)) if where]
+    start = "archive"
+    if (ids := view.selection.trace_ids) is not None and len(ids) > _MAX_IDS_SHOWN:
+        start += f"  # must be the view of {len(ids):,} chosen traces that explore() was called on"
+    elif len(steps) < 2:
+        return start + "".join(steps)
+    return "\n".join(["(", *(f"    {line}" for line in (start, *steps)), ")"])
+
+
+def _filters_of(view: Source) -> list[str]:
+    chosen, arguments = view.selection, []
+    names = {"model_id": chosen.model_ids, "model_hash": chosen.model_hashes, "trace_ids": chosen.trace_ids}
+    for name, values in names.items():
+        if values is not None and (name != "trace_ids" or len(values) <= _MAX_IDS_SHOWN):
+            arguments.append(f"{name}=[{', '.join(map(python_text, sorted(values)))}]")
+    ends = [
+        f'{name}="{_START_OF_DAY.sub("", format_instant(instant, view.tz))}"'
+        for name, instant in (("since", chosen.since), ("until", chosen.until))
+        if instant is not None
+    ]
+    return [", ".join(arguments + ends), *(f"condition={python_text(each.text)}" for each in chosen.conditions)]
 
 
 def ids_from(table: str, condition: str) -> str:

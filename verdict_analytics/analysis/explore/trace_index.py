@@ -15,6 +15,7 @@ from verdict_analytics.records.case_table.values import Mask, flags
 from verdict_analytics.store.schemas import TABLES, TIME
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
+from verdict_analytics.store.table_runs import IS_TABLE_RUN
 
 Version = tuple[str, str | None]  # a model's id and hash
 
@@ -68,6 +69,9 @@ class TraceIndex:
         wanted = [model_id in (None, one) and model_hash in (None, other) for one, other in self._versions]
         return np.array(wanted, np.bool_)[self._group]
 
+    def models_among(self, chosen: Mask) -> list[str]:
+        return [model_id for model_id, span in self._spans.items() if chosen[span].any()]
+
     def on_days(self, first: date, last: date) -> Mask:
         """Both days are included."""
         return (self._days >= (first - _EPOCH).days) & (self._days <= (last - _EPOCH).days)
@@ -113,7 +117,7 @@ class TableRuns:
             session.register("_index", pa.table({"trace_id": index.ids, "row": np.arange(index.size, dtype=np.int32)}))
             runs = session.arrow(f"""
                 select row, pattern
-                from (select trace_id, hash({_PATTERN}) as key from nodes where not is_rerun)
+                from (select trace_id, hash({_PATTERN}) as key from nodes where {IS_TABLE_RUN})
                 join _patterns using (key) join _index using (trace_id)""")
         return cls(patterns.drop_columns("key"), runs["row"].to_numpy(), runs["pattern"].to_numpy())
 

@@ -1,23 +1,26 @@
 """The numbers that the explorer's tabs and timeline draw, worked out once per choice of filters."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
 
 import polars as pl
 
 from verdict_analytics.analysis.explore.browse import Browser, Filters
 from verdict_analytics.analysis.explore.outcomes import Outcome
+from verdict_analytics.analysis.explore.picks import Pick
 from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import collected
 from verdict_analytics.display.models import CountedTable, counted_tables, of_version, versions
-from verdict_analytics.errors import counted
+from verdict_analytics.errors import VerdictAnalyticsError, counted
 from verdict_analytics.model.elements import Model
 from verdict_analytics.store.source import Selection
 
 Row = dict[str, Any]
+T = TypeVar("T")
 
 _MAX_COLUMNS = 190
 
@@ -41,12 +44,27 @@ class Column:
     versions: list[str]  # that are first seen here
 
 
+def _remembered(ask: Callable[[str], T]) -> Callable[[str], tuple[T, list[str]]]:
+    """The function, giving its warnings beside its answer, and keeping both for the last text."""
+
+    @lru_cache(maxsize=1)
+    def answer(text: str) -> tuple[T, list[str]]:
+        with collected() as notes:
+            found = ask(text)
+        return found, notes
+
+    return answer
+
+
 class ExploredView:
     """What is known of the explored view, whatever the explorer's filters."""
 
     def __init__(self, browser: Browser) -> None:
         self.browser, self._models = browser, dict[str | None, Model | None]()
         self._dead_rules: frozenset[object] | None = None
+        # Every change of a filter needs these again, and what they leave out is still to be said each time.
+        self.condition, self.search = _remembered(browser.condition), _remembered(browser.search)
+        self.unseen_inputs = _remembered(browser.differences.warn_of_unseen_inputs)
         with collected() as self.gaps, Snapshot.open(browser.source) as snapshot:
             snapshot.warn_of_gaps()
             self.versions = versions(snapshot)
@@ -74,12 +92,29 @@ class ExploredView:
 class Aggregates:
     def __init__(self, view: ExploredView, filters: Filters) -> None:
         self.filters, self._view, self._browser = filters, view, view.browser
-        with collected() as self.notes:
-            self.picks = self._browser.picks(filters)
+        self.picks: list[Pick] = []
+        self.notes: list[str] = []
+        self.refusal = ""  # why the condition is not applied
+        if filters.condition:
+            self._add_condition()
+        self.picks += self._browser.picks(filters)
+        if filters.search:
+            (pick, _), notes = view.search(filters.search)
+            self.picks.append(pick)
+            self.notes += [note for note in notes if note not in self.notes]
         self.chosen = self._browser.mask(self.picks)
         self._days = self._browser.index.per_day(self.chosen)
         counts = [(each, of_version(self._days, each)["traces"].sum()) for each in view.versions]
         self.versions: list[Row] = [each | {"traces": int(count)} for each, count in counts if count]
+
+    def _add_condition(self) -> None:
+        try:
+            pick, notes = self._view.condition(self.filters.condition)
+        except VerdictAnalyticsError as error:
+            self.filters, self.refusal = replace(self.filters, condition=""), f"The condition is not applied. {error}"
+        else:
+            self.picks.append(pick)
+            self.notes += notes
 
     @cached_property
     def timeline(self) -> tuple[str, list[Column]]:

@@ -8,9 +8,8 @@ from typing import Any
 import polars as pl
 from markupsafe import Markup
 
-from verdict_analytics.analysis.compare.contrast import contrast
-from verdict_analytics.analysis.explore.browse import Browser, Filters, dearest_calls, python_of
-from verdict_analytics.analysis.explore.picks import Pick
+from verdict_analytics.analysis.explore.browse import Browser, Filters, dearest_calls
+from verdict_analytics.analysis.explore.picks import Pick, python_of
 from verdict_analytics.analysis.explore.trace_index import Version
 from verdict_analytics.display import formats
 from verdict_analytics.display.chain import chain_view
@@ -21,7 +20,6 @@ from verdict_analytics.display.widgets.aggregates import Aggregates, ExploredVie
 from verdict_analytics.display.widgets.controls import Controls
 from verdict_analytics.display.widgets.panel import Frame, row
 from verdict_analytics.errors import VerdictAnalyticsError, counted
-from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.source import Selection, Source
 
 PAGE = 6
@@ -51,7 +49,7 @@ class Explorer(Frame):
         self._click: Click | None = None
         self._drill: list[str | None] = []  # a provider, then one of its models
         self._rows: list[dict[str, Any]] = []
-        self._opened, self._filter_notes = "", list[str]()
+        self._opened = ""
         self._record: Record | None = None
         self._controls = Controls(lambda: self._act("filter"))
         self._filters = self._controls.by_name
@@ -65,6 +63,7 @@ class Explorer(Frame):
             self._controls.offer(self._view)
             self._totals = self._unfiltered = Aggregates(self._view, Filters())
             self._draw_all()
+            self._browser.read_ahead(self._view.versions[0]["model_id"] if self._view.versions else None)
 
     @property
     def selection(self) -> Any:
@@ -97,14 +96,7 @@ class Explorer(Frame):
 
     def _on_filter(self) -> None:
         filters = self._controls.filters
-        try:
-            self._totals = self._unfiltered if filters == Filters() else Aggregates(self._view, filters)
-        except VerdictAnalyticsError as error:
-            if not filters.condition:
-                raise
-            self._totals = Aggregates(self._view, replace(filters, condition=""))
-            self._error.show(render("parts", "notes", [f"The condition is not applied. {error}"], "bad"))
-        self._filter_notes = self._notes_on(self._totals.filters) + self._totals.notes
+        self._totals = self._unfiltered if filters == Filters() else Aggregates(self._view, filters)
         self._calls_page = 0
         self._draw_all()
 
@@ -113,11 +105,11 @@ class Explorer(Frame):
             return [f"From ({filters.first}) is after To ({filters.last}), so nothing matches."]
         if not filters.search:
             return []
-        found, typed = self._browser.search(filters.search), formats.value(filters.search, 60)
-        notes = [f"Nothing equals {typed}. These traces contain it."] if found.contains else []
-        if hidden := len(found.ids) - int(self._browser.mask(self._picks).sum()):
+        (found, contains), _ = self._view.search(filters.search)
+        notes = [f"Nothing equals {formats.value(filters.search, 60)}. These traces contain it."] if contains else []
+        if hidden := int(found.traces.sum() - self._browser.mask(self._picks).sum()):
             notes.append(f"The other filters hide {counted(hidden, 'trace')} that the search found.")
-        if not len(found.ids):
+        if not found.traces.any():
             with collected():
                 outside = self._browser.matches_outside(filters.search)
             if outside:
@@ -194,7 +186,6 @@ class Explorer(Frame):
 
     def _choose(self, click: Click | None) -> None:
         self._click = click
-        self._filter_notes = self._notes_on(self._totals.filters) + self._totals.notes
         self._draw_all()
 
     # Drawing
@@ -209,7 +200,8 @@ class Explorer(Frame):
 
     def _draw_all(self) -> None:
         period, columns = self._totals.timeline
-        about = (self._source.tz, formats.filters(self._source), self._filter_notes)
+        notes = self._notes_on(self._totals.filters) + self._totals.notes
+        about = (self._source.tz, formats.filters(self._source), notes, self._totals.refusal)
         self._panels["timeline"].show(render("explorer", "timeline", period, columns, self._chosen_action, *about))
         self._draw_aggregates()
         self._on_page(0)
@@ -217,7 +209,7 @@ class Explorer(Frame):
     def _draw_list(self) -> None:
         rows = [each | {"result": formats.result(each["output"])} for each in self._rows]
         paging, label = (self._page, PAGE, self._total), self._click and self._click.label
-        code = python_of(self._picks)
+        code = python_of(self._source, self._picks)
         self._panels["traces"].show(
             render("explorer", "traces", rows, paging, label, self._opened, code, self._source.tz)
         )
@@ -240,7 +232,7 @@ class Explorer(Frame):
         return render("explorer", "rules", self._totals.versions, version, tables, chosen, notes)
 
     def _outcomes(self) -> Markup:
-        return render("explorer", "outcomes", self._totals.results, self._view.gaps, self._chosen_action)
+        return render("explorer_tabs", "outcomes", self._totals.results, self._view.gaps, self._chosen_action)
 
     def _cost(self) -> Markup:
         calls, rows, notes = self._totals.cost
@@ -254,7 +246,7 @@ class Explorer(Frame):
         total = float(rows["cost_usd"].sum()) if rows["cost_usd"].count() or not rows.height else None
         paging = (self._calls_page, _CALLS_PAGE, int(rows["calls"].sum()))
         notes = notes + formats.cost_notes(rows)
-        return render("explorer", "cost", self._drill, total, bars, page, paging, notes, self._source.tz)
+        return render("explorer_tabs", "cost", self._drill, total, bars, page, paging, notes, self._source.tz)
 
     def _differences(self) -> Markup:
         """A click is compared with the rest of what the filters leave, and filters alone with the rest of the view."""
@@ -262,22 +254,29 @@ class Explorer(Frame):
         if not self._picks or not listed.any():
             text = "Click a rule, a bar or a day, or set a filter, to see what sets those traces apart."
             return render("parts", "empty", text if listed.any() else "No trace is listed.")
-        filters, around, rest = self._totals.filters, self._source, "the view"
-        if self._click and self._totals.picks:
-            around, rest = self._browser.as_source(filters, self._totals.chosen), "what the filters leave"
-        if self._click and self._click.version and len(self._totals.versions) > 1:
-            around, rest = narrowed(around, *self._click.version), f"{rest}, in the same version"
+        index, click = self._browser.index, self._click
+        model_id, *other_models = index.models_among(listed)
+        if other_models:
+            return render("parts", "empty", "Each model has inputs of its own. Choose one under Model above.")
+        around, rest = index.all(), "the view"
+        if click and self._totals.picks:
+            around, rest = self._totals.chosen, "what the filters leave"
+        if click and click.version and len(self._totals.versions) > 1:
+            around, rest = around & index.of_versions(*click.version), f"{rest}, in the same version"
+        elif index.models_among(around)[1:]:
+            rest += ", in the same model"
         try:
-            with collected() as notes:
-                found = contrast(around, self._browser.as_source(filters, listed), False)
+            found = self._browser.differences.between(model_id, listed, around & ~listed)
         except VerdictAnalyticsError as error:  # most often too few traces on one side, which is no fault
             return render("parts", "empty", error)
-        if uncompared := found["p_value"].null_count():
-            notes.append(f"{counted(uncompared, 'input')} could not be compared. See `note` in contrast().")
-        if uncompared == found.height:
-            return render("parts", "empty", "These traces record no input to compare.") + render(
-                "parts", "notes", notes
-            )
+        notes = self._view.gaps + self._view.unseen_inputs(model_id)[1]
+        uncompared = found.filter(pl.col("p_value").is_null(), ~pl.col("note").is_in(["constant", "no difference"]))
+        if uncompared.height:
+            named = [f"`{formats.label(name)}` ({why})" for name, why in uncompared["name", "note"].head(5).rows()]
+            more = f" and {uncompared.height - len(named):,} more" if uncompared.height > len(named) else ""
+            notes.append(f"Not compared: {', '.join(named)}{more}.")
+        if uncompared.height == found.height:
+            return render("parts", "empty", "No input could be compared.") + render("parts", "notes", notes)
         ranked = found.filter(pl.col("rank").is_not_null())
-        rows, more = ranked.head(_MAX_DIFFERENCES).to_dicts(), max(ranked.height - _MAX_DIFFERENCES, 0)
-        return render("explorer", "differences", rows, more, int(listed.sum()), rest, notes)
+        rows, weaker = ranked.head(_MAX_DIFFERENCES).to_dicts(), max(ranked.height - _MAX_DIFFERENCES, 0)
+        return render("explorer_tabs", "differences", rows, weaker, int(listed.sum()), rest, notes)
