@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from verdict_analytics.archive import Archive as Archive
     from verdict_analytics.display.charts.chart import Chart as Chart
+    from verdict_analytics.display.fairness_frame import FairnessFrame as FairnessFrame
     from verdict_analytics.display.html import View as View
     from verdict_analytics.display.replay_result import ReplayResult as ReplayResult
     from verdict_analytics.display.replay_result import SweepResult as SweepResult
@@ -28,6 +29,7 @@ _HOMES = {
     "Chart": ".display.charts.chart",
     "DataFrame": "polars",
     "Explorer": ".display.widgets.explorer",
+    "FairnessFrame": ".display.fairness_frame",
     "IngestReport": ".ingest.run",
     "ModelSource": ".loaded.model",
     "ReplayExplorer": ".display.widgets.replay_explorer",

@@ -12,6 +12,7 @@ from verdict_analytics import hints
 from verdict_analytics.archive.analyses import Analyses
 from verdict_analytics.archive.checks import Checks
 from verdict_analytics.archive.costs import Costs
+from verdict_analytics.archive.explanations import Explanations
 from verdict_analytics.archive.labels import Labels
 from verdict_analytics.archive.queries import Queries
 from verdict_analytics.archive.replays import Replays
@@ -24,7 +25,7 @@ PathLike = str | os.PathLike[str]
 Names = str | Iterable[str]
 
 
-class Archive(Queries, Labels, Checks, Analyses, Costs, Replays, Views):
+class Archive(Queries, Labels, Checks, Analyses, Explanations, Costs, Replays, Views):
     """Traces, statements and models, kept as Parquet files in a folder or a bucket. The first ingest creates it.
 
     Args:

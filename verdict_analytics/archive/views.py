@@ -42,12 +42,13 @@ class Views(Base, Shown):
         after: Side | None = None,
         at: str | date | None = None,
         now: str | date | None = None,
+        favourable: object = None,
     ) -> "hints.Chart":
         """Draw one of the archive's charts.
 
         Args:
-            name: "rule_hits", "table_defaults", "outcomes", "latency", "cost", "cost_change", "cost_forecast" or
-                "drift".
+            name: "rule_hits", "table_defaults", "outcomes", "latency", "cost", "cost_change", "cost_forecast",
+                "fairness" or "drift".
             by: "day", "week" or "month". The cost chart takes any columns that `token_cost` can group by.
             decision: An id or a name. The outcomes chart also takes a field of an output, such as "offer.status".
             field: For drift, the input or output whose distribution to show before and after.
@@ -55,6 +56,7 @@ class Views(Base, Shown):
             after: The later side.
             at: A date that splits this view in two, in place of `before` and `after`.
             now: For cost_forecast, the date or time to forecast from. By default, the present.
+            favourable: For fairness, the favourable result of `decision`. `by` is then the group.
 
         Returns:
             A chart, which shows as a cell's last line. Its `data` has the numbers, and `save` writes it to a file.
@@ -66,7 +68,7 @@ class Views(Base, Shown):
         from verdict_analytics.display.charts.by_name import chart
 
         sides = {"before": _unwrapped(before), "after": _unwrapped(after), "at": at}
-        return chart(self._source, name, by=by, decision=decision, field=field, now=now, **sides)
+        return chart(self._source, name, by=by, decision=decision, field=field, now=now, favourable=favourable, **sides)
 
     def show_rules(self, decision: str | None = None) -> "hints.View":
         """Show the latest version's decision tables, with a hit bar on each rule and dead rules flagged.

@@ -20,6 +20,7 @@ for _module in (
     "check",
     "ask",
     "analyse",
+    "explain",
     "lint",
     "diff",
     "replay",

@@ -78,6 +78,31 @@ class ReplayResult(Replay, Shown):
 
         return replays.transitions(self, decision)
 
+    def fairness(self, group: str, decision: str, favourable: object) -> "hints.FairnessFrame":
+        """Compare each group's rate of the favourable result, before and after. It reads the archive.
+
+        Failed and unreplayable traces are left out of both sides, and counted.
+
+        Args:
+            group: A column of `cases` as it was recorded, such as a stored label, or a SQL expression on such columns.
+            decision: A decision's id or name, or a field of its result such as `offer.status`.
+            favourable: The result that counts as favourable, or a list of such results.
+
+        Returns:
+            The columns of `Archive.fairness` under the candidate, with `rate_before`, `impact_ratio_before` and
+            `depends_on_agent` (traces whose outcome rests on a stale answer). The frame's `chart()` draws it.
+
+        Example:
+            >>> result = archive.where(since="2026-10-01").replay(demo / "candidates/working_capital-1.2.dmn")
+            >>> rates = result.fairness("Business.sector", "outcome", "approve").filter(group="e-commerce")
+            >>> (rates["rate"] > rates["rate_before"]).item()
+            True
+        """
+        from verdict_analytics.display.fairness_frame import fairness_frame
+        from verdict_analytics.policy.fairness import replayed_fairness
+
+        return fairness_frame(replayed_fairness(self._state, group, decision, favourable))
+
     def trace(self, trace_id: str) -> Trace:
         """Show one trace as the candidate would have written it.
 

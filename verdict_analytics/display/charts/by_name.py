@@ -10,7 +10,7 @@ import polars as pl
 
 from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
-from verdict_analytics.display.charts import changes, cost, forecast, over_time
+from verdict_analytics.display.charts import changes, cost, fairness, forecast, over_time
 from verdict_analytics.display.charts.chart import (
     BLUE,
     INK,
@@ -38,7 +38,7 @@ def chart(source: Source, name: str, **given: object) -> Chart:
     taken = list(signature(CHARTS[name]).parameters)[1:]
     for key in options.keys() - taken:
         raise VerdictAnalyticsError(f"The {name} chart takes no `{key}`. It takes: {', '.join(taken) or 'no options'}.")
-    if "by" in options:
+    if "by" in options and name != "fairness":
         options["by"] = _grouping(name, options["by"])
     with collected() as notes, Snapshot.open(source) as snapshot:
         drawn = CHARTS[name](snapshot, **options)
@@ -47,7 +47,7 @@ def chart(source: Source, name: str, **given: object) -> Chart:
 
 
 def _grouping(name: str, by: object) -> str | list[str]:
-    """The cost chart takes a list of columns, and the others one period."""
+    """The cost chart takes a list of columns, and the charts over time one period."""
     given = by if isinstance(by, list | tuple) else [by]
     columns = list(dict.fromkeys(column.strip() for each in given for column in str(each).split(",")))
     if name == "cost":
@@ -159,4 +159,5 @@ CHARTS: dict[str, Callable[..., Chart]] = {
     "cost_change": cost.bill,
     "cost_forecast": forecast.forecast,
     "drift": changes.drift,
+    "fairness": fairness.fairness,
 }

@@ -1,0 +1,37 @@
+"""Commands that say why decisions came out as they did, and for whom."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from verdict_analytics.cli.commands import Task, command
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from verdict_analytics.archive import Archive
+
+_Decision = Annotated[
+    str, typer.Argument(metavar="DECISION", help="An id, a name, or a field of a result such as offer.status.")
+]
+
+
+@command(Task.EXPLAIN, free_text=True)
+def fairness(
+    view: "Archive",
+    group: Annotated[str, typer.Argument(metavar="GROUP", help="A column of cases, or a SQL expression on them.")],
+    decision: _Decision,
+    favourable: Annotated[list[str], typer.Argument(metavar="FAVOURABLE...", help="The favourable results.")],
+    replay: Annotated[
+        Path | None, typer.Option("--replay", metavar="MODEL", help="Under this candidate, beside the rates before.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option("--baseline", metavar="MODEL", help="With --replay, the model that gives before.")
+    ] = None,
+) -> "pl.DataFrame":
+    """Compare how often each group gets the favourable result."""
+    if baseline and not replay:
+        raise typer.BadParameter("--baseline needs --replay.")
+    subject = view.replay(replay, baseline=baseline) if replay else view
+    return subject.fairness(group, decision, favourable[0] if len(favourable) == 1 else set(favourable))
