@@ -1,4 +1,4 @@
-"""Sets up .venv as far as a task needs, then runs it: python run.py demo|test|lint|lab|bench [ARGUMENT...]"""
+"""Sets up .venv as far as a task needs, then runs it: python run.py demo|test|lint|lab|docs|bench [ARGUMENT...]"""
 
 import hashlib
 import os
@@ -17,6 +17,7 @@ TASKS = {
     "test": ("dev", ["pytest -q -rs --numprocesses logical --maxprocesses 4 --dist loadfile"]),
     "lint": ("dev", ["ruff check", "ruff format --check", "mypy", "lint-imports"]),
     "lab": ("lab", ["jupyter-lab --ip 127.0.0.1 notebooks"]),
+    "docs": ("docs", ["python -m docs.tools.reference", "sphinx-build -q -W -E -c docs/tools docs site"]),
     "bench": ("bench", ["python -m benchmarks"]),
 }
 
@@ -48,6 +49,8 @@ def main(task: str = "", *arguments: str) -> None:
     set_up(extra)
     for command in commands:
         run(command, *arguments, cwd=Path.cwd() if task == "demo" else ROOT)
+    if task == "docs":
+        print(f"Open {(ROOT / 'site' / 'index.html').as_uri()}")
 
 
 if __name__ == "__main__":

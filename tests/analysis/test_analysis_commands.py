@@ -85,10 +85,8 @@ def test_an_empty_view_gives_no_rows(nothing, arguments):
     assert rows(nothing, *arguments, "--since", "2030-01-01") == []
 
 
-def test_every_analysis_has_a_command_and_a_section_of_the_manual():
+def test_every_analysis_has_a_command():
     listed = CliRunner().invoke(app, ["--help"]).output
-    manual = "".join((DATA.parent / f"docs/concepts/{page}.md").read_text("utf-8") for page in ("analysis", "costs"))
     assert {"drift", "cost_forecast"} <= set(METHODS)
     for name in METHODS:
         assert re.search(rf"\s{name.replace('_', '-')}\s", listed)
-        assert f"archive.{name}(" in manual

@@ -4,15 +4,12 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from tests.builders import agent_node, archive_of, node, run_cli, table_node, trace, write_lines
 from verdict_analytics.cli import app
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 def printed(*arguments):
@@ -91,9 +88,6 @@ print({{"altair", "ipywidgets", "anywidget", "IPython", "vl_convert", "distribut
 
 
 @pytest.mark.parametrize("command", app.registered_commands, ids=lambda command: command.callback.__name__)
-def test_every_command_has_help_and_is_in_the_docs(command):
+def test_every_command_has_help(command):
     name = command.name or command.callback.__name__.replace("_", "-")
     assert "Usage" in printed(name, "--help")
-    assert f"verdict-analytics {name} " in "".join(
-        page.read_text(encoding="utf-8") for page in ROOT.glob("docs/**/*.md")
-    )

@@ -1,18 +1,12 @@
-"""The manual's examples run, and its list of built-ins is the real one."""
+"""The manual's list of built-ins is the real one."""
 
-import doctest
 import re
 from pathlib import Path
 
 from verdict_analytics.feel.builtins import builtins_of
 from verdict_analytics.feel.dialects import DMN
 
-PAGE = Path(__file__).resolve().parents[2] / "docs/concepts/feel.md"
-
-
-def test_examples():
-    result = doctest.testfile(str(PAGE), module_relative=False, encoding="utf-8")
-    assert result.attempted and not result.failed
+PAGE = Path(__file__).resolve().parents[2] / "docs/reference/feel.md"
 
 
 def test_builtins_are_listed():

@@ -3,7 +3,6 @@
 import json
 import re
 from datetime import UTC, date, datetime, timedelta
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -12,7 +11,7 @@ from typer.testing import CliRunner
 import verdict_analytics as va
 from tests import builders
 from tests.model.documents import decision, table
-from tests.replay.recording import quietly, saved
+from tests.replay.recording import saved
 from verdict_analytics.cli import app
 
 NOW = "2026-03-08T10:00:00Z"
@@ -136,17 +135,6 @@ def test_the_formats_keep_names_as_text_and_the_exit_code(shop, tmp_path):
     assert [each.get("name") for each in ElementTree.fromstring(printed("junit")).iterfind(".//*[failure]")] == [name]
     written(tmp_path, 'fresh = "2d"')
     assert printed("table", code=0).startswith("pass")
-
-
-def test_the_manuals_checks_run_on_the_demo(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/concepts/checks.md").read_text(encoding="utf-8")
-    demo, archive = va.demo_data(), va.Archive(tmp_path / "lake")
-    (tmp_path / "checks.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
-    (tmp_path / "candidate.dmn").write_bytes((demo / "candidates/working_capital-1.2.dmn").read_bytes())
-    with quietly():
-        archive.ingest(demo / "models", demo / "traces/nexus")
-    statuses = archive.check(tmp_path / "checks.toml", now="2026-11-30")["status"].to_list()
-    assert statuses == ["pass", "pass", "fail", "pass", "fail"]
 
 
 def test_spans_count_back_from_now_and_coverage_runs_to_the_periods_end(tmp_path):

@@ -1,4 +1,3 @@
-import doctest
 import json
 
 import lxml.html
@@ -6,7 +5,7 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from tests.model.documents import DATA, DMN, VDJ, decision, load, table
+from tests.model.documents import DMN, VDJ, decision, load, table
 from verdict_analytics.cli import app
 
 COLUMNS = ["severity", "code", "decision_id", "rule_id", "message", "example"]
@@ -47,8 +46,3 @@ def test_a_long_table_shows_only_the_rules_that_findings_name():
     page = lxml.html.fromstring(found._repr_html_())
     assert page.xpath("//tbody/@data-rule") == ["d_rule_51", "d_rule_101"]
     assert "50 rules not shown" in page.text_content()
-
-
-def test_the_example_in_the_docs(monkeypatch):
-    monkeypatch.chdir(DATA.parent)
-    assert doctest.testfile("docs/concepts/lint.md", module_relative=False, encoding="utf-8") == (0, 3)

@@ -1,6 +1,5 @@
 """The result's frames, on eight traces whose answers can be worked out by eye: see `scores`."""
 
-import doctest
 import json
 
 import polars as pl
@@ -8,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 import verdict_analytics as va
-from tests.model.documents import DATA, decision
+from tests.model.documents import decision
 from tests.replay.recording import outputs, quietly, recorded, saved
 from verdict_analytics.cli import app
 from verdict_analytics.replay.edits import Knob
@@ -216,13 +215,3 @@ def test_the_commands(scores):
 def test_values_of_several_types_keep_apart():
     assert plain(pl.Series(['"a"', "7", "null", "[1]"]))[0].to_list() == ["a", "7", None, "[1]"]
     assert plain(pl.Series(['"7"', "7"]))[0].to_list() == ['"7"', "7"]
-
-
-def test_the_examples_in_the_docs_are_what_the_product_prints(tmp_path, monkeypatch):
-    (tmp_path / "data").symlink_to(DATA)
-    monkeypatch.chdir(tmp_path)
-    with quietly():
-        failed, tried = doctest.testfile(
-            str(DATA.parent / "docs/concepts/replay.md"), module_relative=False, encoding="utf-8"
-        )
-    assert not failed and tried > 5

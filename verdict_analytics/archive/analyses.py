@@ -1,4 +1,4 @@
-"""Methods that explain the numbers. docs/concepts/analysis.md has the formula of each."""
+"""Methods that explain the numbers. Their formulas are in docs/concepts/: drift.md, rules.md and audit.md."""
 
 import os
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Methods that add up and explain the LLM bill. docs/concepts/costs.md has the rules and formulas."""
+"""Methods that add up and explain the LLM bill. See docs/concepts/costs.md and docs/concepts/spend.md."""
 
 from datetime import date
 

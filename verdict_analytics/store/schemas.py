@@ -1,4 +1,4 @@
-"""The stored tables. A change here is a change of format: see docs/concepts/storage.md."""
+"""The stored tables. A change here is a change of format: see docs/reference/format.md."""
 
 from dataclasses import dataclass
 

@@ -1,1 +1,1 @@
-"""The case table: a row per trace, with its inputs and each decision's result. See docs/concepts/storage.md."""
+"""The case table: a row per trace, with its inputs and each decision's result. See docs/reference/format.md."""
