@@ -15,6 +15,7 @@ from verdict_analytics.archive.costs import Costs
 from verdict_analytics.archive.explanations import Explanations
 from verdict_analytics.archive.labels import Labels
 from verdict_analytics.archive.queries import Queries
+from verdict_analytics.archive.regression import Regression
 from verdict_analytics.archive.replays import Replays
 from verdict_analytics.archive.views import Views
 from verdict_analytics.store.locations import describe, locate
@@ -25,7 +26,7 @@ PathLike = str | os.PathLike[str]
 Names = str | Iterable[str]
 
 
-class Archive(Queries, Labels, Checks, Analyses, Explanations, Costs, Replays, Views):
+class Archive(Queries, Labels, Checks, Regression, Analyses, Explanations, Costs, Replays, Views):
     """Traces, statements and models, kept as Parquet files in a folder or a bucket. The first ingest creates it.
 
     Args:

@@ -24,6 +24,7 @@ for _module in (
     "lint",
     "diff",
     "replay",
+    "regression",
     "report",
     "spend",
     "verify",

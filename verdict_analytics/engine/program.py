@@ -36,12 +36,15 @@ class Plan:
 
 
 class Program:
-    """Raises VerdictAnalyticsError for a cycle. Anything else that is wrong is listed in `problems`."""
+    """Raises VerdictAnalyticsError for a cycle. Anything else that is wrong is listed in `problems`.
 
-    def __init__(self, model: el.Model, dialect: Dialect = VERDICT) -> None:
+    A model that differs from another only in the literals of its texts may share that one's `parsed`.
+    """
+
+    def __init__(self, model: el.Model, dialect: Dialect = VERDICT, parsed: Parsed | None = None) -> None:
         self.model, self.dialect = model, dialect
         self.graph = Graph(model)
-        self.parsed = Parsed(model, dialect)
+        self.parsed = parsed or Parsed(model, dialect)
         self.logic = Logic(model, self.graph, self.parsed.expression_meaning, self.parsed.test_meaning)
         self.decisions = self.graph.all(el.Decision)
         self.services = [service for service in self.graph.all(el.Service) if service.name]

@@ -16,7 +16,7 @@ _SCALAR_TYPES = {str: pl.String, bool: pl.Boolean, int: pl.Int64, float: pl.Floa
 
 def read_json(text: str, wanted: WantedColumns) -> UserTable:
     """As in a request to Nexus, some of a row's fields may stand together under `inputs`."""
-    records = list(_records(wanted.source, text))
+    records = list(json_records(wanted.source, text))
     unit = "line"
     if len(records) == 1 and isinstance(records[0][1], list):
         records, unit = list(enumerate(records[0][1], 1)), "record"
@@ -37,7 +37,7 @@ def read_json(text: str, wanted: WantedColumns) -> UserTable:
     return UserTable(wanted.source, pl.DataFrame(columns), places, unit, json_columns=frozenset(as_json))
 
 
-def _records(source: str, text: str) -> Iterator[tuple[int, Any]]:
+def json_records(source: str, text: str) -> Iterator[tuple[int, Any]]:
     """Each JSON value of the text, with the line where it starts."""
     decoder, line, counted_to, end = json.JSONDecoder(), 1, 0, 0
     while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
