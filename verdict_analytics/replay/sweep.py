@@ -126,7 +126,7 @@ def sweep(
         )
     fields_seen: set[str] = set()
     work = partial(_sweep, programs, shown)
-    for own, counts, found in for_each_batch(work, session, job, executor, "Sweep"):
+    for own, counts, found in for_each_batch(work, session, replace(job, kept=None), executor, "Sweep"):
         fields_seen |= found
         frames.append(pl.DataFrame(counts, _COUNTS, orient="row"))
         for total, tally in zip(tallies, own, strict=True):

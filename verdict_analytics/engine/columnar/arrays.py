@@ -6,6 +6,7 @@ of times quicker than `np.where` or a lookup.
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,20 @@ def no_rows(size: int) -> Mask:
 
 def all_rows(size: int) -> Mask:
     return np.ones(size, np.bool_)
+
+
+@lru_cache(maxsize=32)
+def shared_zeros(size: int) -> Mask:
+    """An empty mask that cannot be changed, and so can stand for every empty mask of its size."""
+    zeros = np.zeros(size, np.bool_)
+    zeros.flags.writeable = False
+    return zeros
+
+
+def either(first: Mask, second: Mask) -> Mask:
+    """The rows in either mask. The result may be one of the two, so it must not be changed in place."""
+    nothing = shared_zeros(len(first))
+    return second if first is nothing else first if second is nothing or second is first else first | second
 
 
 def mask(flags: pl.Series) -> Mask:

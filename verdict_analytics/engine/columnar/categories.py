@@ -13,9 +13,9 @@ from verdict_analytics.engine.columnar.arrays import (
     code_counts,
     code_type,
     combinations,
-    no_rows,
     recoded,
     rows_with,
+    shared_zeros,
 )
 
 T = TypeVar("T", bound=Hashable)
@@ -38,12 +38,14 @@ class Categories(Generic[T]):
         """From values in any order, which may repeat."""
         positions: dict[U | None, int] = {None: 0}
         new_codes = [positions.setdefault(value, len(positions)) for value in values]
+        if len(positions) == 1:
+            return Categories.repeat(None, len(codes))
         return Categories(list(positions), recoded(new_codes, codes))
 
     @staticmethod
     def repeat(value: U | None, size: int) -> "Categories[U]":
         if value is None:
-            return Categories([None], np.zeros(size, np.uint8))
+            return Categories([None], shared_zeros(size).view(np.uint8))
         return Categories([None, value], np.ones(size, np.uint8))
 
     def __len__(self) -> int:
@@ -54,8 +56,8 @@ class Categories(Generic[T]):
 
     @property
     def present(self) -> Mask:
-        """The rows that have a value."""
-        return self.codes != 0 if len(self.values) > 1 else no_rows(len(self))
+        """The rows that have a value. The mask must not be changed in place."""
+        return self.codes != 0 if len(self.values) > 1 else shared_zeros(len(self))
 
     def where(self, test: Callable[[T], object]) -> Mask:
         """The rows whose value passes the test."""

@@ -6,7 +6,7 @@ someone asks for `texts`.
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 
 from verdict_analytics.engine.columnar import spelling
-from verdict_analytics.engine.columnar.arrays import Floats, Integers, Mask, all_rows, distinct, mask, where
+from verdict_analytics.engine.columnar.arrays import Floats, Integers, Mask, all_rows, distinct, either, mask, where
 from verdict_analytics.engine.columnar.categories import Categories
 from verdict_analytics.engine.once import once
 
@@ -110,12 +110,12 @@ class Documents:
 
     def __getitem__(self, row: int) -> str | None:
         """One row's JSON text."""
-        return self.coded[row] or (self.take(np.array([row])).texts[0] if self.present[row] else None)
+        return self.coded[row] or (self.take(np.array([row])).listed()[0] if self.present[row] else None)
 
     @once
     def present(self) -> Mask:
         """The rows that have a value."""
-        return self.coded.present | self.rows_in(Numbers, Strings, Texts, Objects)
+        return reduce(either, (rows for rows, _ in self.forms), self.coded.present)
 
     def rows_in(self, *kinds: type[Form]) -> Mask:
         found = np.zeros(len(self), np.bool_)
@@ -293,10 +293,13 @@ class Documents:
         return texts if len(texts) == len(self) else texts.new_from_index(0, len(self))
 
     def listed(self) -> list[str | None]:
-        """As `texts`, for a few rows."""
-        if self.forms:
-            return self.texts.to_list()
-        return [self.coded.values[code] for code in self.coded.codes.tolist()]
+        """As `texts`, but quicker for a few rows."""
+        found = [self.coded.values[code] for code in self.coded.codes.tolist()]
+        for rows, form in self.forms:
+            positions = np.flatnonzero(rows)
+            for row, text in zip(positions.tolist(), _listed(form.take(positions), len(positions)), strict=True):
+                found[row] = text
+        return found
 
     def spelled(self, store: Store) -> pl.Expr:
         """An expression for `texts`, which reads the columns that it hands to `store`."""
@@ -311,6 +314,19 @@ class Documents:
                 else pl.when(store(pl.Series(rows.view(np.uint8))) == 1).then(texts).otherwise(result)
             )
         return result
+
+
+def _listed(form: Form, size: int) -> Iterable[str | None]:
+    if isinstance(form, Objects):
+        return spelling.listed_objects({key: form.member(key).listed() for key in form.keys}, size)
+    if isinstance(form, Numbers):
+        return map(spelling.number_text, form.data.tolist())
+    if isinstance(form, Texts):
+        return form.data.to_list()
+    data = form.data
+    return map(
+        spelling.json_text, map(data.__getitem__, range(size)) if isinstance(data, Categories) else data.to_pylist()
+    )
 
 
 def _spelled(form: Form, store: Store) -> pl.Expr:

@@ -16,6 +16,17 @@ def json_text(value: object) -> str:
     return _encode(value).decode()
 
 
+def number_text(number: float) -> str:
+    return json_text(int(number) if number.is_integer() and abs(number) < 2.0**63 else number)
+
+
+def listed_objects(members: Mapping[str, Sequence[str | None]], size: int) -> list[str]:
+    """As `object_texts`, for lists of texts."""
+    named = [(f"{json_text(key)}:", members[key]) for key in sorted(members)]
+    entries = (",".join(f"{name}{texts[row]}" for name, texts in named if texts[row]) for row in range(size))
+    return [f"{{{each}}}" for each in entries]
+
+
 def number_texts(floats: pl.Expr) -> pl.Expr:
     is_whole = (floats == floats.floor()) & (floats.abs() < 2.0**63)
     whole = floats.cast(pl.Int64, strict=False).cast(pl.String)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from verdict_analytics.engine.columnar import boxed
-from verdict_analytics.engine.columnar.arrays import Mask
+from verdict_analytics.engine.columnar.arrays import Mask, either
 from verdict_analytics.engine.columnar.vectors import Unsupported
 from verdict_analytics.replay.compare import same_values
 from verdict_analytics.replay.decide import step_inputs
@@ -30,7 +30,7 @@ def reuse_or_compute(
         is_literal = step.is_literal and recorded_step and recorded_step.is_literal
         if not is_literal and (outcome.identical & ~inputs_identical).any():
             outcome.identical = outcome.identical & (inputs_identical | ~step_inputs.is_lossy(outcome.written))
-    if may_reuse:
+    if may_reuse and outcome.gaps:
         reused |= rows_of(outcome.gaps, outcome.size) & inputs_equal_as_recorded
     if recorded_step and reused.any():
         _reuse(context, step, recorded_step, reused, outcome)
@@ -45,7 +45,8 @@ def _reuse(context: RunContext, step: Step, recorded_step: Step, rows: Mask, out
         # The trace's error adds the decision's name to that of its node.
         at_root = context.cases.errors.combine(recorded.errors, lambda root, node: root if node in root else None)
         outcome.fail(failed, recorded.errors.overlaid(at_root.present, at_root))
-    outcome.equal_as_recorded, outcome.identical = outcome.equal_as_recorded | rows, outcome.identical | rows
+    outcome.equal_as_recorded = either(outcome.equal_as_recorded, rows)
+    outcome.identical = either(outcome.identical, rows)
     rules = recorded.rules.map(lambda ids: tuple(route.new_rule_id(recorded_step, each) for each in ids))
     outcome.matched.append((rows, rules))
     outcome.paths.append((rows, "reused", None))
@@ -68,7 +69,9 @@ def input_gaps(context: RunContext, step: Step, rows: Mask) -> list[Gap]:
 
 def compute(context: RunContext, step: Step, rows: Mask) -> Outcome:
     outcome = Outcome(len(rows), gaps=input_gaps(context, step, rows))
-    if not (rows := rows & ~rows_of(outcome.gaps, len(rows))).any():
+    if outcome.gaps:
+        rows = rows & ~rows_of(outcome.gaps, len(rows))
+    if not rows.any():
         return outcome
     try:
         doubts = _compile(context, step, rows, outcome)
@@ -99,5 +102,6 @@ def _compile(context: RunContext, step: Step, rows: Mask, outcome: Outcome) -> d
     outcome.give(rows, columns.texts, columns.vector, step)
     outcome.matched.append((rows, columns.rules))
     outcome.paths.append((rows, "columnar", None))
-    outcome.null_conditions = columns.null_conditions
+    if columns.null_conditions.any():
+        outcome.null_conditions = columns.null_conditions
     return columns.doubts

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from verdict_analytics.engine.columnar.arrays import Mask
+from verdict_analytics.engine.columnar.arrays import Mask, shared_zeros
 from verdict_analytics.engine.evaluation import Evaluation
 from verdict_analytics.engine.program import Program
 from verdict_analytics.model import elements as el
@@ -59,7 +59,7 @@ class RunContext:
         as a trace writes them.
         """
         if not self.route.same_logic(step, recorded_step):
-            return self.cases.no_rows(), self.cases.no_rows()
+            return shared_zeros(self.cases.size), shared_zeros(self.cases.size)
         identical = equal_as_recorded = self.cases.all_rows()
         for name, source in step.reads.items():
             if isinstance(source, el.InputData):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from verdict_analytics.engine.columnar.arrays import Mask, no_rows
+from verdict_analytics.engine.columnar.arrays import Mask, either, shared_zeros
 from verdict_analytics.engine.columnar.categories import Categories
 from verdict_analytics.engine.columnar.documents import Documents
 from verdict_analytics.engine.columnar.vectors import Coded, Vector
@@ -44,7 +44,7 @@ class Outcome:
     def __post_init__(self) -> None:
         self.written = Documents.repeat(None, self.size)
         self.errors: Categories[str] = Categories.repeat(None, self.size)
-        nowhere = no_rows(self.size)
+        nowhere = shared_zeros(self.size)
         self.done = self.failed = self.supplied = self.stale = nowhere
         self.unchecked = nowhere  # an agent's question could not be compared with the recorded one
         self.null_conditions = nowhere  # an `if` took `then` because its condition was null
@@ -53,21 +53,21 @@ class Outcome:
 
     def give(self, rows: Mask, written: Documents, vector: Vector | None, step: Step | None) -> None:
         if rows.any():
-            self.written, self.done = self.written.overlaid(rows, written), self.done | rows
+            self.written, self.done = self.written.overlaid(rows, written), either(self.done, rows)
             self.pieces.append(Piece(rows, vector, step))
 
     def fail(self, rows: Mask, errors: Categories[str]) -> None:
         if rows.any():
-            self.errors, self.failed = self.errors.overlaid(rows, errors), self.failed | rows
+            self.errors, self.failed = self.errors.overlaid(rows, errors), either(self.failed, rows)
 
     def include(self, other: "Outcome") -> None:
         """Take in what became of other rows."""
-        self.written, self.done = self.written.overlaid(other.done, other.written), self.done | other.done
+        self.written, self.done = self.written.overlaid(other.done, other.written), either(self.done, other.done)
         self.fail(other.failed, other.errors)
         for name in ("pieces", "gaps", "matched", "paths", "agent_calls", "stale_calls", "reused_conditions"):
             getattr(self, name).extend(getattr(other, name))
         for name in ("stale", "unchecked", "null_conditions", "equal_as_recorded", "identical"):
-            setattr(self, name, getattr(self, name) | getattr(other, name))
+            setattr(self, name, either(getattr(self, name), getattr(other, name)))
 
     @once
     def rules(self) -> Categories[Rules]:

@@ -11,9 +11,9 @@ from verdict_analytics.replay.decide.context import RunContext
 from verdict_analytics.replay.decide.outcomes import Outcome
 from verdict_analytics.replay.inputs.steps import Step
 
-WHILE_RUNNING_BYTES = 192 * 2**20
+WHILE_RUNNING_BYTES = 160 * 2**20
 # Estimates. A computed number also keeps its error bounds, and the floats that a trace would write.
-_BYTES_PER_OUTCOME, _BYTES_PER_CODED_ROW, _BYTES_PER_OTHER_ROW = 20_000, 12, 48
+_BYTES_PER_OUTCOME, _BYTES_PER_CODED_ROW, _BYTES_PER_OTHER_ROW = 20_000, 12, 32
 
 
 class SharedOutcomes:

@@ -37,7 +37,7 @@ Families = tuple[tuple[Part, ...], ...]
 # A task is large enough to pay for each step's overhead. The bytes are those of its stored nodes.
 TASK_TRACES, TASK_NODES, TASK_BYTES = 260_000, 2_400_000, 128 * 2**20
 KEPT_TASKS = 5  # so many keep their columns and outcomes in memory, for the next edit
-KEPT_OUTCOME_BYTES = 64 * 2**20  # of each such task
+KEPT_OUTCOME_BYTES = 48 * 2**20  # of each such task
 _THREADS = 4  # more would mostly wait for the interpreter's lock
 
 

@@ -29,7 +29,7 @@ class Rerun:
     def __init__(
         self,
         context: RunContext,
-        shared: SharedOutcomes,
+        shared: SharedOutcomes | None,
         recording: Callable[[], RunContext | None],
         rows: Mask | None = None,
         kept: dict[str, Outcome] | None = None,
@@ -48,7 +48,9 @@ class Rerun:
 
     def fork(self, rows: Mask, options: Options, kept: dict[str, Outcome]) -> "Rerun":
         """The same for some rows, with other options, which cannot affect the outcomes that are kept."""
-        return Rerun(replace(self.context, options=options, outcomes={}), self._shared, self._recording, rows, kept)
+        context = replace(self.context, options=options, outcomes={})
+        # Its outcomes are for these rows alone, so another variant would seldom have a use for them.
+        return Rerun(context, None, self._recording, rows, kept)
 
     @once
     def outputs(self) -> Documents:
@@ -66,8 +68,11 @@ class Rerun:
         """Gives the rows that go on to the next layer."""
         for step in layer:
             name, decide = step.decision.id, partial(self._decide, step, alive)
-            outcome = self.outcomes[name] = kept.get(name) or self._shared.get(self.context, step, alive, decide)
-            if (first := outcome.failed & alive & ~self.failed).any():
+            outcome = kept.get(name) or (
+                self._shared.get(self.context, step, alive, decide) if self._shared else decide()
+            )
+            self.outcomes[name] = outcome
+            if outcome.failed.any() and (first := outcome.failed & alive & ~self.failed).any():
                 self.errors, self.failed = self.errors.overlaid(first, outcome.errors), self.failed | first
         # A failure settles a row, whatever else in its layer is unknown.
         alive = alive & ~self.failed
