@@ -66,12 +66,20 @@ def one_log(work: Path, workload: Workload, count: int) -> None:
     peer = job("pandas_ingest", log, work / "peer.parquet") if count <= SMALL else None
     show("ingest", ours, "json and pandas", peer, f"The archive is {shrink:.1f} times smaller.")
     show("rule_hits", job("rule_hits", lake), "DuckDB on the JSON", job("duckdb_rule_hits", log))
+    peer = job("duckdb_declines_by_sector", log)
+    show("SQL on cases", job("declines_by_sector", lake), "DuckDB on the JSON", peer)
     log.unlink()
+    if count <= SMALL:
+        annotated = ingest(work / "annotated", workload.write_annotated(log, count), MODEL)
+        show("ingest with an unknown annotation in each trace", annotated, "without it", ours)
     for name in ("default_rates", "token_cost"):
         show(name, job("query", lake, name))
     show("open one trace", job("open_trace", lake))
     peer = job("zen_replay", workload.write_requests(work / "requests.jsonl"), count)
     show("replay", job("replay", lake, CANDIDATE, 3), "ZEN", peer)
+    one_pass = peer | {"answer": None}
+    show("edit one cell", job("edit", lake, CANDIDATE), "one pass of ZEN", one_pass)
+    show("sweep 20 values", job("sweep", lake, CANDIDATE), "one pass of ZEN", one_pass)
 
     show("ingest a statement for one call in three", ingest(lake, workload.write_statements(log, count)))
     show("token_cost with those", job("query", lake, "token_cost"))

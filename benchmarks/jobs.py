@@ -61,6 +61,23 @@ def replay(lake: str, model: str, runs: str) -> dict:
     return {"seconds": seconds, "answer": summaries[0]["changed"]}
 
 
+def edit(lake: str, model: str) -> dict:
+    """The exposure above which the first rule of Outcome declines is moved, in an open replay."""
+    result, ceilings = va.Archive(lake).replay(model), iter(("> 3.2", "> 3.3", "> 3.4"))
+    return {"seconds": _median(lambda: result.edit("outcome", next(ceilings), rule=1, column=1).summary())}
+
+
+def sweep(lake: str, model: str) -> dict:
+    ceilings = [3 + step / 20 for step in range(20)]
+    return {"seconds": _median(lambda: va.Archive(lake).sweep(model, "outcome", ceilings, rule=1, column=1).outcomes)}
+
+
+def declines_by_sector(lake: str) -> dict:
+    question = """select "Business.sector", count(*) from cases where outcome = 'decline' group by all"""
+    answer = dict(va.Archive(lake).sql(question).iter_rows())
+    return {"seconds": _median(lambda: va.Archive(lake).sql(question)), "answer": answer}
+
+
 def several(module: str, lake: str) -> dict:
     return {"each": import_module(f"benchmarks.{module}").measure(lake)}
 

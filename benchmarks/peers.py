@@ -29,17 +29,30 @@ def pandas_ingest(source: str, target: str) -> dict:
 
 def duckdb_rule_hits(source: str) -> dict:
     """The JSON read in place, with only the one field declared, which is DuckDB's fastest way."""
-    import duckdb
-
     shape = "STRUCT(children STRUCT(annotations STRUCT(matched_rules VARCHAR[]))[])"
-    duckdb.execute("set enable_progress_bar = false")
-    start = time.perf_counter()
-    rows = duckdb.execute(
+    return _on_json(
         f"""with nodes as (select unnest(root.children) as node from read_json($1, columns = {{root: '{shape}'}})),
         matches as (select unnest(node.annotations.matched_rules) as rule_id from nodes)
         select rule_id, count(*) from matches group by all""",
-        [source],
-    ).fetchall()
+        source,
+    )
+
+
+def duckdb_declines_by_sector(source: str) -> dict:
+    shape = "STRUCT(output JSON, children STRUCT(inputs STRUCT(Business STRUCT(sector VARCHAR)))[])"
+    return _on_json(
+        f"""select root.children[1].inputs.Business.sector, count(*) from read_json($1, columns = {{root: '{shape}'}})
+        where root.output ->> 'Outcome' = 'decline' group by all""",
+        source,
+    )
+
+
+def _on_json(question: str, source: str) -> dict:
+    import duckdb
+
+    duckdb.execute("set enable_progress_bar = false")
+    start = time.perf_counter()
+    rows = duckdb.execute(question, [source]).fetchall()
     return {"seconds": time.perf_counter() - start, "answer": dict(rows)}
 
 

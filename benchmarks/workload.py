@@ -49,6 +49,13 @@ class Workload:
             file.writelines(self.traces(count, first_day))
         return path
 
+    def write_annotated(self, path: Path, count: int) -> Path:
+        """The same traces, each with one annotation that ingest does not know."""
+        with path.open("w", encoding="utf-8") as file:
+            for line in self.traces(count):
+                file.write(line.replace('"hit_policy":', '"region":"eu-west-1","hit_policy":', 1))
+        return path
+
     def write_files(self, folder: Path, count: int) -> Path:
         folder.mkdir()
         for number, line in enumerate(self.traces(count)):
