@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.garbage_collection import collect_seldom_from_now_on, skip_the_collections_at_exit
 from verdict_analytics.progress import Progress
 
 __all__ = ["Progress", "dask_executor", "local_pool", "local_workers", "run_tasks"]
@@ -88,6 +89,8 @@ def _start_worker(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    collect_seldom_from_now_on()
+    skip_the_collections_at_exit()
     if sys.platform != "win32":
         threading.Thread(target=watch, daemon=True).start()
 

@@ -10,6 +10,7 @@ from typing import Any
 from verdict_analytics.cli.commands import app
 from verdict_analytics.display.terminal import plain_text
 from verdict_analytics.errors import VerdictAnalyticsError, VerdictAnalyticsWarning
+from verdict_analytics.garbage_collection import skip_the_collections_at_exit
 
 __all__ = ["app", "main"]
 
@@ -34,6 +35,7 @@ for _module in (
 
 
 def main() -> None:
+    skip_the_collections_at_exit()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # else a pipe on Windows, or an ASCII locale, fails on users' text
     with warnings.catch_warnings():

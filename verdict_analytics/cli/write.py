@@ -9,6 +9,7 @@ from verdict_analytics.cli import options
 from verdict_analytics.cli.commands import Task, command, open_archive
 from verdict_analytics.cli.options import Format, switch
 from verdict_analytics.cli.output import print_frame, print_record
+from verdict_analytics.garbage_collection import collecting_seldom
 from verdict_analytics.paths import shipped
 from verdict_analytics.tasks import dask_executor
 
@@ -63,7 +64,7 @@ def ingest(
     format: options.FormatFlag = Format.table,
 ) -> None:
     """Add traces, Treeship data and models to an archive, creating it if need be."""
-    with dask_executor(scheduler) as executor:
+    with collecting_seldom(), dask_executor(scheduler) as executor:
         report = archive.ingest(paths, strict=strict, executor=executor)
     print_record(dict(report), format)
 

@@ -9,13 +9,13 @@ from io import BufferedReader
 from pathlib import Path
 
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.garbage_collection import collecting_seldom
 from verdict_analytics.ingest.files import streams
 from verdict_analytics.ingest.files.split import MAX_NESTING, RECORD_AT_MARGIN, Splitter
 from verdict_analytics.ingest.scanning import Scanner
 from verdict_analytics.ingest.sources import file_kinds
 from verdict_analytics.ingest.sources.formats import parse
 from verdict_analytics.ingest.staging import Stage
-from verdict_analytics.records.garbage_collection import collecting_seldom
 from verdict_analytics.store.locations import Location, open_source
 from verdict_analytics.store.manifest import Part
 

@@ -23,10 +23,8 @@ class BadRecord(Exception):
 def read_float(text: str) -> float | int:
     """`100.0` is `100`, whichever tool last saved it. From 1e21 on Go writes an exponent, and so do we."""
     value = float(text)
-    if value % 1 > 0:  # the usual case, tested first; infinity gives NaN here
-        return value
-    if abs(value) < 1e21:
-        return round(Decimal(text))
+    if value.is_integer():
+        return round(Decimal(text)) if abs(value) < 1e21 else value
     if math.isinf(value):
         raise ValueError("number out of range")
     return value

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from verdict_analytics.garbage_collection import collecting_seldom
 from verdict_analytics.records.case_table.branches import Branch, entries
 from verdict_analytics.records.case_table.decision_nodes import NODE_COLUMNS, DecisionNodes
 from verdict_analytics.records.case_table.kinds import bits_of
@@ -41,7 +42,6 @@ from verdict_analytics.records.case_table.values import (
     flags,
     object_array,
 )
-from verdict_analytics.records.garbage_collection import collecting_seldom
 from verdict_analytics.records.node_status import Status
 from verdict_analytics.store.parts import Derivation
 

@@ -4,11 +4,11 @@ from itertools import chain
 
 import numpy as np
 
+from verdict_analytics.garbage_collection import collecting_seldom
 from verdict_analytics.records.case_table.branches import Branch
 from verdict_analytics.records.case_table.kinds import LISTS
 from verdict_analytics.records.case_table.limits import limit_paths
 from verdict_analytics.records.case_table.values import Integers, LazyMembers, Values, decoded, object_array
-from verdict_analytics.records.garbage_collection import collecting_seldom
 
 
 @collecting_seldom()

@@ -1,5 +1,6 @@
-"""Keeping Python's garbage collector out of the way while much JSON is decoded."""
+"""Keeping Python's garbage collector out of the way while much JSON is decoded, and when a process exits."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,3 +18,13 @@ def collecting_seldom() -> Iterator[None]:
     finally:
         if usual[0] != _OBJECTS_PER_COLLECTION:  # else an outer block or another thread set it, and will restore it
             gc.set_threshold(*usual)
+
+
+def collect_seldom_from_now_on() -> None:
+    """For a worker, which does nothing but import modules and decode JSON."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+
+
+def skip_the_collections_at_exit() -> None:
+    """They go through every object of every imported library, while the user waits for the command to end."""
+    atexit.register(gc.freeze)
