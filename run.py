@@ -17,7 +17,7 @@ TASKS = {
     "test": ("dev", ["pytest -q -rs --numprocesses logical --maxprocesses 4 --dist loadfile"]),
     "lint": ("dev", ["ruff check", "ruff format --check", "mypy", "lint-imports"]),
     "lab": ("lab", ["jupyter-lab --ip 127.0.0.1 notebooks"]),
-    "docs": ("docs", ["python -m docs.tools.reference", "sphinx-build -q -W -E -c docs/tools docs site"]),
+    "docs": ("docs", ["python -m docs.tools.reference", "sphinx-build -q -W -a -E -c docs/tools docs site"]),
     "bench": ("bench", ["python -m benchmarks"]),
 }
 

@@ -1,6 +1,9 @@
 """Sphinx's settings for the manual. The site opens from the file system, and makes no network request."""
 
+import json
 import re
+
+from pygments.lexers.special import TextLexer
 
 project = html_title = "verdict-analytics"
 extensions = ["myst_parser"]
@@ -12,7 +15,8 @@ html_theme = "furo"
 html_static_path = ["static"]
 html_css_files = ["manual.css"]
 html_copy_source = html_use_index = html_show_copyright = False
-html_show_search_summary = False  # a summary is fetched from its page, which browsers forbid under file://
+
+page_bodies = {}  # for static/search.js
 
 
 def add_menu(app, page, source):
@@ -24,5 +28,21 @@ def add_menu(app, page, source):
         source[0] += "\n".join(["", "```{toctree}", ":hidden:", f":caption: {caption}", *entries, "```", ""])
 
 
+def gather_page(app, page, template, context, tree):
+    if page == "search":
+        app.add_js_file("page_bodies.js")
+        app.add_js_file("search.js")
+    else:
+        page_bodies[page] = context.get("body", "")
+
+
+def write_page_bodies(app, error):
+    if error is None:
+        (app.outdir / "_static/page_bodies.js").write_text(f"const PAGE_BODIES = {json.dumps(page_bodies)};")
+
+
 def setup(app):
     app.connect("source-read", add_menu)
+    app.connect("html-page-context", gather_page)
+    app.connect("build-finished", write_page_bodies)
+    app.add_lexer("csv", TextLexer)
