@@ -12,7 +12,7 @@ from tests.builders import agent_node, archive_of, node, record, statement, tabl
 from tests.model.documents import DMN, VDJ
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
-from verdict_analytics.store.transaction import Sweep
+from verdict_analytics.store.transaction import Cleanup
 
 DAY = 86_400
 
@@ -69,7 +69,7 @@ def test_a_damaged_part_is_named_but_stops_no_ingest_that_does_not_need_it(tmp_p
 
 def test_an_open_reader_survives_compact(tmp_path, monkeypatch):
     archive = daily(tmp_path)
-    monkeypatch.setattr("verdict_analytics.store.upkeep._PATIENCE_SECONDS", {Sweep.LEFTOVERS: 0})
+    monkeypatch.setattr("verdict_analytics.store.upkeep._PATIENCE_SECONDS", {Cleanup.LEFTOVERS: 0})
     with Session.open(Source(archive.path)) as reader:
         with pytest.warns(va.VerdictAnalyticsWarning, match="still being read"):
             archive.compact()

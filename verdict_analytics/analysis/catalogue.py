@@ -11,7 +11,7 @@ from functools import cache
 
 import polars as pl
 
-from verdict_analytics.analysis.spend import meta
+from verdict_analytics.costs import meta
 from verdict_analytics.costs.caveats import warn_of_doubtful_costs
 from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import VerdictAnalyticsError, unknown

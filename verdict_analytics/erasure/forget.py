@@ -16,7 +16,7 @@ from verdict_analytics.store import tombstones, upkeep
 from verdict_analytics.store.backends.address import Bucket
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Selection, Source
-from verdict_analytics.store.transaction import Sweep, Transaction, transact
+from verdict_analytics.store.transaction import Cleanup, Transaction, transact
 
 _NOT_ERASED = "trace_id not in (select trace_id from _erased)"
 _OUT_OF_REACH = "Source files, backups, saved replays and reports are not touched"
@@ -85,7 +85,7 @@ def _erase(source: Source, text: str | None, statements: bool, change: Transacti
     tombstones.hide_files(change, files)
     if change.added or change.removed:
         change.commit(erasing=True)
-    return replace(outcome, parts_still_read=upkeep.sweep_patiently(change, Sweep.ERASE).still_read)
+    return replace(outcome, parts_still_read=upkeep.sweep_patiently(change, Cleanup.ERASE).still_read)
 
 
 def _chosen_traces(session: Session, text: str | None, only_statements: bool) -> tuple[pa.Table, bool]:

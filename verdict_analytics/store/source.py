@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from verdict_analytics.store.backends.address import Location
 from verdict_analytics.store.manifest import Part
@@ -14,8 +14,6 @@ from verdict_analytics.times import format_instant
 if TYPE_CHECKING:
     import numpy as np
     import numpy.typing as npt
-
-    from verdict_analytics.store.session import Session
 
 # By the name of a traces part, a bit for each of its rows. A part with no chosen row is left out.
 RowBits = Mapping[str, "npt.NDArray[np.uint8]"]
@@ -27,8 +25,8 @@ class Condition(Protocol):
     @property
     def text(self) -> str: ...
 
-    def matches(self, session: "Session") -> RowBits:
-        """The traces that pass, among those of the session's manifest."""
+    def matches(self, session: Any) -> RowBits:
+        """The traces that pass, among those of a `Session`, which cannot be imported here as it imports this module."""
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from verdict_analytics.errors import VerdictAnalyticsError, warn
 from verdict_analytics.messages import LOGGER
-from verdict_analytics.store.backends.interface import Conflict, Swept, Writer
-from verdict_analytics.store.backends.interface import Sweep as Sweep
+from verdict_analytics.store.backends.interface import Cleaned, Conflict, Writer
+from verdict_analytics.store.backends.interface import Cleanup as Cleanup
 from verdict_analytics.store.locations import Location, storage_at
 from verdict_analytics.store.manifest import Manifest, Part
 from verdict_analytics.store.parts import require_sound, write_part
@@ -69,13 +69,13 @@ class Transaction:
                     raise
         self.added, self.removed = [], set()
 
-    def sweep(self, depth: Sweep = Sweep.ROUTINE) -> Swept:
+    def sweep(self, depth: Cleanup = Cleanup.ROUTINE) -> Cleaned:
         """Delete files that are no longer needed. This follows a commit, so a failure is only a warning."""
         try:
             return self._writer.sweep(depth)
         except (VerdictAnalyticsError, OSError) as error:
             warn(f"The change is committed, but the files that it replaced may remain until a `compact`: {error}")
-            return Swept(0, 0)
+            return Cleaned(0, 0)
 
     def _was_overtaken(self) -> bool:
         return storage_at(self.root).read_manifest().generation != self.manifest.generation

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from verdict_analytics.errors import warn
 from verdict_analytics.progress import Progress
 from verdict_analytics.store import index, merging
-from verdict_analytics.store.backends.interface import Swept
+from verdict_analytics.store.backends.interface import Cleaned
 from verdict_analytics.store.locations import Location
 from verdict_analytics.store.parts import Derivation, copy_rows, families, read_part, require_sound
-from verdict_analytics.store.transaction import Sweep, Transaction, transact
+from verdict_analytics.store.transaction import Cleanup, Transaction, transact
 
-_PATIENCE_SECONDS = {Sweep.LEFTOVERS: 5.0, Sweep.ERASE: 60.0}
+_PATIENCE_SECONDS = {Cleanup.LEFTOVERS: 5.0, Cleanup.ERASE: 60.0}
 
 
 def compact(root: Location, derive: Derivation) -> dict[str, int]:
@@ -24,7 +24,7 @@ def compact(root: Location, derive: Derivation) -> dict[str, int]:
     return {"parts_before": before, "parts_after": after, "files_removed": swept.removed}
 
 
-def _compact(derive: Derivation, change: Transaction) -> tuple[int, int, Swept]:
+def _compact(derive: Derivation, change: Transaction) -> tuple[int, int, Cleaned]:
     before, runs = len(change.manifest.parts), list(merging.all_merges(change, derive))
     progress = Progress("Compacting", len(runs))
     try:
@@ -35,7 +35,7 @@ def _compact(derive: Derivation, change: Transaction) -> tuple[int, int, Swept]:
         progress.close()
     if runs:
         change.commit(rebase=True)
-    return before, len(change.manifest.parts), sweep_patiently(change, Sweep.LEFTOVERS)
+    return before, len(change.manifest.parts), sweep_patiently(change, Cleanup.LEFTOVERS)
 
 
 def remove_traces(change: Transaction, chosen: pa.Table, derive: Derivation) -> None:
@@ -57,12 +57,12 @@ def remove_traces(change: Transaction, chosen: pa.Table, derive: Derivation) -> 
     change.append("forgotten", index.keys_of(chosen))
 
 
-def sweep_patiently(change: Transaction, depth: Sweep) -> Swept:
+def sweep_patiently(change: Transaction, depth: Cleanup) -> Cleaned:
     """Sweep, giving readers of the old parts a while to finish."""
     deadline, removed = time.monotonic() + _PATIENCE_SECONDS[depth], 0
     while True:
         swept = change.sweep(depth)
         removed += swept.removed
         if not swept.still_read or time.monotonic() > deadline:
-            return Swept(removed, swept.still_read)
+            return Cleaned(removed, swept.still_read)
         time.sleep(0.05)

@@ -31,7 +31,7 @@ class Place(NamedTuple):
     offset: int
 
 
-class Progress(Enum):
+class NestingState(Enum):
     OPEN = auto()
     CLOSED = auto()
     BROKEN = auto()
@@ -46,7 +46,7 @@ class Nesting:
     after_backslash: bool = False
     end: int = 0  # where it closed, in the last text
 
-    def follow(self, text: bytes, at: int = 0) -> Progress:
+    def follow(self, text: bytes, at: int = 0) -> NestingState:
         if self.after_backslash and text:
             at, self.after_backslash = at + 1, False
         while True:
@@ -54,21 +54,21 @@ class Nesting:
             assert passed  # both patterns match the empty string
             found, at = text[passed.end() : passed.end() + 1], passed.end() + 1
             if not found:
-                return Progress.OPEN
+                return NestingState.OPEN
             if found == b'"':
                 self.in_string = not self.in_string
             elif self.in_string:
                 self.after_backslash = found == b"\\" and at == len(text)
-                return Progress.OPEN if self.after_backslash else Progress.BROKEN
+                return NestingState.OPEN if self.after_backslash else NestingState.BROKEN
             elif found in b"{[" and self.depth < MAX_NESTING:
                 self.depth += 1
             elif found in b"}]":
                 self.depth -= 1
             else:
-                return Progress.BROKEN
+                return NestingState.BROKEN
             if not self.depth and not self.in_string:
                 self.end = at
-                return Progress.CLOSED
+                return NestingState.CLOSED
 
 
 @dataclass
@@ -82,18 +82,18 @@ class Fragment:
     prefix: re.Pattern[bytes] | None  # what stands before each piece, where the pieces are lines of text
     size: int = field(default=0, init=False)
 
-    def add(self, piece: bytes, place: Place) -> Progress:
+    def add(self, piece: bytes, place: Place) -> NestingState:
         was_in_string = self.nesting.in_string
         self.pieces.append((piece, place))
         self.size += len(piece)
         progress = self.nesting.follow(piece)
-        if progress is not Progress.OPEN:
+        if progress is not NestingState.OPEN:
             return progress
         ends_line = piece.endswith(b"\n") and not self.is_indented
         # A driver cuts at a fixed length, so a much shorter piece is another message. Inside a string it would
         # go unnoticed, and change the trace.
         intrudes = was_in_string and not self.has_one_writer and 2 * len(piece) < len(self.pieces[0][0])
-        return Progress.BROKEN if ends_line or intrudes or self.size > MAX_RECORD_BYTES else Progress.OPEN
+        return NestingState.BROKEN if ends_line or intrudes or self.size > MAX_RECORD_BYTES else NestingState.OPEN
 
     def lost_a_character(self) -> bool:
         """Whether a cut fell inside a character, and the driver wrote U+FFFD for both halves."""

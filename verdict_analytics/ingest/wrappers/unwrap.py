@@ -17,7 +17,7 @@ from verdict_analytics.ingest.sources import formats, marks
 from verdict_analytics.ingest.sources.record import Found, Record, Row, Sighting
 from verdict_analytics.ingest.values import BadRecord
 from verdict_analytics.ingest.wrappers import fragments, quoting
-from verdict_analytics.ingest.wrappers.fragments import Channel, Fragment, Nesting, Place, Progress
+from verdict_analytics.ingest.wrappers.fragments import Channel, Fragment, Nesting, NestingState, Place
 
 MAX_WRAPPERS = 64  # objects, arrays and strings around a record
 MAX_PIECE_GAP = 4 * 2**20  # bytes of the file between two pieces of one line
@@ -135,13 +135,13 @@ class Unwrapper:
         """Text that may go on from its channel's open fragment. `line` is the same text with its prefix."""
         if fragment := self.open.get(channel):
             progress = fragment.add(text, place)
-            if progress is Progress.CLOSED:
+            if progress is NestingState.CLOSED:
                 del self.open[channel]
                 start = fragment.pieces[0][1]
                 if fragment.lost_a_character() and self._refuse(_joined(fragment.pieces), start, _LOST_CHARACTER):
                     return True
                 return self._scan(_joined(fragment.pieces), channel, start)
-            if progress is Progress.BROKEN:
+            if progress is NestingState.BROKEN:
                 return self._abandon(channel, last_line=line)
             return True
         if not _CRI.match(text):
@@ -183,11 +183,11 @@ class Unwrapper:
         while broken < _MAX_BROKEN_OPENINGS and (opening := _OPENING.search(text, at)):
             start, nesting = opening.start(), Nesting(in_string=opening.lastgroup == "escaped")
             progress, at, content = _extent(text, opening, nesting)
-            if progress is Progress.OPEN and may_wait and self._wait(text, start, nesting, channel, place):
+            if progress is NestingState.OPEN and may_wait and self._wait(text, start, nesting, channel, place):
                 unread.append(text[read_to:start])
                 used, read_to = True, len(text)
                 break
-            cut_short |= progress is Progress.OPEN and bool(formats.MARKERS.search(text, start))
+            cut_short |= progress is NestingState.OPEN and bool(formats.MARKERS.search(text, start))
             if content is None:
                 self._quiet, at, broken = True, opening.end(), broken + 1
                 continue
@@ -246,24 +246,24 @@ def _traces_within(record: Record, channel: Channel) -> Found:
 
 def _extent(
     text: bytes, opening: re.Match[bytes], nesting: Nesting
-) -> tuple[Progress, int, Sighting | Record | bytes | None]:
+) -> tuple[NestingState, int, Sighting | Record | bytes | None]:
     """How far the JSON at `opening` gets, where it ends, and what it is: parsed, unquoted, or None if it is broken."""
     start = opening.start()
     if opening.lastgroup == "base64":
-        return Progress.CLOSED, opening.end(), quoting.base64_content(opening[0])
+        return NestingState.CLOSED, opening.end(), quoting.base64_content(opening[0])
     if opening.lastgroup == "csv" and (cell := _CSV_CELL.match(text, start)):
-        return Progress.CLOSED, cell.end(), cell[0].replace(b'""', b'"')
+        return NestingState.CLOSED, cell.end(), cell[0].replace(b'""', b'"')
     if opening.lastgroup == "escaped":
         progress = nesting.follow(text, start)
-        end = nesting.end - 1 if progress is Progress.CLOSED else len(text)
+        end = nesting.end - 1 if progress is NestingState.CLOSED else len(text)
         return progress, end, quoting.string_content(b'"' + text[start:end] + b'"')
     end = text.rfind(b"}") + 1  # most often the object takes the rest of the text, which spares following it
     if text[start - 1 : start] == b"'" and text[end : end + 1] == b"'":
-        return Progress.CLOSED, end, quoting.single_quoted_content(text[start:end])
+        return NestingState.CLOSED, end, quoting.single_quoted_content(text[start:end])
     if text.find(b"{") == start and (parsed := _parse(text[start:end])):
-        return Progress.CLOSED, end, parsed
+        return NestingState.CLOSED, end, parsed
     progress = nesting.follow(text, start)
-    if progress is not Progress.CLOSED:
+    if progress is not NestingState.CLOSED:
         return progress, len(text), None
     return progress, nesting.end, _parse(text[start : nesting.end])
 

@@ -19,7 +19,7 @@ from verdict_analytics.store.backends import client, interface
 from verdict_analytics.store.backends.address import Bucket
 from verdict_analytics.store.backends.cache import PartCache
 from verdict_analytics.store.backends.client import Refused, StoreError, Version
-from verdict_analytics.store.backends.interface import Conflict, NoArchive, Storage, Sweep, Swept, Writer
+from verdict_analytics.store.backends.interface import Cleaned, Cleanup, Conflict, NoArchive, Storage, Writer
 from verdict_analytics.store.manifest import EMPTY, MANIFEST, Manifest, Part, decode_manifest
 
 KEEP_REPLACED_SECONDS = 6 * 3600
@@ -179,24 +179,24 @@ class _BucketWriter(Writer):
         self.manifest, self._version = self._storage.latest()
         return self.manifest.purges == purges
 
-    def sweep(self, depth: Sweep) -> Swept:
+    def sweep(self, depth: Cleanup) -> Cleaned:
         # A note of a later generation may name parts that this writer's manifest does not know yet.
         generations = {note: note.key.partition("-")[0] for note in client.listing(self._root.child("retired"))}
         notes = [note for note, n in generations.items() if n.isdecimal() and int(n) <= self.manifest.generation]
-        if depth is Sweep.ERASE or any(note.key.endswith(".erase") for note in notes):
+        if depth is Cleanup.ERASE or any(note.key.endswith(".erase") for note in notes):
             removed = self._purge(client.listing(self._root.child("parts")))
             self._storage.cache.keep_only(self.manifest)
             client.delete(self._root.child("retired"), (note.key for note in notes))
-            return Swept(removed, 0)
+            return Cleaned(removed, 0)
         expired = [note for note in notes if note.modified <= time.time() - KEEP_REPLACED_SECONDS]
         spare = self._named_in(expired) - {part.path for part in self.manifest.parts}
         self._delete(spare)
         client.delete(self._root.child("retired"), (note.key for note in expired))
-        if depth is Sweep.ROUTINE:
-            return Swept(len(spare), 0)
+        if depth is Cleanup.ROUTINE:
+            return Cleaned(len(spare), 0)
         long_ago = time.time() - KEEP_UNCOMMITTED_SECONDS
         old = [each for each in client.listing(self._root.child("parts")) if each.modified <= long_ago]
-        return Swept(len(spare) + self._purge(old, spare_retired=True), 0)
+        return Cleaned(len(spare) + self._purge(old, spare_retired=True), 0)
 
     def _purge(self, objects: list[client.Listed], *, spare_retired: bool = False) -> int:
         """Delete those of these parts that the manifest does not list.

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.messages import tell
 from verdict_analytics.store.backends import interface, leases
-from verdict_analytics.store.backends.interface import Storage, Sweep, Swept, Writer
+from verdict_analytics.store.backends.interface import Cleaned, Cleanup, Storage, Writer
 from verdict_analytics.store.manifest import EMPTY, MANIFEST, Manifest, Part, decode_manifest
 
 
@@ -122,14 +122,14 @@ class _FolderWriter(Writer):
     def catch_up(self) -> bool:
         return True  # nobody else commits while this writer holds the lock
 
-    def sweep(self, depth: Sweep) -> Swept:
+    def sweep(self, depth: Cleanup) -> Cleaned:
         """The locks say exactly what is in use, so every depth deletes all the rest."""
         listed, held = {part.path for part in self.manifest.parts}, leases.still_read(self._root, self.manifest)
         on_disk = {f"parts/{path.parent.name}/{path.name}" for path in self._root.glob("parts/*/*.parquet")}
         spare = on_disk - listed - held
         for path in spare:
             (self._root / path).unlink()
-        return Swept(len(spare), len(held - listed))
+        return Cleaned(len(spare), len(held - listed))
 
     def discard(self, staged: Iterable[Part]) -> None:
         """They go with the staging folder."""

@@ -25,7 +25,7 @@ class DamagedParts(VerdictAnalyticsError):
     """Parts that the manifest lists are missing or altered."""
 
 
-class Sweep(Enum):
+class Cleanup(Enum):
     """How hard to look for files that the manifest does not list."""
 
     ROUTINE = auto()  # cheap enough for every ingest
@@ -33,7 +33,7 @@ class Sweep(Enum):
     ERASE = auto()  # everything, as soon as it can be done
 
 
-class Swept(NamedTuple):
+class Cleaned(NamedTuple):
     removed: int
     still_read: int  # files that stay because a reader holds them
 
@@ -53,7 +53,7 @@ class Writer(ABC):
         """Move on to the latest commit. Gives whether the parts that were staged so far are still there."""
 
     @abstractmethod
-    def sweep(self, depth: Sweep) -> Swept:
+    def sweep(self, depth: Cleanup) -> Cleaned:
         """Delete files that the manifest does not list, and that no reader or writer can still need."""
 
     @abstractmethod
