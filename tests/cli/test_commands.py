@@ -90,4 +90,5 @@ print({{"altair", "ipywidgets", "anywidget", "IPython", "vl_convert", "distribut
 @pytest.mark.parametrize("command", app.registered_commands, ids=lambda command: command.callback.__name__)
 def test_every_command_has_help(command):
     name = command.name or command.callback.__name__.replace("_", "-")
-    assert "Usage" in printed(name, "--help")
+    shown = printed(name, "--help")
+    assert "Usage" in shown and "<bool>" not in shown

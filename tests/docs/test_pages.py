@@ -30,6 +30,7 @@ def test_links_lead_somewhere(page):
     for link in links(page):
         target = (page.parent / link.path).resolve() if link.path else page
         assert target.exists(), link.geturl()
+        assert pages.DOCS in target.parents or pages.DOCS not in page.parents, f"the site lacks {link.geturl()}"
         assert not link.fragment or link.fragment in anchors(target), link.geturl()
 
 

@@ -1,4 +1,4 @@
-"""The examples in docstrings print what they say."""
+"""Every public function has help, and the examples in docstrings print what they say."""
 
 import doctest
 import importlib
@@ -9,6 +9,8 @@ import polars as pl
 import pytest
 
 import verdict_analytics as va
+from docs.tools.public import public
+from tests.public.surface import lacks
 
 PACKAGE = Path(va.__file__).parent
 WITH_EXAMPLES = [
@@ -34,3 +36,16 @@ def test_examples(module, archive, tmp_path, monkeypatch):
         monkeypatch.chdir(tmp_path / test.name)
         runner.run(test)
     assert runner.tries and not runner.failures
+
+
+def test_no_public_help_has_a_gap():
+    assert {"Archive.replay", "ReplayResult.transitions", "load_model"} <= set(public())
+    gaps = {name: list(lacks(function, called)) for name, (function, called) in public().items()}
+    assert {name: missing for name, missing in gaps.items() if missing} == {}
+
+
+def test_gaps_are_seen():
+    def bare(rows: "_Private") -> int:  # noqa: F821
+        """Count."""
+
+    assert len(list(lacks(bare, called=True))) == 5

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from verdict_analytics.cli import options
 from verdict_analytics.cli.output import print_frame
@@ -29,9 +30,29 @@ class Task(StrEnum):
     UPKEEP = "Run it every night"
 
 
+class _PlainHelpFlag:
+    """Typer would list `--help <bool>`, as if the flag took a value."""
+
+    def get_help_option(self, ctx: Any) -> Any:
+        flag = super().get_help_option(ctx)  # type: ignore[misc]
+        flag.metavar = ""
+        return flag
+
+
+class _Group(_PlainHelpFlag, TyperGroup):
+    pass
+
+
+class _Command(_PlainHelpFlag, TyperCommand):
+    pass
+
+
 app = typer.Typer(
+    cls=_Group,
     name="verdict-analytics",
-    help="Query, replay and explain archives of Verdict decision traces and Treeship statements.",
+    help="Query, replay and explain archives of Verdict decision traces and Treeship statements. "
+    "Start with `demo`, or `ingest` your own traces.",
+    epilog="Exit codes: 0 success, 1 an error, 2 bad usage, 3 a check that failed.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -101,7 +122,8 @@ def command(task: Task, *, priced: bool = False, free_text: bool = False) -> Cal
             own.append(inspect.Parameter(name, kind, annotation=flag, default=default))
         run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
-        app.command(rich_help_panel=task.value, context_settings={"ignore_unknown_options": free_text})(run)
+        settings = {"ignore_unknown_options": free_text}
+        app.command(cls=_Command, rich_help_panel=task.value, context_settings=settings)(run)
         app.registered_commands.sort(key=lambda each: list(Task).index(Task(str(each.rich_help_panel))))
         return function
 
