@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from verdict_analytics.display.charts.chart import Chart as Chart
     from verdict_analytics.display.fairness_frame import FairnessFrame as FairnessFrame
     from verdict_analytics.display.html import View as View
+    from verdict_analytics.display.policy_frames import OutcomeChangeFrame as OutcomeChangeFrame
+    from verdict_analytics.display.policy_frames import ScoreFrame as ScoreFrame
     from verdict_analytics.display.replay_result import ReplayResult as ReplayResult
     from verdict_analytics.display.replay_result import SweepResult as SweepResult
     from verdict_analytics.display.trace.stored_trace import Trace as Trace
@@ -32,8 +34,10 @@ _HOMES = {
     "FairnessFrame": ".display.fairness_frame",
     "IngestReport": ".ingest.run",
     "ModelSource": ".loaded.model",
+    "OutcomeChangeFrame": ".display.policy_frames",
     "ReplayExplorer": ".display.widgets.replay_explorer",
     "ReplayResult": ".display.replay_result",
+    "ScoreFrame": ".display.policy_frames",
     "SweepResult": ".display.replay_result",
     "Trace": ".display.trace.stored_trace",
     "View": ".display.html",

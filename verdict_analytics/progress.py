@@ -15,7 +15,8 @@ class Progress:
     """Nothing shows until a job has proved slow.
 
     A terminal then gets a bar and a notebook a line, which vanish when the job ends. Anywhere else, such as in a log
-    file, progress goes only to `logging`, at the level INFO.
+    file, progress goes only to `logging`, at the level INFO. A job with no label is a step of a larger one, and
+    shows nothing.
     """
 
     def __init__(self, label: str, total: int) -> None:
@@ -27,7 +28,7 @@ class Progress:
 
     def advance(self, steps: int = 1) -> None:
         self._done += steps
-        if (now := time.monotonic()) < self._next:
+        if (now := time.monotonic()) < self._next or not self._label:
             return
         text = f"{self._label}: {self._done / self._total:.0%} after {now - self._started:.0f} s"
         self._next = now + _REDRAW_SECONDS

@@ -14,6 +14,7 @@ from verdict_analytics.archive.checks import Checks
 from verdict_analytics.archive.costs import Costs
 from verdict_analytics.archive.explanations import Explanations
 from verdict_analytics.archive.labels import Labels
+from verdict_analytics.archive.policy import PolicyQuestions
 from verdict_analytics.archive.queries import Queries
 from verdict_analytics.archive.regression import Regression
 from verdict_analytics.archive.replays import Replays
@@ -26,7 +27,7 @@ PathLike = str | os.PathLike[str]
 Names = str | Iterable[str]
 
 
-class Archive(Queries, Labels, Checks, Regression, Analyses, Explanations, Costs, Replays, Views):
+class Archive(Queries, Labels, Checks, Regression, Analyses, Explanations, Costs, Replays, PolicyQuestions, Views):
     """Traces, statements and models, kept as Parquet files in a folder or a bucket. The first ingest creates it.
 
     Args:

@@ -48,11 +48,11 @@ class Views(Base, Shown):
 
         Args:
             name: "rule_hits", "table_defaults", "outcomes", "latency", "cost", "cost_change", "cost_forecast",
-                "fairness" or "drift".
+                "fairness", "outcome_change" or "drift".
             by: "day", "week" or "month". The cost chart takes any columns that `token_cost` can group by.
             decision: An id or a name. The outcomes chart also takes a field of an output, such as "offer.status".
             field: For drift, the input or output whose distribution to show before and after.
-            before: For cost_change and drift, the earlier side, as the methods of those names take it.
+            before: For cost_change, outcome_change and drift, the earlier side, as the methods of those names take it.
             after: The later side.
             at: A date that splits this view in two, in place of `before` and `after`.
             now: For cost_forecast, the date or time to forecast from. By default, the present.

@@ -26,6 +26,7 @@ for _module in (
     "diff",
     "replay",
     "regression",
+    "policy",
     "report",
     "spend",
     "verify",

@@ -235,7 +235,7 @@ def sweep(
         result = view.sweep(
             model,
             decision,
-            [value for text in values for value in _values(text)],
+            [value for text in values for value in listed_values(text)],
             literal=literal,
             rule=rule,
             column=int(column) if column and column.isdecimal() else column,
@@ -256,7 +256,7 @@ def sweep(
         print_frame(result.summary(), format)
 
 
-def _values(text: str) -> list[Any]:
+def listed_values(text: str) -> list[Any]:
     from verdict_analytics.replay.sweep import MAX_VALUES
 
     try:

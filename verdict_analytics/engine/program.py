@@ -138,7 +138,7 @@ class Program:
         return self.graph.top_level()
 
     @cached_property
-    def _called(self) -> set[str]:
+    def called_from_text(self) -> set[str]:
         """The model's own elements that FEEL text calls by name."""
         trees = {
             source.text: tree
@@ -161,7 +161,7 @@ class Program:
                 tuple(e for e in needed if isinstance(e, el.Bkm)),
                 tuple(tuple(layer) for _, layer in groupby(decisions, self.graph.depth)),
                 tuple(returns),
-                tuple(self._called.difference(name for d in decisions for name in self.bindings(d))),
+                tuple(self.called_from_text.difference(name for d in decisions for name in self.bindings(d))),
             )
             self._plans.setdefault(key, plan)  # plans are compared by identity, and threads may race here
         return self._plans[key]

@@ -1,4 +1,4 @@
-"""Replace one FEEL text in a model's document, leaving every other byte as it was."""
+"""Replace one FEEL text or take out one rule in a model's document, leaving every other byte as it was."""
 
 import json
 import re
@@ -123,6 +123,22 @@ def replace(model: el.Model, cell: Cell, text: str) -> el.Model:
     return read_model(edit(model.source, cell, text), model.filename)
 
 
+def without_rule(model: el.Model, rule: el.Rule) -> el.Model:
+    """The model with that rule taken out of its table."""
+    source = model.source
+    if model.format == "vdj":
+        head = source[: markup_start(source)]
+        document = source[len(head) :].decode()
+        start, end = json_text.span(document, rule.at[:-1])
+        kept = [document[left:right] for n, left, right in json_text.members(document, start) if n != rule.at[-1]]
+        return read_model(head + f"{document[:start]}[{', '.join(kept)}]{document[end:]}".encode(), model.filename)
+    span = _span_at(source, rule.at)
+    tag = _START_TAG.match(source, span.start)
+    assert tag is not None
+    end = tag.end() if tag[0].endswith(b"/>") else source.index(b">", span.close) + 1
+    return read_model(source[: span.start] + source[end:], model.filename)
+
+
 def _edit_vdj(source: bytes, cell: Cell, text: str) -> bytes:
     head = source[: markup_start(source)]
     document = source[len(head) :].decode()
@@ -174,10 +190,15 @@ def _spans(source: bytes) -> _Span:
     return stack[0].children[0]
 
 
+def _span_at(source: bytes, place: el.Place) -> _Span:
+    span = _spans(source)
+    for step in place:
+        span = span.children[int(step)]
+    return span
+
+
 def _edit_dmn(source: bytes, cell: Cell, text: str) -> bytes:
-    holder = _spans(source)
-    for step in cell.at:
-        holder = holder.children[int(step)]
+    holder = _span_at(source, cell.at)
     prefix = holder.tag[: holder.tag.find(":") + 1]
 
     def element(tag: str, content: str) -> str:

@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from functools import partial
 from numbers import Real
 
 from verdict_analytics.engine.program import Program
-from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.errors import VerdictAnalyticsError, warn
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.edit import Cell, cells, find_cell, find_cells, replace
 
@@ -58,36 +59,60 @@ class Knob:
         ]
         return f"{', '.join(filter(None, place))}: {first.text}"
 
-    def left_behind(self) -> Decimal | None:
-        """The swept cell's number, where another rule has it in the same column, as the other side of a boundary."""
+    def warn_of_other_side(self) -> None:
+        """Where another rule has the cell's number in the same column, as the other side of a boundary."""
         first, numbers = self._cells[0], set(_numbers(self._cells[0].text))
         if self._literal is None and first.role == "when" and len(numbers) == 1:
             column = (c for c in cells(first.owner) if (c.path, c.role, c.index) == (first.path, "when", first.index))
             if any(cell.rule != first.rule and numbers.intersection(_numbers(cell.text)) for cell in column):
-                return numbers.pop()
-        return None
+                number = numbers.pop()
+                warn(
+                    f"Another rule has {number} in the same column and stays as it is, which may leave a gap or an "
+                    f"overlap. To move both, pass literal={number} (--literal) and no rule."
+                )
 
     def set_to(self, value: object) -> Program:
-        model = self._program.model
+        return set_together(self._program, {self: value})
+
+    def replacements(self, value: object) -> Iterator[tuple[Cell, Decimal | None, str]]:
+        """Each cell, the number in it that is replaced (None for its whole text), and what replaces that."""
         for cell in self._cells:
-            model = replace(model, cell, self._text(cell, value))
-        return _checked(self._program, model)
+            if self._literal is None and isinstance(value, str | bool):
+                yield cell, None, value if isinstance(value, str) else str(value).lower()
+                continue
+            numbers, written = set(_numbers(cell.text)), format(_decimal(value), "f")
+            if self._literal is None and len(numbers) != 1:
+                raise VerdictAnalyticsError(
+                    f"The cell {cell.text!r} has {len(numbers)} different numbers. Say which to move with `literal`, "
+                    "or give each value as the cell's whole text."
+                )
+            yield cell, numbers.pop() if self._literal is None else self._literal, written
 
-    def _text(self, cell: Cell, value: object) -> str:
-        if self._literal is None and isinstance(value, str | bool):
-            return value if isinstance(value, str) else str(value).lower()
-        numbers, written = set(_numbers(cell.text)), format(_decimal(value), "f")
-        if self._literal is None and len(numbers) != 1:
-            raise VerdictAnalyticsError(
-                f"The cell {cell.text!r} has {len(numbers)} different numbers. Say which to move with `literal`, or "
-                "give each value as the cell's whole text."
-            )
-        old = numbers.pop() if self._literal is None else self._literal
 
-        def swapped(match: re.Match[str]) -> str:
-            return (match["lead"] or "") + written if match["number"] and Decimal(match["number"]) == old else match[0]
+def set_together(program: Program, values: Mapping[Knob, object]) -> Program:
+    """The program with each of its knobs at a value. All move at once, so none moves a number that another wrote."""
+    planned: dict[Cell, dict[Decimal | None, str]] = {}
+    for knob, value in values.items():
+        for cell, old, new in knob.replacements(value):
+            if (others := planned.setdefault(cell, {})) and (old is None or old in others or None in others):
+                raise VerdictAnalyticsError(
+                    f"Two knobs move the same thing in the cell {cell.text!r} of {cell.owner.title}. Drop one, or "
+                    "narrow them with `rule`, `column` or `literal`."
+                )
+            others[old] = new
+    model = program.model
+    for cell, new_of in planned.items():
+        text = new_of[None] if None in new_of else _NUMBER.sub(partial(_swapped, new_of), cell.text)
+        if text != cell.text:
+            model = replace(model, cell, text)
+    return _checked(program, model)
 
-        return _NUMBER.sub(swapped, cell.text)
+
+def _swapped(new_of: Mapping[Decimal | None, str], match: re.Match[str]) -> str:
+    """A number that keeps its value keeps its spelling too, so that the model keeps its hash."""
+    if not match["number"] or (old := Decimal(match["number"])) not in new_of or Decimal(new_of[old]) == old:
+        return match[0]
+    return (match["lead"] or "") + new_of[old]
 
 
 def _numbers(text: str) -> Iterator[Decimal]:

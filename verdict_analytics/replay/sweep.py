@@ -97,7 +97,7 @@ class Sweep:
               rule 1 (outcome_overextended) 'Exposure': > 4 -> > 5...
         """
         values = self._state.values.to_list()
-        if (wanted := _series([value])[0] if self._state.values.dtype.is_numeric() else str(value)) not in values:
+        if (wanted := value_series([value])[0] if self._state.values.dtype.is_numeric() else str(value)) not in values:
             raise unknown("swept value", value, map(str, values))
         return DecisionModel(self._state.programs[values.index(wanted)])
 
@@ -119,11 +119,7 @@ def sweep(
         [ReplayCounts() for _ in listed],
         [pl.DataFrame(schema=_COUNTS)],
     )
-    if (number := knob.left_behind()) is not None:
-        warn(
-            f"Another rule has {number} in the same column and stays as it is, which may leave a gap or an overlap. "
-            f"To move both, pass literal={number} (--literal) and no rule."
-        )
+    knob.warn_of_other_side()
     fields_seen: set[str] = set()
     work = partial(_sweep, programs, shown)
     for own, counts, found in for_each_batch(work, session, replace(job, kept=None), executor, "Sweep"):
@@ -135,10 +131,10 @@ def sweep(
         raise unknown("field of a result", outcome, fields_seen)
     for message in notes.warnings(State(job, tallies[0], {})):
         warn(message)
-    return Swept(str(knob), _series(listed), programs, tallies, pl.concat(frames).group_by(*_KEYS).sum())
+    return Swept(str(knob), value_series(listed), programs, tallies, pl.concat(frames).group_by(*_KEYS).sum())
 
 
-def _series(values: Sequence[Any]) -> pl.Series:
+def value_series(values: Sequence[Any]) -> pl.Series:
     if any(isinstance(value, bool) or not isinstance(value, Real | Decimal) for value in values):
         return pl.Series("value", list(map(str, values)))
     if all(isinstance(value, Integral) for value in values):

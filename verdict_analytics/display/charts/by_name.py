@@ -10,7 +10,7 @@ import polars as pl
 
 from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display import formats
-from verdict_analytics.display.charts import changes, cost, fairness, forecast, over_time
+from verdict_analytics.display.charts import changes, cost, fairness, forecast, outcome_change, over_time
 from verdict_analytics.display.charts.chart import (
     BLUE,
     INK,
@@ -160,4 +160,5 @@ CHARTS: dict[str, Callable[..., Chart]] = {
     "cost_forecast": forecast.forecast,
     "drift": changes.drift,
     "fairness": fairness.fairness,
+    "outcome_change": outcome_change.by_name,
 }

@@ -1,5 +1,6 @@
 """Charts that compare two periods or versions: drift, and the change in the bill."""
 
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
@@ -13,6 +14,7 @@ from verdict_analytics.display import formats
 from verdict_analytics.display.charts.chart import (
     AMBER,
     BLUE,
+    GREEN,
     GREY,
     RED,
     SOFT,
@@ -31,6 +33,16 @@ _SHIFTS = {"major": RED, "moderate": AMBER, "slight": BLUE, "within noise": GREY
 def compared(snapshot: Snapshot, before: SideSpec | None, after: SideSpec | None, at: str | date | None) -> str:
     sides = [formats.filters(side) or "everything" for side in two_sides(snapshot.source, before, after, at)]
     return f"Before: {sides[0]}. After: {sides[1]}."
+
+
+def waterfall(steps: Sequence[tuple[str, float, float, str, str]], title: str, format: str) -> Any:
+    """Each step is a label, its start and end, "total", "rise" or "fall", and the text beside it."""
+    bands = base(pl.DataFrame(steps, ["label", "start", "end", "kind", "tip"], orient="row")).encode(rows_axis())
+    colour = alt.Color("kind:N", legend=None).scale(domain=["total", "rise", "fall"], range=[BLUE, AMBER, GREEN])
+    amount = alt.X("start:Q", title=title, axis=alt.Axis(format=format, tickCount=5))
+    bars = bands.mark_bar().encode(amount, colour, x2="end:Q", **tips())
+    drawn = bars + bands.mark_text(align="left", dx=10).encode(x=alt.value("width"), text="tip:N")
+    return drawn.properties(width=340, height=alt.Step(28))
 
 
 def drift(

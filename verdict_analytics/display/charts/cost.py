@@ -11,11 +11,9 @@ from verdict_analytics.analysis.compare.sides import SideSpec
 from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.analysis.spend.cost_change import cost_change
 from verdict_analytics.display import formats
-from verdict_analytics.display.charts.changes import compared
+from verdict_analytics.display.charts.changes import compared, waterfall
 from verdict_analytics.display.charts.chart import (
-    AMBER,
     BLUE,
-    GREEN,
     PALETTE,
     WIDTH,
     Chart,
@@ -115,11 +113,5 @@ def bill(
         kind = "rise" if row["change_usd"] > 0 else "fall"
         steps.append((_EFFECTS[row["effect"]], row["from_usd"], row["to_usd"], kind, formats.label(text, 90)))
     steps.append(("After", 0.0, data["to_usd"][-1], "total", formats.money(data["to_usd"][-1])))
-    frame = pl.DataFrame(steps, ["label", "start", "end", "kind", "tip"], orient="row")
-    bands = base(frame).encode(rows_axis())
-    colour = alt.Color("kind:N", legend=None).scale(domain=["total", "rise", "fall"], range=[BLUE, AMBER, GREEN])
-    amount = alt.X("start:Q", title="Estimated cost", axis=alt.Axis(format="$,f", tickCount=5))
-    bars = bands.mark_bar().encode(amount, colour, x2="end:Q", **tips())
-    drawn = bars + bands.mark_text(align="left", dx=10).encode(x=alt.value("width"), text="tip:N")
-    about = compared(snapshot, before, after, at)
-    return Chart("Why the bill changed", about, data, drawn.properties(width=340, height=alt.Step(28)))
+    drawn = waterfall(steps, "Estimated cost", "$,f")
+    return Chart("Why the bill changed", compared(snapshot, before, after, at), data, drawn)

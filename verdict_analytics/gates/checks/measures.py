@@ -10,10 +10,11 @@ import polars as pl
 
 from verdict_analytics.analysis import catalogue
 from verdict_analytics.analysis.compare.drift import drift as drift_between
-from verdict_analytics.analysis.explore import user_sql
 from verdict_analytics.analysis.spend.forecast import cost_forecast
+from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import VerdictAnalyticsError, counted
 from verdict_analytics.gates.checks.reading import Reading, against_limits, all_of
+from verdict_analytics.policy.scores.metrics import measure_recorded, read_metric
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
@@ -43,15 +44,8 @@ def fresh(source: Source, settings: Settings) -> Reading:
 
 
 def metric(source: Source, settings: Settings) -> Reading:
-    # The line breaks keep a comment at the end of the user's SQL from swallowing the rest.
-    query = f"select count(*) as __traces, count(error) as __failed, (\n{settings['metric']}\n) as __value from cases"
-    try:
-        rows = user_sql.run(source, query, {}).rows()
-    except VerdictAnalyticsError as error:
-        raise VerdictAnalyticsError(f"`metric` is a SQL aggregate over `cases`, such as avg(amount). {error}") from None
-    if len(rows) != 1:
-        raise VerdictAnalyticsError(f"`metric` gives {len(rows):,} rows. Write an aggregate that gives one number.")
-    traces, failed, value = rows[0]
+    with PricedSession.open(source) as session:
+        traces, failed, value = measure_recorded(session, read_metric(session, "", settings["metric"]))
     if not traces:
         raise _no_data(source, "traces")
     if not isinstance(value, int | float | Decimal) or not math.isfinite(value):

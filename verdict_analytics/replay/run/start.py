@@ -23,6 +23,7 @@ from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 
 _HASH = re.compile(r"[0-9a-fA-F]{4,64}")
+_ALLOW_UNPARSABLE = "Correct it, or pass allow_unparsable=True (--allow-unparsable) to see what Verdict would do."
 
 
 def options(agents: Agents, recompute: bool) -> Options:
@@ -77,12 +78,11 @@ def started(
         yield session, Job(source, candidate, before, versions, how, supplement, replaced, kept={})
 
 
-def refuse_unparsable(candidate: Program, earlier: list[Program]) -> None:
+def refuse_unparsable(candidate: Program, earlier: list[Program], remedy: str = _ALLOW_UNPARSABLE) -> None:
     """Such a cell matches everything, so it would decide the replay. One that is already in use does so today."""
     inherited = {fault.source.text for program in earlier for fault in program.parsed.unparsable}
     if faults := [fault for fault in candidate.parsed.unparsable if fault.source.text not in inherited]:
         lines = [f"- {fault}." for fault in faults[:10]] + [f"- and {len(faults) - 10} more."] * (len(faults) > 10)
-        remedy = "Correct it, or pass allow_unparsable=True (--allow-unparsable) to see what Verdict would do."
         raise VerdictAnalyticsError(
             "\n".join([f"{candidate.model.filename} has text that does not parse:", *lines, remedy])
         )

@@ -1,0 +1,1 @@
+"""Why a decision's outcomes shifted between two periods or versions."""

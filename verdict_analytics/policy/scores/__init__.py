@@ -1,0 +1,1 @@
+"""Many variants of a model, scored on the user's own metrics."""
