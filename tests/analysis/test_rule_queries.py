@@ -128,3 +128,16 @@ def test_defaults_and_no_matches_by_day_leave_out_reruns(tmp_path):
         (date(2026, 3, 5), 2, 0.5, 0.0),
         (date(2026, 3, 6), 1, 0.0, 1.0),
     ]
+
+
+@pytest.mark.parametrize(
+    ("since", "until"), [(1, None), (None, 2000), (100, 800), (850, 950), (899, 2701), (900, 2700), (900, 2750)]
+)
+def test_a_period_that_cuts_a_quarter_hour_counts_each_run_once(tmp_path, since, until):
+    seconds = range(0, 3600, 50)
+    for some in (seconds[:20], seconds[20:34], seconds[34:]):
+        archive = archive_of(tmp_path, *(trace(table_node("d", "r1"), when=when) for when in some))
+    period = archive.where(**{name: at(end) for name, end in (("since", since), ("until", until)) if end})
+    with pytest.warns(va.VerdictAnalyticsWarning):
+        found = period.rule_hits()["hits"].to_list()
+    assert found == [sum((since or 0) <= when < (until or 3600) for when in seconds)]

@@ -62,7 +62,7 @@ def _names(given: Names) -> list[str]:
         given = given["trace_id"]  # type: ignore[index]
     if isinstance(given, str) or not isinstance(given, Iterable):
         return [str(given)]
-    return [str(name) for name in given]
+    return list(map(str, given.to_list() if hasattr(given, "to_list") else given))  # a column is slow to iterate
 
 
 def _both(earlier: frozenset[T] | None, later: Iterable[T]) -> frozenset[T]:
@@ -103,7 +103,7 @@ def _with_traces(source: Source, chosen: Selection, names: list[str]) -> Selecti
         keys = index.matching(source.root, parts["trace_keys"], prefixes)
         for missing in pc.indices_nonzero(pc.invert(pc.is_in(prefixes, keys["id_prefix"].combine_chunks())))[:1]:
             _whole_id(source, parts["traces"], ids[missing.as_py()])
-    times = tuple(keys["started_at"].cast(INT).sort().to_pylist())
+    times = tuple(keys["started_at"].cast(INT).sort().to_numpy().tolist())
     return replace(chosen, trace_ids=_both(chosen.trace_ids, ids), trace_times=times)
 
 

@@ -129,10 +129,7 @@ class Session:
 
     def within(self, time: str, *, margin_ns: int = 0) -> str:
         """SQL for `since` and `until` on a time column."""
-        since, until = self.selection.since, self.selection.until
-        tests = [] if since is None else [f"{time} >= {instant(max(since - margin_ns, -(2**63) + 2))}"]
-        tests += [] if until is None else [f"{time} < {instant(min(until + margin_ns, 2**63 - 2))}"]
-        return " and ".join(tests) or "true"
+        return _between(time, self.selection.since, self.selection.until, margin_ns)
 
     @property
     def picks_traces(self) -> bool:
@@ -219,8 +216,8 @@ class Session:
             tests = [self.within("reported_at"), "true" if ids is None else among("model_id", ids)]
             tests.append("false" if self.selection.trace_ids is not None or self.selection.conditions else "true")
             return f"from _all_{name} where {' and '.join(f'coalesce({test}, true)' for test in tests)}"
-        if name == "table_runs" and (self.picks_traces or table_runs.splits_a_period(self.selection)):
-            return table_runs.FROM_NODES
+        if name == "table_runs":
+            return table_runs.from_nodes("nodes") if self.picks_traces else self._counted_table_runs()
         stored = self.scan(name, self.parts(name))
         if name in _OF_MODELS:
             return f"from {stored} where {self._of_models()}"
@@ -228,6 +225,24 @@ class Session:
             chosen = "trace_id in (select trace_id from traces)" if self.selection.by_trace else "true"
             return f"from {stored} where {self.within('started_at')} and {chosen}"
         return f"from {stored} where {self.selects(str(TABLES[name].time))}"
+
+    def _counted_table_runs(self) -> str:
+        """Whole quarter hours come from the stored counts, and only the period's two ends from the nodes."""
+        whole = table_runs.whole_periods(self.selection)
+        counts = self.scan("table_runs", self.parts("table_runs"))
+        counted = f"from {counts} where {self._of_models()} and {_between('period_start', whole.since, whole.until)}"
+        if whole == self.selection:
+            return counted
+        at_an_end = [
+            part
+            for part in self.parts("nodes")
+            if (whole.since is not None and part.overlaps(None, whole.since - 1))
+            or (whole.until is not None and part.overlaps(whole.until, None))
+        ]
+        time = "trace_started_at"
+        uncounted = f"{self.selects(time)} and not ({_between(time, whole.since, whole.until)})"
+        ends = table_runs.from_nodes(f"(from {self.scan('nodes', at_an_end)} where {uncounted})")
+        return f"({counted}) union all by name ({ends})"
 
     def _of_models(self) -> str:
         chosen = {"model_id": self.selection.model_ids, "model_hash": self.selection.model_hashes}
@@ -241,6 +256,12 @@ def words(sql: str) -> list[str]:
 
 def among(column: str, values: Collection[str]) -> str:
     return f"{column} in ({', '.join(map(literal, sorted(values)))})" if values else "false"
+
+
+def _between(time: str, since: int | None, until: int | None, margin_ns: int = 0) -> str:
+    tests = [] if since is None else [f"{time} >= {instant(max(since - margin_ns, -(2**63) + 2))}"]
+    tests += [] if until is None else [f"{time} < {instant(min(until + margin_ns, 2**63 - 2))}"]
+    return " and ".join(tests) or "true"
 
 
 def _whole_numbers(table: pa.Table) -> pa.Table:

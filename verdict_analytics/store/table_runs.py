@@ -1,21 +1,20 @@
 """Table evaluations, counted when their nodes are written, so that counting rules need not read every node."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from verdict_analytics.store.schemas import INT, TABLES, TIME
 from verdict_analytics.store.source import Selection
+from verdict_analytics.times import EARLIEST, LATEST
 
 _PERIOD_NS = 15 * 60 * 10**9  # every time zone's days start on a quarter hour
 
 _SCHEMA = TABLES["table_runs"].schema
 _COPIED = [name for name in _SCHEMA.names if name not in ("period_start", "runs")]
 IS_TABLE_RUN = "(hit_policy is not null or cache_hit) and not is_rerun"  # SQL on `nodes`
-# The same rows for a selection that the counts cannot answer.
-FROM_NODES = f"""
-select trace_started_at as period_start, {", ".join(_COPIED)}, 1::bigint as runs
-from nodes where {IS_TABLE_RUN}"""
 
 
 def table_runs(nodes: pa.Table) -> pa.Table:
@@ -32,5 +31,18 @@ def table_runs(nodes: pa.Table) -> pa.Table:
     return rows.take(counted["row_min"]).append_column("runs", counted["row_count"])
 
 
-def splits_a_period(selection: Selection) -> bool:
-    return any(bound and bound % _PERIOD_NS for bound in (selection.since, selection.until))
+def from_nodes(nodes: str) -> str:
+    """SQL for the same rows, one for each run, where a selection cuts through what was counted together."""
+    return f"""
+    select trace_started_at as period_start, {", ".join(_COPIED)}, 1::bigint as runs
+    from {nodes} where {IS_TABLE_RUN}"""
+
+
+def whole_periods(selection: Selection) -> Selection:
+    """The selection without the parts of a quarter hour at its two ends. What is left may be empty."""
+    since, until = selection.since, selection.until
+    return replace(
+        selection,
+        since=None if since is None else min(since + -since % _PERIOD_NS, LATEST),
+        until=None if until is None else max(until - until % _PERIOD_NS, EARLIEST),
+    )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import polars as pl
 
-from verdict_analytics.analysis.compare.fields import Field, case_fields, label_fields
+from verdict_analytics.analysis.compare.fields import Field, case_fields, label_fields, side_by_side
 from verdict_analytics.analysis.compare.sides import pieces_of, rows_among, within
 from verdict_analytics.analysis.compare.significance import LEVEL, chi_squared_tail, g_statistic
 from verdict_analytics.analysis.ranked_values import Integers, Mask, Scale
@@ -62,7 +62,7 @@ def contrast(
         warn_of_unseen_inputs(model)
         selected = rows_among(model.pieces, chosen)
         fields = chain(case_fields(model, outputs=outputs), label_fields(session, model, labels))
-        return contrast_of(map(ranked, fields), selected, ~selected)
+        return contrast_of(side_by_side(ranked, fields), selected, ~selected)
 
 
 def ranked(field: Field) -> RankedField:

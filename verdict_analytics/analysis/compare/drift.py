@@ -10,7 +10,14 @@ import numpy as np
 import polars as pl
 
 from verdict_analytics.analysis.compare.clock import distance_from_start
-from verdict_analytics.analysis.compare.fields import Field, as_names, case_fields, item_fields, label_fields
+from verdict_analytics.analysis.compare.fields import (
+    Field,
+    as_names,
+    case_fields,
+    item_fields,
+    label_fields,
+    side_by_side,
+)
 from verdict_analytics.analysis.compare.rule_shares import rule_shares
 from verdict_analytics.analysis.compare.sides import SideSpec, described, pieces_of, rows_among, two_sides
 from verdict_analytics.analysis.compare.significance import LEVEL, Floats, chi_squared_tail, g_statistic
@@ -76,7 +83,7 @@ def drift(
         starts = model.trace("started_at").cast("int64").to_numpy()
         fields = chain(case_fields(model, outputs=True), label_fields(session, model, labels))
         every = (each for field in fields for each in chain([field], item_fields(field)))
-        found = [_of_field(field, later, starts, source.tz) for field in every]
+        found = list(side_by_side(lambda field: _of_field(field, later, starts, source.tz), every))
     for rule in rule_shares(*sides):
         old, new = (np.array([hits, total - hits]) for hits, total in (rule.before, rule.after))
         bins = [rule.conditions, "(the rest)"]

@@ -1,7 +1,10 @@
 """The fields that drift and contrast compare: inputs, results, the items of lists, and labels that were asked for."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +17,11 @@ from verdict_analytics.records.cases.columns import ModelCases
 from verdict_analytics.records.cases.session import CaseSession
 from verdict_analytics.store.database import identifier
 
+Result = TypeVar("Result")
+
 _MAX_LIST_DEPTH = 3
+_THREADS = 2  # each holds one field's values
+_FIELDS_AHEAD = 8  # so that one slow field does not leave the other thread idle
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +37,21 @@ def as_names(given: str | Iterable[str]) -> list[str]:
 
 
 def case_fields(model: ModelCases, *, outputs: bool) -> Iterator[Field]:
-    """Each is read only when it is reached, so that one at a time is in memory."""
+    """Each is read only when it is reached, so that few at a time are in memory."""
     columns = [*model.inputs, *(leaf for column in model.outputs if outputs for leaf in column.leaves())]
     return (Field(column.kind, column.name, model.values(column)) for column in columns)
+
+
+def side_by_side(work: Callable[[Field], Result], fields: Iterable[Field]) -> Iterator[Result]:
+    """What `work` gives for each field, in order. Arrow and NumPy do most of it, outside the interpreter's lock."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        pending: deque[Future[Result]] = deque()
+        for field in fields:
+            pending.append(pool.submit(work, field))
+            if len(pending) > _FIELDS_AHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def label_fields(session: CaseSession, model: ModelCases, names: str | Iterable[str]) -> Iterator[Field]:

@@ -76,7 +76,9 @@ def convert_trace(text: bytes | Raw) -> Trace:
     trace = wire.convert(decode(text))
     known = learned.keys if learned else frozenset()
     if len(known) < MAX_LEARNED_KEYS and (new := set(_unknown_keys(trace)) - known):
-        _learned = _Decoder(known | set(list(new)[: MAX_LEARNED_KEYS - len(known)]))
+        # If a later msgspec cannot make such a decoder, these traces go on being read the slow way.
+        with suppress(TypeError, AttributeError, KeyError):
+            _learned = _Decoder(known | set(list(new)[: MAX_LEARNED_KEYS - len(known)]))
     return trace
 
 
