@@ -2,8 +2,11 @@
 
 import base64
 import csv
+import gzip
+import html
 import io
 import json
+from urllib.parse import quote_plus
 
 
 def pieces(line, size):
@@ -100,6 +103,14 @@ WHOLE = {
     "repr": each(lambda line: f"INFO:root:{line!r}"),
     "csv": csv_export,
     "base64": each(lambda line: json.dumps({"data": base64.b64encode(line.encode()).decode()})),
+    "base64 of a line": each(lambda line: f"data={base64.b64encode(f'INFO {line}'.encode()).decode()}"),
+    "gzip in base64": each(lambda line: json.dumps({"data": base64.b64encode(gzip.compress(line.encode())).decode()})),
+    "hex": each(lambda line: f"1\t\\x{line.encode().hex()}"),
+    "repr of bytes": each(lambda line: f"INFO:root:{line.encode()!r}"),
+    "repr of a dict": each(lambda line: f"INFO:root:{json.loads(line)!r}"),
+    "SQL": each(lambda line: "INSERT INTO t VALUES (1, '{}');".format(line.replace("'", "''"))),
+    "URL": each(lambda line: f'"GET /?t={quote_plus(line)}&a=1 HTTP/1.1" 200'),
+    "HTML": each(lambda line: f"<Data>{html.escape(line)}</Data>"),
     "bytes": lambda lines: journald(lines, 300, lambda text: list(text.encode())),
     "beside a reply": each(lambda line: f'{{"outputs":{{}},"duration_ms":1,"audit":{line}}}'),
     "in a lookalike": each(lambda line: f'{{"type":"decision.completed","ts":1.5,"data":{line}}}'),

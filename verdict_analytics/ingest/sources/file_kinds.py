@@ -24,6 +24,7 @@ _PROSE_SUFFIXES = (".md", ".rst", ".html", ".ipynb", ".py", ".go", ".rs")  # a t
 _LOG_NAME = re.compile(r"\.log\b")
 _OPENS_JSON = re.compile(rb'(?:\xef\xbb\xbf)?[\s\x1e]*(?:\[\s*)?\{\s*"')
 _OPENS_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
+_ZIP_OF_LOGS = re.compile(rb"PK\x03\x04.*?\.(?:jsonl?|ndjson|log)", re.DOTALL)
 _DMN_ROOT = re.compile(rb"<(?:[\w.-]+:)?definitions\b")
 _DMN_CONTENT = re.compile(rb"/DMN/|<(?:[\w.-]+:)?(?:decision|inputData|businessKnowledgeModel)\b")
 
@@ -50,6 +51,8 @@ def refusal(path: str, head: bytes) -> str | None:
     is_wide = b"\0" in text[:8] and b"\0\0\0\0" not in head[:8] and 3 * text.count(b"\0") >= len(text)
     if is_wide and (suffix in (*_JSON_SUFFIXES, ".dmn") or MARKERS.search(text.replace(b"\0", b""))):
         return "the file is not UTF-8 (PowerShell's > writes UTF-16). Save it as UTF-8"
+    if suffix == ".zip" and _ZIP_OF_LOGS.match(head):
+        return "the file is a zip archive, which is not read. Unpack it, and ingest its files"
     return spans.binary_refusal(plain_name(path), head)
 
 

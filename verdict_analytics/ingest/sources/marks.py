@@ -13,9 +13,11 @@ _ROOT = re.compile(rb"root" + _IS + rb"(?:\{|%7[Bb])")
 _NODE_KIND = re.compile(rb"node_kind" + _IS + _QUOTE)
 _STARTED_AT = re.compile(rb"started_at" + _IS + _QUOTE + rb"\d")
 
+# The start of gzip in base64, and `model_id` in base64 at each of its three alignments and in hex.
+_ENCODED = rb"H4sI|bW9kZWxfa|1vZGVsX2lk|tb2RlbF9pZ|6[dD]6[fF]64656[cC]5[fF]6964|"
 # Besides a format's markers: a brace that opens escaped JSON or ends a string, and `{"` in base64 or as byte values.
-HINTS = re.compile(rb'\{\\|\{"\s*(?:[,}\]]|\Z)|eyJ|123,\s*34,|' + MARKERS.pattern)
-HINTS_IN_TEXT = re.compile(rb"\{|eyJ|" + MARKERS.pattern)
+HINTS = re.compile(rb'\{\\|\{"\s*(?:[,}\]]|\Z)|eyJ|123,\s*34,|' + _ENCODED + MARKERS.pattern)
+HINTS_IN_TEXT = re.compile(rb"\{|eyJ|" + _ENCODED + MARKERS.pattern)
 
 
 def starts_a_trace(text: bytes | Raw) -> bool:

@@ -27,8 +27,15 @@ _MAX_BROKEN_OPENINGS = 64  # in one text; each can cost a pass over the rest of 
 _LINE: Channel = ("line",)  # followed by the pattern of the line's prefix
 _CRI = re.compile(rb"([^{\n]{0,300}?\d(?:Z|[+-]\d\d:\d\d) std(?:out|err)) ([PF])(?: |$)")
 _OPENING = re.compile(
-    rb'(?P<csv>\{\s*""\w)|(?P<plain>\{\s*(?:"|\Z))|(?P<escaped>\{(?:\s|\\++[nrt])*+\\)|(?P<base64>\beyJ[\w+/-]{40,}+)'
+    rb'(?P<csv>\{\s*""\w)|(?P<plain>\{\s*(?:"|\Z))|(?P<escaped>\{(?:\s|\\++[nrt])*+\\)'
+    rb'|(?P<url>%7[Bb](?:%20|%0[AaDd]|\+)*+%22[^\s&"]*+)|(?P<html>\{\s*&(?:quot|#34|#x22);[^<"]*+)|(?P<python>\{\'\w)'
+    rb"|(?P<encoded>\beyJ[\w+/-]{40,}+|(?<![\w+/-])[\w+/-]{200,}+)"
 )
+_DECODERS: dict[str | None, Callable[[bytes], bytes]] = {
+    "encoded": quoting.encoded_content,
+    "url": quoting.url_content,
+    "html": quoting.html_content,
+}
 _CSV_CELL = re.compile(rb'(?:[^"]++|"")*+')
 _INDENTED = re.compile(rb"\{[ \t\r]*(?:\n|\Z)")
 _items = msgspec.json.Decoder(list[Raw]).decode
@@ -38,6 +45,7 @@ _UNREADABLE = (
     "it holds part of a trace, or a trace that is not valid JSON. If the log split or shortened the line, ingest a "
     "copy that has all of it"
 )
+_GZIP_IN_GZIP = "it holds gzip inside gzip, which is not read. Unpack the outer layer"
 _UNFINISHED = "the rest of this split line has not arrived. Ingest the file again once it is complete"
 _LOST_CHARACTER = "the log split this line inside a character and lost it. Export the trace from its source"
 
@@ -191,7 +199,12 @@ class Unwrapper:
             if content is None:
                 self._quiet, at, broken = True, opening.end(), broken + 1
                 continue
-            inner = (*channel, "quoted" if isinstance(content, bytes) else "json", b"")
+            wrapper = "gzip" if opening[0].startswith(b"H4sI") else "quoted" if isinstance(content, bytes) else "json"
+            if wrapper == "gzip" and wrapper in channel:  # each level could multiply the text by a thousand
+                self._reject(_GZIP_IN_GZIP, place, False)
+                used = True
+                break
+            inner = (*channel, wrapper, b"")
             if not isinstance(content, bytes):
                 is_read = self._parsed(content, inner, place)
             else:
@@ -249,8 +262,12 @@ def _extent(
 ) -> tuple[NestingState, int, Sighting | Record | bytes | None]:
     """How far the JSON at `opening` gets, where it ends, and what it is: parsed, unquoted, or None if it is broken."""
     start = opening.start()
-    if opening.lastgroup == "base64":
-        return NestingState.CLOSED, opening.end(), quoting.base64_content(opening[0])
+    if decoded := _DECODERS.get(opening.lastgroup):
+        return NestingState.CLOSED, opening.end(), decoded(opening[0])
+    if opening.lastgroup == "python":
+        end = text.rfind(b"}") + 1
+        content = quoting.python_content(text[start:end]) if formats.MARKERS.search(text, start) else None
+        return NestingState.CLOSED, end, content
     if opening.lastgroup == "csv" and (cell := _CSV_CELL.match(text, start)):
         return NestingState.CLOSED, cell.end(), cell[0].replace(b'""', b'"')
     if opening.lastgroup == "escaped":
@@ -259,7 +276,8 @@ def _extent(
         return progress, end, quoting.string_content(b'"' + text[start:end] + b'"')
     end = text.rfind(b"}") + 1  # most often the object takes the rest of the text, which spares following it
     if text[start - 1 : start] == b"'" and text[end : end + 1] == b"'":
-        return NestingState.CLOSED, end, quoting.single_quoted_content(text[start:end])
+        is_bytes = text.endswith(b"b'", 0, start)
+        return NestingState.CLOSED, end, quoting.single_quoted_content(text[start:end], is_bytes=is_bytes)
     if text.find(b"{") == start and (parsed := _parse(text[start:end])):
         return NestingState.CLOSED, end, parsed
     progress = nesting.follow(text, start)
