@@ -35,5 +35,6 @@ def call(number, parent=None, **values):
     return span(number, parent, **(usual | {"received": 100} | values))
 
 
-def export(*spans, **resource):
-    return {"resourceSpans": [{"resource": {"attributes": attributes(resource)}, "scopeSpans": [{"spans": spans}]}]}
+def export(*spans, scope="sdk", **resource):
+    written = [{"scope": {"name": scope}, "spans": spans}]
+    return {"resourceSpans": [{"resource": {"attributes": attributes(resource)}, "scopeSpans": written}]}

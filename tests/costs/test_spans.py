@@ -61,6 +61,17 @@ def test_only_the_innermost_span_is_the_call(tmp_path, order):
     ]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_instrumentations_side_by_side_record_one_call(tmp_path, order):
+    """1 and 2 are two equal calls, which 11 and 12 repeat, and 21 repeats one of them. The rest differ somehow."""
+    first = export(call(1, 99, read=700), call(2, 99, read=700), call(3, 98), call(4), call(5, 97), scope="a")
+    repeats = [call(number, 99, model="claude-sonnet-4-5") for number in (11, 12)]
+    second = export(*repeats, call(13, 98, when=5), call(14), call(15, 97, received=7), call(16, 96), scope="b")
+    for document in [first, second, export(call(21, 99), scope="c")][::order]:
+        archive = archive_of(tmp_path, document)
+    assert sorted(int(span_id, 16) for (span_id,) in calls(archive, "span_id")) == [1, 2, 3, 4, 5, 13, 14, 15, 16]
+
+
 def test_every_spelling_of_a_span_is_one_call(tmp_path):
     plain = call(2**63 + 2**58 * 31, 7)
     in_base64 = {key: base64.b64encode(bytes.fromhex(plain[key])).decode() for key in plain if key.endswith("Id")}

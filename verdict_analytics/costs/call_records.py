@@ -8,6 +8,7 @@ import numpy as np
 import numpy.typing as npt
 import polars as pl
 
+from verdict_analytics.costs.model_names import comparable_name
 from verdict_analytics.costs.pairing import pair
 from verdict_analytics.costs.sql_files import view
 from verdict_analytics.store.session import Session
@@ -31,6 +32,7 @@ RECORD = pl.Schema(
     }
 )
 _DEFAULTS = {"attempts": 1, "failed": False, "fallback_used": False, "is_bare": False, "is_stray_mirror": False}
+_SAME_START_NS = 10**9
 _SHARED = 'key, "timestamp", model, tokens_in, tokens_out'
 
 
@@ -66,12 +68,42 @@ def spans(session: Session) -> pl.DataFrame:
     if not session.count("spans"):
         return RECORD.to_frame()
     columns = f"{_SHARED}, provider, {', '.join(CACHED)}, failed, hash(parent_key) as parent"
+    columns += ", if(parent_key is not null and instrumentation is not null, hash(instrumentation), null) as writer"
     every = session.frame(f"select {columns} from (select *, hash(span_key) as key from _all_spans)")
     rows = every.select("key").with_row_index()
     parents = every.select("parent").join(rows, left_on="parent", right_on="key", how="left", maintain_order="left")
     may_be_call = every["timestamp"].is_not_null().to_numpy()
     is_above_a_call = _ancestors(parents["index"].cast(pl.Int64).fill_null(-1).to_numpy(), may_be_call)
-    return _records(every.filter(may_be_call & ~is_above_a_call), "span")
+    return _records(_without_repeats(every.filter(may_be_call & ~is_above_a_call)), "span")
+
+
+def _without_repeats(calls: pl.DataFrame) -> pl.DataFrame:
+    """Two instrumentations of one client each write a span for a call, side by side where neither sees the other.
+
+    One instrumentation's spans are never merged, since a program may well ask the same thing twice at once.
+    """
+    if calls["writer"].drop_nulls().n_unique() < 2:
+        return calls
+    usage = pl.struct("parent", *TOKENS).hash()
+    named = calls.select("key", "writer", "model", *CACHED, usage=usage, at=pl.col("timestamp").to_physical())
+    named = named.drop_nulls("writer").filter(pl.col("usage").is_duplicated())
+    named = named.filter(pl.col("writer").min().over("usage") != pl.col("writer").max().over("usage"))
+    if named.is_empty():
+        return calls
+    plain = {model: comparable_name(model) for model in named["model"].unique().drop_nulls()}
+    model = pl.col("model").replace_strict(plain, default=None, return_dtype=pl.String)
+    # The span that stays is the one that tells more of the price, or else the later, which is nearer the provider.
+    worth = pl.struct(pl.col("model").is_not_null(), pl.sum_horizontal(CACHED), "at", "key").rank("ordinal")
+    named = named.with_columns(model=model, worth=worth, tie="key")
+    kept, *others = named.sort("writer").partition_by("writer")
+    repeats = []
+    for theirs in others:
+        found = pair(kept, theirs, ["usage"], ["model"])
+        first, second = kept[found["left"]], theirs[found["right"]]
+        same, first_stays = (first["at"] - second["at"]).abs() <= _SAME_START_NS, first["worth"] > second["worth"]
+        repeats += [first.filter(same & ~first_stays)["key"], second.filter(same & first_stays)["key"]]
+        kept = pl.concat([kept, theirs]).filter(~pl.col("key").is_in(pl.concat(repeats).implode()))
+    return calls.filter(~pl.col("key").is_in(pl.concat(repeats).implode()))
 
 
 def _ancestors(parents: npt.NDArray[np.int64], chosen: npt.NDArray[np.bool_]) -> npt.NDArray[np.bool_]:

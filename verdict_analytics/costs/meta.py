@@ -33,4 +33,6 @@ def warn_of_absent_labels(session: PricedSession, groups: pl.DataFrame) -> None:
                 hint = (
                     f"These calls have: {', '.join(names[:_NAMES_SHOWN])}." if names else "These calls have no labels."
                 )
+            if session.count("spans"):
+                hint += " A span's label counts if it is on the innermost span of the call or on its resource."
             warn(f"No call has {column}. {hint}")

@@ -95,7 +95,7 @@ TABLES = {
     "spans": _table(
         key="span_key", time="timestamp",
         span_key=TEXT, parent_key=TEXT, timestamp=TIME, provider=TEXT, model=TEXT, tokens_in=INT, tokens_out=INT,
-        cache_read_tokens=INT, cache_write_tokens=INT, failed=BOOL, meta=JSON, flags=TEXT,
+        cache_read_tokens=INT, cache_write_tokens=INT, failed=BOOL, meta=JSON, flags=TEXT, instrumentation=TEXT,
     ),
     "models": _table(
         key="model_hash",

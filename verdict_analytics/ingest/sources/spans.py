@@ -39,33 +39,33 @@ def binary_refusal(name: str, head: bytes) -> str | None:
 def read(record: Record) -> Found | None:
     for name in _LISTS:
         if name in record.keys and (name != "batches" or _HAS_SPANS.search(memoryview(record.keys[name]))):
-            return _rows(otlp.resources(record.keys[name], snake_case=name == "resource_spans"))
+            return _rows(otlp.scope_spans(record.keys[name], snake_case=name == "resource_spans"))
     for name in _WRAPPERS:
         if len(record.keys) <= 3 and record.has_object(name) and _HAS_SPANS.search(memoryview(record.keys[name])):
             return read(record.child(name))
     return None
 
 
-def _rows(resources: Iterator[tuple[list[otlp.Attribute], list[otlp.Span | BadRecord]]]) -> Found:
+def _rows(scopes: Iterator[otlp.ScopeSpans]) -> Found:
     rows, refused = [], []
-    for attributes, spans in resources:
+    for attributes, instrumentation, spans in scopes:
         resource_labels = labels_of_resource(tuple(attributes))
         for span in spans:
             try:
                 if isinstance(span, BadRecord):
                     raise span
-                rows.append(_values(span, resource_labels))
+                rows.append(_values(span, resource_labels, instrumentation))
             except BadRecord as error:
                 refused.append(error)
     return [Rows("spans", rows), *refused]
 
 
-def _values(span: otlp.Span, resource_labels: str) -> JsonObject:
+def _values(span: otlp.Span, resource_labels: str, instrumentation: str | None) -> JsonObject:
     trace_id, span_id = _hex_id(span.trace_id, "traceId"), _hex_id(span.span_id, "spanId")
     parent_id = None if span.parent_span_id in _NO_PARENT else _hex_id(span.parent_span_id, "parentSpanId")
     values = call_of(span.attributes or [], resource_labels) or {}
     if values:
-        values["timestamp"] = _start(span)
+        values["timestamp"], values["instrumentation"] = _start(span), instrumentation
         values["failed"] |= span.status is not None and span.status.code in _ERROR_CODES
     values["span_key"], values["parent_key"] = f"{trace_id}/{span_id}", parent_id and f"{trace_id}/{parent_id}"
     return values

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 
-from verdict_analytics.ingest.values import BadRecord
+from verdict_analytics.ingest.values import BadRecord, text_or_none
 
 _S = TypeVar("_S")
 _SNAKE_CASE_JOINT = re.compile(r"_([a-z])")
@@ -43,8 +43,22 @@ class _Resource(Struct):
     attributes: list[Attribute] | None = None
 
 
-class _Scope(Struct, Generic[_S]):
+class _Instrumentation(Struct, gc=False):
+    name: Any = None
+
+
+class _Scope(Struct, Generic[_S], rename="camel"):
     spans: list[_S] | None = None
+    scope: _Instrumentation | None = None
+    instrumentation_library: _Instrumentation | None = None
+
+
+class ScopeSpans(NamedTuple):
+    """The spans that one instrumentation wrote for one resource."""
+
+    resource: list[Attribute]
+    instrumentation: str | None
+    spans: list[Span | BadRecord]
 
 
 class _ResourceSpans(Struct, Generic[_S], rename="camel"):
@@ -58,8 +72,8 @@ _decode_outline = msgspec.json.Decoder(list[_ResourceSpans[Raw]]).decode
 _decode_span = msgspec.json.Decoder(Span).decode
 
 
-def resources(text: Raw | bytes, *, snake_case: bool) -> Iterator[tuple[list[Attribute], list[Span | BadRecord]]]:
-    """Each resource's attributes and spans. A malformed span is refused alone, and the rest of its batch is kept."""
+def scope_spans(text: Raw | bytes, *, snake_case: bool) -> Iterator[ScopeSpans]:
+    """A malformed span is refused alone, and the rest of its batch is kept."""
     if snake_case:
         text = msgspec.json.encode(_in_camel_case(msgspec.json.decode(text)))
     found: list[Any]
@@ -69,9 +83,11 @@ def resources(text: Raw | bytes, *, snake_case: bool) -> Iterator[tuple[list[Att
         found, is_outline = _decode_outline(text), True
     each: Any
     for each in found:
-        scopes = each.scope_spans or each.instrumentation_library_spans or ()
-        spans: list[Any] = [span for scope in scopes for span in scope.spans or ()]
-        yield (each.resource and each.resource.attributes) or [], list(map(_span, spans)) if is_outline else spans
+        resource = (each.resource and each.resource.attributes) or []
+        for scope in each.scope_spans or each.instrumentation_library_spans or ():
+            writer, spans = scope.scope or scope.instrumentation_library, scope.spans or []
+            name = text_or_none(writer.name) if writer else None
+            yield ScopeSpans(resource, name, list(map(_span, spans)) if is_outline else spans)
 
 
 def scalar(value: Value | None) -> str | int | float | bool | None:
