@@ -139,11 +139,20 @@ def test_a_request_id_leaves_the_journal_events_of_its_calls(tmp_path):
     assert archive.sql("select event_id, tokens_in from agent_events order by all").equals(events)
 
 
-def test_an_id_that_is_a_key_is_found_and_a_field_name_is_not(tmp_path):
+def test_an_id_that_is_a_key_is_found(tmp_path):
     accounts = [{"88123": {"limit": 5}}, {"alice": {"limit": 5}}, {"bob": {"limit": [1, 2]}, "881234": None}]
     archive = archive_of(tmp_path, *(trace(node("d", inputs={"Accounts": a}), when=n) for n, a in enumerate(accounts)))
     assert archive.find(88123)["matched_in"].to_list() == [["Accounts.88123"]]
     assert archive.find("alice")["matched_in"].to_list() == [["Accounts.alice"]]
     assert archive.find("8812", contains=True).height == 2
-    assert [archive.find(name).height for name in ("Accounts", "limit", "0")] == [0, 0, 0]
+    assert [archive.find(name).height for name in ("Accounts", "0")] == [0, 0]
     assert archive.forget(value=88123) == 1
+
+
+def test_a_key_of_every_trace_is_found_and_is_erased_only_if_it_cannot_be_a_field_name(tmp_path):
+    traces = [trace(node("d", inputs={"Accounts": {"alice": 1}}), when=n) for n in range(12)]
+    archive = archive_of(tmp_path, *traces)
+    assert archive.find("alice").height == archive.find("Alice", contains=True).height == 12
+    with pytest.raises(va.VerdictAnalyticsError, match="a key in 12 of the 12 traces"):
+        archive.forget(value="alice")
+    assert archive_of(tmp_path / "few", *traces[:2]).forget(value="alice") == 2

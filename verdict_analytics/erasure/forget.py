@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+import polars as pl
 import pyarrow as pa
 
 from verdict_analytics.analysis.explore.find import count_unsearchable, matched_an_id, search, text_of
@@ -18,6 +19,7 @@ from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Selection, Source
 from verdict_analytics.store.transaction import Cleanup, Transaction, transact
 
+_MANY_TRACES = 10
 _NOT_ERASED = "trace_id not in (select trace_id from _erased)"
 _OUT_OF_REACH = "Source files, backups, saved replays and reports are not touched"
 
@@ -94,7 +96,20 @@ def _chosen_traces(session: Session, text: str | None, only_statements: bool) ->
         sql = f"select trace_id, started_at from traces where {not only_statements} order by started_at"
         return session.arrow(sql), False
     found = search(session, text)
+    _refuse_a_field_name(session, text, found)
     return found.select("trace_id", "started_at").sort("started_at").to_arrow(), matched_an_id(found)
+
+
+def _refuse_a_field_name(session: Session, text: str, found: pl.DataFrame) -> None:
+    """An id may be an object's key, but a key that most of a model's traces have is more likely a field's name."""
+    is_key = pl.col("matched_in").list.eval(pl.element().str.ends_with(f".{text}")).list.any()
+    totals = dict(session.rows("select model_id, count(*) from traces group by all")) if found.height else {}
+    for model_id, count in found.filter(is_key).group_by("model_id").len().rows():
+        if count >= _MANY_TRACES and 2 * count > totals[model_id] and not any(map(str.isdigit, text)):
+            raise VerdictAnalyticsError(
+                f"Nothing was erased: {text!r} is a key in {count:,} of the {totals[model_id]:,} traces of {model_id}, "
+                "so it may be the name of a field. If it is an id, forget the trace ids that find gives for it."
+            )
 
 
 def _erased(outcome: _Outcome) -> str:

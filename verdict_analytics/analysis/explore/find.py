@@ -13,7 +13,6 @@ from verdict_analytics.store.source import Source
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,300})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
 _SHORTEST_ID = 8  # fewer digits would start some trace's id by chance
-_MANY_TRACES = 10
 
 # Each has a test on a whole document, which spares parsing nearly all of them, one on a value in it, and one on a key.
 _EQUAL = (
@@ -24,26 +23,19 @@ _EQUAL = (
 _CONTAINS = (
     "contains(lower(inputs), lower($quoted[2:-2])) or contains(inputs, $token)",
     "contains(lower(atom ->> '$'), lower($text)) or atom::varchar = $token",
-    "contains(lower(key), lower($text)) and regexp_matches(key, '[0-9@]')",  # else any word would find field names
+    # Part of a key counts only if the key looks like an id. Otherwise any syllable would find the names of fields.
+    "(lower(key) = lower($text) or contains(lower(key), lower($text)) and regexp_matches(key, '[0-9@]'))",
 )
 _FIND = r"""
 with candidates as (
-  select trace_id, model_id, inputs, case when depth > 1 or node_kind in ('agentDecision', 'decisionService')
+  select trace_id, inputs, case when depth > 1 or node_kind in ('agentDecision', 'decisionService')
     then decision_id || ': ' else '' end as owner
   from nodes where {documents}
 ), paths as (
   -- A key at the top is the name of an input, and a list's keys are positions.
-  select inputs, fullkey, if(coalesce({values}, false), null, key) as as_key
+  select inputs, fullkey
   from (select distinct inputs from candidates), json_tree(inputs)
   where ({values}) or ({keys} and path <> '$' and not ends_with(fullkey, ']'))
-), field_names as (
-  -- A key with no digit that a model's traces all have, or most of many, is a field of its inputs and not an id.
-  select model_id, as_key
-  from candidates join paths using (inputs)
-  join (select model_id, count(*) as total from traces group by all) using (model_id)
-  where not regexp_matches(as_key, '[0-9]')
-  group by model_id, as_key, total
-  having count(distinct trace_id) >= greatest(2, least(total, greatest({many}, total // 2 + 1)))
 ), places as (
   select trace_id, 0 as place, 'trace_id' as path from traces
   where length($text) >= {shortest} and starts_with(trace_id, lower($text))
@@ -52,7 +44,7 @@ with candidates as (
   union all
   select trace_id, 2 + (owner <> '')::int,
     owner || regexp_replace(fullkey, '\."((?:[^"\\]|\\.)*)"', '.\1', 'g')[3:]
-  from candidates join paths using (inputs) anti join field_names using (model_id, as_key)
+  from candidates join paths using (inputs)
 ), found as (
   select trace_id, list_transform(list_sort(list(distinct (place, path))), lambda pair: pair[2]) as matched_in
   from places group by all
@@ -82,9 +74,7 @@ def find(source: Source, value: object, *, contains: bool = False) -> pl.DataFra
 def search(session: Session, text: str, *, contains: bool = False) -> pl.DataFrame:
     documents, values, keys = _CONTAINS if contains else _EQUAL
     requests = "contains(lower(request_id), lower($text))" if contains else "request_id = $text"
-    sql = _FIND.format(
-        documents=documents, values=values, keys=keys, requests=requests, shortest=_SHORTEST_ID, many=_MANY_TRACES
-    )
+    sql = _FIND.format(documents=documents, values=values, keys=keys, requests=requests, shortest=_SHORTEST_ID)
     return session.frame(sql, {"text": text, "quoted": msgspec.json.encode(text).decode(), "token": _token(text)})
 
 
