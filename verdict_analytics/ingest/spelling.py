@@ -6,6 +6,7 @@ msgspec writes the same bytes many times faster. This encoder takes over if a ve
 import json
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import cache
 from typing import Protocol
 
 import msgspec
@@ -60,16 +61,14 @@ def _spelled(value: object) -> str:
     if isinstance(value, dict):
         members = sorted(value.items())
     elif isinstance(value, msgspec.Struct):
-        fields = zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), _defaults(value), strict=True)
-        members = [(name, each) for name, each, default in fields if each is not default]
+        given = ((field, getattr(value, field.name)) for field in _fields(type(value)))
+        members = [(field.encode_name, each) for field, each in given if each is not field.default]
     else:
         return json.dumps(value, ensure_ascii=False)
     return "{" + ",".join([f"{_spelled(key)}:{_spelled(each)}" for key, each in members]) + "}"
 
 
-def _defaults(struct: msgspec.Struct) -> tuple[object, ...]:
-    required = len(struct.__struct_fields__) - len(struct.__struct_defaults__)
-    return (msgspec.NODEFAULT,) * required + struct.__struct_defaults__
+_fields = cache(msgspec.structs.fields)
 
 
 def _float(value: float) -> str:
