@@ -6,7 +6,7 @@ The names below are the whole public surface. Every submodule but `feel` is priv
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from verdict_analytics import showing
+from verdict_analytics import paths, showing
 from verdict_analytics.errors import VerdictAnalyticsError, VerdictAnalyticsWarning
 
 if TYPE_CHECKING:
@@ -64,4 +64,11 @@ def _publish(html: str, text: str) -> None:
     publish(outputs(html, text, new_key()))
 
 
+def _open_file(given: object) -> Any:
+    from verdict_analytics.store.locations import open_source
+
+    return open_source(str(given))
+
+
+paths.open_file = _open_file
 showing.renderer, showing.publisher = _as_html, _publish

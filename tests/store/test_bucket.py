@@ -14,8 +14,9 @@ from typer.testing import CliRunner
 
 import verdict_analytics as va
 from benchmarks import minio
-from tests.builders import node, statement, table_node, trace, write_lines
-from tests.model.documents import DATA, VDJ
+from tests.builders import archive_of, node, statement, table_node, trace, write_lines
+from tests.model.documents import DATA, VDJ, decision
+from tests.replay.recording import quietly, recorded, saved
 from verdict_analytics.cli import app
 from verdict_analytics.store.backends import bucket as backend
 from verdict_analytics.store.backends import client
@@ -136,6 +137,28 @@ class AnotherMachine(Executor):
 
 
 @pytest.mark.filterwarnings("ignore::verdict_analytics.VerdictAnalyticsWarning")
+def test_a_model_prices_labels_and_checks_are_read_from_a_bucket(tmp_path, bucket):
+    model = saved(tmp_path, decision("d", "x > 1"))
+    recorded(tmp_path, model, [1, 2])
+    files = {
+        "m.vdj": model.read_bytes(),
+        "prices.csv": b"model,input_per_mtok,output_per_mtok\nown,3,0\n",
+        "labels.csv": b"x,bad\n2,1\n",
+        "checks.toml": b'[[check]]\nreplay = "m.vdj"\nmax = 0',
+    }
+    for name, content in files.items():
+        client.put(locate(f"{bucket}/{name}"), content)
+    archive = archive_of(tmp_path, statement("own", (10**6, 0)), prices=f"{bucket}/prices.csv")
+    assert archive.token_cost()["cost_usd"].to_list() == [3]
+    assert va.load_model(f"{bucket}/m.vdj").hash == va.load_model(model).hash
+    with quietly():
+        archive.add_labels(f"{bucket}/labels.csv", key="x")
+    assert archive.sql("select x from cases where bad = 1").rows() == [(2,)]
+    assert archive.check(f"{bucket}/checks.toml")["status"].to_list() == ["pass"]
+    with pytest.raises(va.VerdictAnalyticsError, match="No such object"):
+        archive.replay(f"{bucket}/absent.vdj")
+
+
 def test_workers_need_no_shared_disk_and_results_are_saved_in_the_bucket(tmp_path, bucket, monkeypatch):
     (disk := tmp_path / "disk").mkdir()
     monkeypatch.chdir(tmp_path)

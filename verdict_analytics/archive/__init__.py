@@ -45,7 +45,7 @@ class Archive(Queries, Labels, Checks, Regression, Analyses, Explanations, Costs
     """
 
     def __init__(self, path: PathLike, prices: PathLike | None = None, tz: str = "UTC") -> None:
-        price_file = None if prices is None else Path(prices).expanduser().resolve()
+        price_file = None if prices is None else Path(str(locate(prices)))
         self._source = Source(locate(path), tz=checked_zone(tz), prices=price_file)
 
     @property

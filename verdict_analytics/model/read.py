@@ -6,6 +6,7 @@ from verdict_analytics.model.build import BOM, ModelError
 from verdict_analytics.model.dmn import read_dmn
 from verdict_analytics.model.elements import Format, Model
 from verdict_analytics.model.vdj import read_vdj
+from verdict_analytics.paths import read_bytes
 
 __all__ = ["MAX_BYTES", "ModelError", "is_vdj", "read_model", "read_model_file"]
 
@@ -43,8 +44,7 @@ def format_named(filename: str) -> Format | None:
 
 def read_model_file(path: str | Path) -> Model:
     try:
-        with Path(path).expanduser().open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        data = read_bytes(path, MAX_BYTES + 1)
     except OSError as error:
         reason = f"cannot be read ({error.strerror}). Give the path of a .dmn or .vdj file."
         raise ModelError(str(path), None, reason) from None

@@ -55,9 +55,13 @@ def describe(root: Location) -> str:
 
 
 def open_source(path: str) -> io.BufferedReader:
-    """Open a file or an object that ingest has discovered."""
+    """Open a local file, or an object by its URL."""
     place = parse(path)
-    return place.open("rb") if isinstance(place, Path) else io.BufferedReader(remote_files.ObjectReader(place))
+    return (
+        place.expanduser().open("rb")
+        if isinstance(place, Path)
+        else io.BufferedReader(remote_files.ObjectReader(place))
+    )
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.paths import read_bytes
 from verdict_analytics.user_files.csv_files import read_csv
 from verdict_analytics.user_files.json_files import read_json
 from verdict_analytics.user_files.table import Required, UserTable, WantedColumns
@@ -24,7 +25,7 @@ def read_table(given: object, required: Required, optional: Sequence[str] = (), 
     file = Path(given).expanduser()
     wanted = WantedColumns(str(file), required, optional)
     try:
-        data = file.read_bytes()
+        data = read_bytes(file)
         if data.startswith(b"PAR1"):
             return _typed_table(pl.read_parquet(data), wanted)
         read = read_json if file.suffix.lower() in _JSON_SUFFIXES else read_csv

@@ -13,6 +13,7 @@ from nacl.exceptions import BadSignatureError
 from nacl.signing import VerifyKey
 
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.paths import read_bytes
 
 _LARGEST = 16 * 2**20
 _REMEDY = "Give the output of `treeship keys export --format json`, a trust_roots.json, or a package's keys.json."
@@ -51,8 +52,7 @@ def read_keys(paths: Iterable[str | os.PathLike[str]]) -> dict[str, set[bytes]]:
 def _entries(path: Path) -> list[_Key]:
     """No message quotes the file, which may be one of Treeship's secret ones."""
     try:
-        with path.open("rb") as file:
-            document = json.loads(file.read(_LARGEST))
+        document = json.loads(read_bytes(path, _LARGEST))
         keys = msgspec.convert(_listed(document), list[_Key])
     except OSError as error:
         raise VerdictAnalyticsError(f"{path} cannot be read: {error.strerror}. {_REMEDY}") from None

@@ -12,6 +12,7 @@ from verdict_analytics.display.charts.chart import Chart, figure
 from verdict_analytics.display.html import grid
 from verdict_analytics.display.report.draft import Draft
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
+from verdict_analytics.paths import read_bytes
 
 _ROWS = 200
 
@@ -49,7 +50,7 @@ def cost_section(draft: Draft) -> tuple[str, str, str]:
 def _price_basis(draft: Draft, prices: pl.DataFrame, *, has_cache: bool) -> None:
     basis = f"List prices are those of genai-prices {version('genai-prices')}, as they stood on each call's day."
     if path := draft.source.prices:
-        basis += f" {path.name} (SHA-256 {hashlib.sha256(path.read_bytes()).hexdigest()[:16]}) overrides them."
+        basis += f" {path.name} (SHA-256 {hashlib.sha256(read_bytes(path)).hexdigest()[:16]}) overrides them."
     basis += (
         " Rates are US dollars per million tokens. Only spans tell cached tokens; all other input has the full rate."
     )

@@ -12,6 +12,9 @@ import msgspec
 
 from verdict_analytics.analysis.compare.sides import require_side
 from verdict_analytics.errors import VerdictAnalyticsError, unknown
+from verdict_analytics.paths import read_bytes
+from verdict_analytics.store.backends.address import Bucket, parse
+from verdict_analytics.store.locations import locate
 from verdict_analytics.times import bound, span_nanoseconds
 
 _Names = str | list[str]
@@ -53,7 +56,7 @@ class Check:
 
 def read_checks(path: Path) -> list[Check]:
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        document = tomllib.loads(read_bytes(path).decode("utf-8-sig"))
     except OSError as error:
         raise VerdictAnalyticsError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except (ValueError, RecursionError) as error:
@@ -68,7 +71,7 @@ def read_checks(path: Path) -> list[Check]:
     checks: dict[str, Check] = {}
     for number, table in enumerate(tables, 1):
         try:
-            check = _check(table, f"check {number}", path.resolve().parent)
+            check = _check(table, f"check {number}", Path(str(locate(path))).parent)
             if checks.setdefault(check.name, check) is not check:
                 raise VerdictAnalyticsError("`name`: an earlier check has this name. Give each its own.")
         except VerdictAnalyticsError as error:
@@ -140,11 +143,20 @@ def _replay_settings(settings: Mapping[str, Any], folder: Path) -> dict[str, Any
     limits = dict(_flattened(settings.get("max_changed", {})))
     read: dict[str, Any] = {"max_changed": _under("max_changed", lambda t: _typed(t, dict.fromkeys(t, _Share)), limits)}
     for key in settings.keys() & {"replay", "baseline", "inputs"}:
-        if (file := folder / Path(settings[key]).expanduser()).is_file():
+        named = Path(settings[key]).expanduser()
+        if _is_readable(file := named if isinstance(parse(named), Bucket) else folder / named):
             read[key] = file
         elif key == "inputs" or not _HASH.fullmatch(settings[key]):
             raise VerdictAnalyticsError(f"`{key}`: there is no file {file}. Paths are relative to the checks file.")
     return read
+
+
+def _is_readable(file: Path) -> bool:
+    try:
+        read_bytes(file, 1)
+    except OSError:
+        return False
+    return True
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
