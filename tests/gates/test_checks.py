@@ -82,6 +82,7 @@ def test_a_candidate_is_held_to_every_limit(shop, tmp_path):
         f'replay = "{failing}"\nmax = 1\nmax_lint_errors = 9',
     )
     assert [row[:3] for row in rows[:3]] == [("pass", 0.05, 0.05), ("fail", 0.05, 0.04), ("fail", 0.1, 0)]
+    assert 'Changed: routing from "yes" to "no" in 4.' in rows[0][3]
     assert (rows[3][:3], "unbound_name" in rows[3][3]) == (("fail", 1, 0), True)
     assert (rows[4][:3], "newly fails on 2 traces" in rows[4][3]) == (("fail", 2, 0), True)
 

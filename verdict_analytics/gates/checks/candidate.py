@@ -1,6 +1,8 @@
 """The check on a candidate model: what it changes, what it newly fails, and what lint finds in it."""
 
+import json
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from verdict_analytics.errors import VerdictAnalyticsError, counted
@@ -13,7 +15,7 @@ from verdict_analytics.replay.run import start
 from verdict_analytics.store.source import Source
 
 _PERCENT = "{:.2%}"
-_FINDINGS_SHOWN = 3
+_FINDINGS_SHOWN, _MOVES_SHOWN, _LONGEST_LABEL = 3, 8, 40
 
 
 def replay(source: Source, settings: Mapping[str, Any]) -> Reading:
@@ -31,13 +33,32 @@ def replay(source: Source, settings: Mapping[str, Any]) -> Reading:
     )
     waived = f", with {' and '.join(_names(settings['waive']))} waived" if settings.get("waive") else ""
     shown = f"{share:.2%} of {counted(summary['traces'], 'trace')} are at risk{waived} ({parts})"
+    if "max" not in settings:
+        shown += ", which is not held to any limit, since the check has no `max`"
     readings = [against_limits(share, shown, None, settings.get("max"), _PERCENT)]
     if failed := summary["failed"]:
         shown = f"The candidate newly fails on {counted(failed, 'trace')}"
         readings.append(against_limits(failed, shown, None, settings.get("max_failed", 0)))
     readings += _lint(result, summary["recorded_hashes"], settings.get("max_lint_errors", 0))
     readings += [_changed(result, name, limit) for name, limit in settings["max_changed"].items()]
-    return all_of(readings, *summary["notes"])
+    return all_of(readings, _moves(summary["transitions"]), *summary["notes"])
+
+
+def _moves(transitions: list[dict[str, Any]]) -> str:
+    """What changes into what. Many different moves are amounts or free text, which do not belong in a comment."""
+    values = (each[side] for each in transitions for side in ("before", "after"))
+    if not 0 < len(transitions) <= _MOVES_SHOWN or not all(map(_is_label, values)):
+        return ""
+    shown = partial(json.dumps, ensure_ascii=False)
+    moves = (
+        f"{each['decision_id']} from {shown(each['before'])} to {shown(each['after'])} in {each['traces']:,}"
+        for each in sorted(transitions, key=lambda each: -each["traces"])
+    )
+    return f"Changed: {'; '.join(moves)}."
+
+
+def _is_label(value: object) -> bool:
+    return value is None or isinstance(value, bool) or (isinstance(value, str) and len(value) <= _LONGEST_LABEL)
 
 
 def _names(given: str | list[str]) -> list[str]:
