@@ -246,7 +246,8 @@ def searched(tmp_path_factory):
         ("ref 88123", True, [("2", ["A.notes"])]),
         ("%", True, [("3", ["A.name"])]),
         (".*", True, []),
-        ("notes", True, []),
+        ("otes", True, []),
+        ("Notes", True, [("2", ["A.notes"])]),
     ],
 )
 def test_find_matches_values_and_says_where(searched, value, contains, expected):

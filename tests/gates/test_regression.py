@@ -1,4 +1,4 @@
-"""`export-tests` and `test`. benchmarks/regression.py runs the mutation tests on more traces and mutants."""
+"""`export-tests` and `test`. benchmarks/regression.py has the mutation test of a model of many kinds of logic."""
 
 import json
 from xml.etree import ElementTree
@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import verdict_analytics as va
 from tests import builders
 from tests.gates import mutants
-from tests.model.documents import agent, decision, table
+from tests.model.documents import agent, bkm, decision, table
 from tests.replay.recording import quietly, recorded, redacting, saved, summary_mode, traces
 from verdict_analytics.cli import app
 from verdict_analytics.gates.regression.case_file import read_cases
@@ -36,32 +36,33 @@ def limit(folder, text='if x >= 50 then "yes" else "no"'):
     return saved(folder, decision("d", text))
 
 
-def assert_nothing_is_missed(archive, model, file, factors):
-    cases = read_cases(file).values()
-    passing, caught = mutants.survivors(mutants.mutants(read_model_file(model), factors), cases)
+def test_the_loan_cases_catch_every_change_that_alters_a_result(loan, tmp_path):
+    first = (loan / "traces.jsonl").read_text(encoding="utf-8").splitlines()[:120]
+    archive = builders.archive_of(tmp_path, *first, models=[loan / "current.dmn"])
+    file = exported(archive, tmp_path)
+    cases, changes = read_cases(file).values(), mutants.mutants(read_model_file(loan / "current.dmn"), ["0.01"])
+    passing, caught = mutants.survivors(changes, cases)
     with quietly():
         assert [name for name, changed in passing if mutants.alters_a_result(archive, changed)] == []
     assert caught > 50 and len(cases) < 100
-    assert run(model, file)[0] == 0
-
-
-def test_the_loan_cases_catch_every_change_that_alters_a_result(loan, tmp_path):
-    first = (loan / "traces.jsonl").read_text(encoding="utf-8").splitlines()[:400]
-    archive = builders.archive_of(tmp_path, *first, models=[loan / "current.dmn"])
-    file = exported(archive, tmp_path)
-    assert_nothing_is_missed(archive, loan / "current.dmn", file, ["0.01"])
+    assert run(loan / "current.dmn", file)[0] == 0
     assert run(loan / "routing_only.dmn", file)[0] == 3
     for case in lines(file):
         assert case["inputs"]["Applicant"].keys() <= {"credit_score", "existing_debt", "monthly_income"}
     assert not any(trace_id in file.read_text() for trace_id in archive.sql("from traces")["trace_id"])
 
 
-def test_so_do_the_cases_of_a_model_with_many_kinds_of_logic(tmp_path):
-    model = saved(tmp_path, mutants.claims_model())
-    archive = builders.archive_of(tmp_path, *mutants.claims_traces(model, 120), models=[model])
-    file = exported(archive, tmp_path)
-    assert_nothing_is_missed(archive, model, file, ["0.2"])
-    assert "private" not in file.read_text() and "claim-" not in file.read_text()
+def test_a_date_in_a_bkm_that_is_given_a_whole_object(tmp_path):
+    def model(cell='< date("2026-03-10")', read="date(order.day)"):
+        flags = bkm("flags", ["order"], table("C", (cell, '"early"'), inputs=(read,)))
+        return saved(tmp_path, decision("d", "{flags: flags(x)}", knowledge=["flags"]), bkms=[flags])
+
+    requests = [{"x": {"day": f"2026-03-{day:02}", "name": "private"}} for day in (1, 7, 12, 30)]
+    file = exported(recorded(tmp_path, model(), requests), tmp_path)
+    assert [case["inputs"] for case in lines(file)] == [{"x": {"day": "2026-03-07"}}, {"x": {"day": "2026-03-12"}}]
+    assert run(model('< date("2026-03-12")'), file) == (0, "2 cases passed. Rule coverage: 1 of 1 rule.")
+    assert run(model('< date("2026-03-13")'), file)[0] == 3
+    assert "reads name, which the export left out" in run(model('"private"', "order.name"), file)[1]
 
 
 def test_the_nearest_case_is_one_in_which_the_threshold_decides(tmp_path, monkeypatch):

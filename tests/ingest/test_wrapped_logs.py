@@ -2,7 +2,6 @@ import gzip
 import json
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, zip_longest
-from urllib.parse import quote
 
 import pyarrow.parquet as pq
 import pytest
@@ -84,8 +83,8 @@ DAMAGED = {
     "shortened in logfmt": logs.logfmt([HEAD]),
     "the last piece lost": logs.cri(LINES[:1], 300)[:-1] + logs.cri(["x"]),
     "the first piece lost": logs.docker(LINES[:1], 300)[1:],
-    "an unknown quoting": ["GET /?t=" + quote(LINES[0])],
-    "a Python dict": [f"got {json.loads(LINES[0])}"],
+    "an unknown quoting": [LINES[0].replace('"', "'").replace(":", " =>")],
+    "a shortened Python dict": [f"got {json.loads(LINES[0])}"[:HALF]],
     "no JSON": logs.docker([LINES[0].replace("1.5", "NaN")], 300),
     "no zone": logs.slog([LINES[0].replace('Z"', '"')]),
     "another message between the pieces": logs.syslog([HEAD, "intruder", TAIL[:30]]),

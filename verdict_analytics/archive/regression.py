@@ -24,7 +24,7 @@ class Regression(Base):
             warning says why), and the rule `coverage` as a sentence.
 
         Example:
-            >>> archive.where(since="2026-11-30").export_tests("tests.jsonl")["model_id"].item()
+            >>> archive.where(since="2026-11-29T19:00").export_tests("tests.jsonl")["model_id"].item()
             'working_capital'
         """
         from verdict_analytics.gates.regression.export import export_tests
