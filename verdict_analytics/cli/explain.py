@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from verdict_analytics.cli.commands import Task, command
+from verdict_analytics.cli.options import switch
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,3 +36,16 @@ def fairness(
         raise typer.BadParameter("--baseline needs --replay.")
     subject = view.replay(replay, baseline=baseline) if replay else view
     return subject.fairness(group, decision, favourable[0] if len(favourable) == 1 else set(favourable))
+
+
+@command(Task.EXPLAIN)
+def reasons(
+    view: "Archive",
+    decision: _Decision,
+    trace_ids: Annotated[
+        list[str] | None, typer.Option("--trace", metavar="TRACE_ID", help="Only this trace; repeatable.")
+    ] = None,
+    no_passed_over: Annotated[bool, switch("--no-passed-over", "Leave out the rules that failed.")] = False,
+) -> "pl.DataFrame":
+    """List the rules that each trace's result rests on."""
+    return view.where(trace_ids=trace_ids or None).reasons(decision, passed_over=not no_passed_over)

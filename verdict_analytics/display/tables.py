@@ -8,6 +8,7 @@ from typing import Any
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.changes import POLICY_NAMES
 from verdict_analytics.model.walk import tables
+from verdict_analytics.model.wording import annotation_text
 
 Object = dict[str, Any]
 
@@ -42,15 +43,11 @@ class Sheet:
 
 
 def sheet_of(table: el.DecisionTable) -> Sheet:
-    rows = [Row(str(rule.position), rule.id, rule.when, rule.then, _remark(rule)) for rule in table.rules]
+    rows = [Row(str(rule.position), rule.id, rule.when, rule.then, annotation_text(rule)) for rule in table.rules]
     if table.has_default:
         rows.append(Row("", wide="Table default", then=tuple(column.default for column in table.outputs)))
     inputs, outputs = ([column.key for column in columns] for columns in (table.inputs, table.outputs))
     return Sheet(POLICY_NAMES[table.hit_policy], inputs, outputs, rows)
-
-
-def _remark(rule: el.Rule) -> str:
-    return "; ".join(text.strip() for text in (*rule.annotations, rule.description) if text.strip())
 
 
 def table_of(model: el.Model, node: Object) -> el.DecisionTable | None:

@@ -16,6 +16,7 @@ from verdict_analytics.model.walk import Slots, owners, walk
 N = TypeVar("N", bound=syntax.Tree)
 
 _ANYTHING = syntax.Cell()
+_STAND_IN = "\0"
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +104,15 @@ class Parsed:
         """None where the text is blank or does not parse."""
         tree = (self._expressions.get(text) or self._parse(text, parse, self._expressions)) if text else None
         return None if isinstance(tree, FeelSyntaxError) else tree
+
+    def stand_in(self, tree: syntax.Tree) -> str:
+        """A text that no model has and that `expression` reads as this tree, to evaluate part of a text by itself."""
+        text = f"{_STAND_IN}{tree!r}"
+        self._expressions[text] = tree
+        return text
+
+    def is_stand_in(self, text: str) -> bool:
+        return text.startswith(_STAND_IN)
 
     def cell(self, text: str) -> syntax.Cell:
         """Where the text does not parse, the cell that matches anything."""

@@ -6,7 +6,8 @@ service, and its owner is the one decision or BKM of the model whose callable ta
 
 UNKNOWN_OWNER = "(called from FEEL)"
 # Under these a table lists, counts or adds up its matches, so that having none is an answer and not a gap in the rules.
-COLLECTING_POLICIES = "('C', 'R', 'O', 'C#', 'C+')"
+COLLECTING = ("C", "R", "O", "C#", "C+")
+COLLECTING_POLICIES = str(COLLECTING)  # the same, as SQL
 
 _ANNOTATED = "if(run_kind in ('evaluation', 'decisionService'), null, run_decision)"
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from verdict_analytics.ingest.sources.record import Row
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.walk import OwnedTable, owners, tables, walk
-
-_ANYTHING = ("", "-", "–", "—")
+from verdict_analytics.model.wording import annotation_text, conditions_text, outputs_text
 
 
 def model_rows(model: el.Model, file: str) -> Iterator[Row]:
@@ -55,21 +54,14 @@ def _table(owned: OwnedTable) -> dict[str, object]:
 
 
 def _rule(table: el.DecisionTable, rule: el.Rule) -> dict[str, object]:
-    tests = [
-        f"{column.key} {cell}" if cell.startswith(("<", ">")) else f"{column.key}: {cell}"
-        for column, cell in zip(table.inputs, map(str.strip, rule.when), strict=True)
-        if cell not in _ANYTHING
-    ]
-    results = [f"{column.key}: {cell}" for column, cell in zip(table.outputs, rule.then, strict=True)]
-    notes = [text.strip() for text in (*rule.annotations, rule.description) if text.strip()]
     return {
         "rule_id": rule.id,
         "position": rule.position,
         "input_cells": list(rule.when),
         "output_cells": list(rule.then),
-        "conditions": "; ".join(tests) or "anything",
-        "outputs": rule.then[0] if len(rule.then) == 1 else "; ".join(results),
-        "annotation": "; ".join(notes) or None,
+        "conditions": conditions_text(table, rule),
+        "outputs": outputs_text(table, rule.then),
+        "annotation": annotation_text(rule) or None,
     }
 
 

@@ -1,0 +1,1 @@
+"""Why a result came about, and what would have changed it."""

@@ -1,0 +1,117 @@
+"""The rules, defaults and answers that each trace's result rests on."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from verdict_analytics.engine.columnar.arrays import Mask
+from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
+from verdict_analytics.policy.explain.evidence import Evidence
+from verdict_analytics.policy.explain.findings import AGENT, UNKNOWN, Reason, ReasonRows
+from verdict_analytics.policy.explain.follow import Follower
+from verdict_analytics.policy.named_results import recorded_field
+from verdict_analytics.progress import Progress
+from verdict_analytics.records.case_table.reader import read_cases
+from verdict_analytics.records.cases.session import CaseSession
+from verdict_analytics.records.caveats import warn_of_gaps
+from verdict_analytics.records.decision_names import DecisionField
+from verdict_analytics.records.stored_models import programs
+from verdict_analytics.replay.decide.context import Options
+from verdict_analytics.replay.inputs.recorded import Cases
+from verdict_analytics.replay.inputs.route import by_plan
+from verdict_analytics.replay.inputs.steps import steps_of
+from verdict_analytics.replay.run.batch import CaseBatch
+from verdict_analytics.replay.run.job import Task, plan_tasks
+from verdict_analytics.store.session import Session
+from verdict_analytics.store.source import Source
+
+_COLUMNS = ("trace_id", "depth", "decision_id", "rule_id", "conditions", "annotation", "values", "passed_over")
+_MORE_COLUMNS = ("kind", "position", "outputs", "note")
+_CAVEATS = {
+    "no result": "Left out: {} with no result of {name}, because the evaluation failed or did not run it.",
+    "no model": "The archive lacks the model that recorded {}, so they show only the ids of the rules that {name} "
+    "matched, and nothing upstream. Ingest that model's file.",
+    "incomplete": "The reasons of {} are incomplete. A row's `note` says what could not be followed.",
+    "lacking values": "Some tested values of {} are unknown, as in summary mode or after redaction, and are not in "
+    "`values`.",
+}
+
+
+def reasons(source: Source, decision: str, *, passed_over: bool = True) -> pl.DataFrame:
+    with CaseSession.open(source) as session:
+        model, field = recorded_field(session, decision)
+        warn_of_gaps(session)
+        frame, counts = _reasons(session, model.model_id, field, passed_over)
+    for caveat, text in _CAVEATS.items():
+        if counts[caveat]:
+            warn(text.format(counted(counts[caveat], "trace"), name=field.decision_id))
+    return frame
+
+
+def reasons_of_outputs(source: Source, model_id: str) -> pl.DataFrame:
+    """The reasons for all that each trace returned to its caller, with no warnings."""
+    with Session.open(source) as session:
+        return _reasons(session, model_id, None, passed_over=True)[0]
+
+
+def _reasons(
+    session: Session, model_id: str, field: DecisionField | None, passed_over: bool
+) -> tuple[pl.DataFrame, Counter[str]]:
+    frames, counts, tasks = list[pl.DataFrame](), Counter[str](), plan_tasks(session)
+    progress = Progress("Reasons", len(tasks))
+    try:
+        for task in tasks:
+            for batch in batches(session, task, model_id):
+                found = ReasonRows(batch.cases, sum(map(len, frames)))
+                rows = _follow(batch, field, found, passed_over)
+                counts["no result"] += int((~rows).sum())
+                counts["incomplete" if batch.plan else "no model"] += int(found.incomplete.sum())
+                counts["lacking values"] += int(found.lacking_values.sum())
+                frames.append(found.frame())
+            progress.advance()
+    finally:
+        progress.close()
+    if not frames:
+        raise VerdictAnalyticsError("There are no traces in this view. Widen its filters.")
+    frame = pl.concat(frames)
+    if len(frames) > 1:
+        frame = frame.sort("started_at", "trace_id", maintain_order=True)
+    return frame.select(*_COLUMNS, *_MORE_COLUMNS), counts
+
+
+def batches(session: Session, task: Task, model_id: str) -> Iterator[CaseBatch]:
+    """One model's traces, each with the version that recorded it. A batch has no plan where that is missing."""
+    stored = [rows for rows in read_cases(session.source.root, task.parts, task.selection) if rows.model_id == model_id]
+    versions = programs(session, (rows.model_hash for rows in stored))
+    for rows in stored:
+        program = versions.get(rows.model_hash)
+        for cases, plan in by_plan(Cases(rows), program) if program else [(Cases(rows), None)]:
+            yield CaseBatch(cases, plan, program, {}, Options())
+
+
+def _follow(batch: CaseBatch, field: DecisionField | None, found: ReasonRows, passed_over: bool) -> Mask:
+    """Gives the rows that have a result to explain."""
+    cases = batch.cases
+    if batch.recorded_program is None or batch.plan is None:
+        return _without_model(cases, field.decision_id, found) if field else cases.no_rows()
+    steps = steps_of(batch.recorded_program, batch.plan)
+    asked = [field] if field else [DecisionField(decision.id) for decision in batch.plan.returns]
+    if not (fields := [each for each in asked if each.decision_id in steps.by_id]):
+        return cases.no_rows()
+    rows = ~cases.failed | cases[field.decision_id].finished if field else ~cases.failed
+    Follower(steps, Evidence(batch), found, passed_over=passed_over).follow(fields, rows)
+    return rows
+
+
+def _without_model(cases: Cases, decision_id: str, found: ReasonRows) -> Mask:
+    recorded, depths = cases[decision_id], np.zeros(cases.size, np.int64)
+    answered = recorded.finished & recorded.is_agent & ~recorded.agent_errors.present
+    found.add(Reason(decision_id, AGENT), answered, depths, {"answer": recorded.written})
+    rules, note = recorded.rules.only(recorded.finished), "the model is not in the archive"
+    for rule_id in dict.fromkeys(rule_id for ids in rules.values for rule_id in ids or ()):
+        reason = Reason(decision_id, UNKNOWN, rule_id, note=f"{note}, so this rule matched but may not have won")
+        found.add(reason, rules.where(lambda ids, own=rule_id: own in ids), depths)  # type: ignore[misc]
+    found.add(Reason(decision_id, UNKNOWN, note=note), recorded.finished & ~found.explained, depths)
+    return recorded.finished
