@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 
 import verdict_analytics as va
+from tests.explain.models import APPLICANTS, insurer
+from tests.replay.recording import recorded
 
 
 @pytest.fixture(scope="session")
@@ -35,3 +37,12 @@ def region(case):
     if applicant["age"] % 11 == 0:
         return None
     return "north" if applicant["monthly_income"] + 40 * applicant["age"] > 9000 else "south"
+
+
+@pytest.fixture(scope="session")
+def insured(tmp_path_factory):
+    """An archive of the insurer's model, and each trace's applicant by the trace's id."""
+    folder = tmp_path_factory.mktemp("insurer")
+    archive = recorded(folder, insurer(folder), [{"x": each} for each in APPLICANTS])
+    ids = archive.sql("select trace_id from traces order by started_at")["trace_id"]
+    return SimpleNamespace(archive=archive, applicants=dict(zip(ids, APPLICANTS, strict=True)))

@@ -11,6 +11,7 @@ from verdict_analytics.model import elements as el
 from verdict_analytics.model.walk import owners
 from verdict_analytics.records.node_status import Status, status_of
 from verdict_analytics.records.redaction import MARKER
+from verdict_analytics.store.source import Source
 from verdict_analytics.times import parse_instant
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ class Record:
     tz: str = "UTC"
     notes: list[str] = field(default_factory=list)
     screen: "Screen | None" = None  # where input values are left out
+    source: Source | None = None  # of a stored trace, narrowed to it alone
+    reasons: list[Object] | None = None  # its rows of `reasons`, once they have been read
 
 
 @dataclass

@@ -10,6 +10,7 @@ from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display.formats import leaves
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.trace.nodes import DrawnNode, Record, nodes_of, with_ancestors
+from verdict_analytics.display.trace.why import why
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.model.changes import rule_text
 from verdict_analytics.store.lookup import narrowed
@@ -29,7 +30,7 @@ def read_record(source: Source, trace_id: str) -> Record:
         if not trees:
             raise VerdictAnalyticsError(f"Trace {trace_id} is no longer in the archive.")
         whole_id, wire = trees.popitem()
-        record = Record(wire, whole_id, snapshot.model(wire.get("model_hash")), tz=source.tz, notes=notes)
+        record = Record(wire, whole_id, snapshot.model(wire.get("model_hash")), tz=source.tz, notes=notes, source=one)
         record.request_id = snapshot.first_request_id()
         if any(node.kind == "agent" for node in nodes_of(record)):
             try:
@@ -57,7 +58,8 @@ def tree(record: Record, *, focus: str | None = None, narrow: bool = False) -> M
         children.setdefault(node.parent, []).append(node)
     hidden = Counter(node.parent for node in nodes) - Counter(node.parent for node in shown)
     notes = _notes(record, nodes) + _cut_note(len(shown), len(nodes), "nodes")
-    return render("tree", "tree", _heading(record, nodes), nodes[0], children, hidden, notes, narrow)
+    reasons = why(record, nodes, is_open=focus is None)  # it must not push a decision that was asked for out of sight
+    return render("tree", "tree", _heading(record, nodes), nodes[0], reasons, children, hidden, notes, narrow)
 
 
 def _within_limits(nodes: list[DrawnNode], first: list[DrawnNode]) -> list[DrawnNode]:

@@ -68,7 +68,7 @@ def member_texts(texts: pl.Series, key: str) -> pl.Series:
     sql = "select case when starts_with(text, '{') then json_extract(text, $pointer)::varchar end from texts"
     with _connection(os.getpid()).cursor() as cursor:
         cursor.register("texts", texts.to_frame("text").to_arrow(compat_level=pl.CompatLevel.newest()))
-        return pl.DataFrame(cursor.execute(sql, {"pointer": pointer}).to_arrow_table()).to_series().rechunk()
+        return pl.DataFrame(cursor.sql(sql, params={"pointer": pointer}).to_arrow_table()).to_series().rechunk()
 
 
 @cache

@@ -1,6 +1,7 @@
 """What a batch of traces shows of the inside of its decisions: first what was recorded, and else what replay finds."""
 
-from functools import cached_property, reduce
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -45,7 +46,10 @@ class Evidence:
         return found
 
     def named(self, place: Place, path: Path, rows: Mask) -> Documents:
-        return self.value(place, place.literal(reduce(syntax.Path, path[1:], _name(path[0]))), rows)
+        tree: syntax.Tree = syntax.Name(path[0])
+        for key in path[1:]:
+            tree = syntax.Path(tree, key)
+        return self.value(place, place.literal(tree), rows)
 
     def choice(self, place: Place, logic: el.Expression, rows: Mask) -> Categories[str]:
         """As `value`, for logic with few results that tell which way the decision went.
@@ -54,9 +58,7 @@ class Evidence:
         """
         if not rows.any():
             return Categories.repeat(None, self.cases.size)
-        found = self.value(place, logic, rows & self._is_reproducible(place.step))
-        codes, examples = combinations(found.key_columns(), self.cases.size)
-        return Categories.of(found.take(examples).listed(), codes)
+        return coded_texts(self.value(place, logic, rows & self._is_reproducible(place.step)))
 
     def shows_table(self, place: Place, table: el.DecisionTable) -> bool:
         """Whether the decision's nodes record this table. Of several, a later one overwrites an earlier one."""
@@ -101,5 +103,11 @@ class Evidence:
         return self._reproducible[step]
 
 
-def _name(name: str) -> syntax.Tree:
-    return syntax.Name(name)
+def coded_texts(values: Documents) -> Categories[str]:
+    codes, examples = combinations(values.key_columns(), len(values))
+    return Categories.of(values.take(examples).listed(), codes)
+
+
+def holding(collections: Categories[Any], item: object) -> Mask:
+    """The rows whose collection has the item."""
+    return collections.where(lambda collection: item in collection)

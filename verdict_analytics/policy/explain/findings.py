@@ -31,7 +31,10 @@ class Reason(NamedTuple):
     note: str | None = None
 
 
-_OF_REASON: dict[str, Any] = dict.fromkeys(Reason._fields, pl.String) | {"position": pl.Int64, "passed_over": pl.Boolean}
+_OF_REASON: dict[str, Any] = dict.fromkeys(Reason._fields, pl.String) | {
+    "position": pl.Int64,
+    "passed_over": pl.Boolean,
+}
 _OF_TRACE: dict[str, Any] = {"row": pl.Int64, "depth": pl.Int64, "values": pl.String, "reason": pl.Int64}
 
 

@@ -14,7 +14,7 @@ from verdict_analytics.model.changes import expression_text
 from verdict_analytics.model.walk import children
 from verdict_analytics.model.wording import annotation_text, conditions_text, outputs_text
 from verdict_analytics.policy.explain import findings as kinds
-from verdict_analytics.policy.explain.evidence import Evidence
+from verdict_analytics.policy.explain.evidence import Evidence, holding
 from verdict_analytics.policy.explain.findings import Reason, ReasonRows
 from verdict_analytics.policy.explain.places import Path, Place, paths_read, with_invoked
 from verdict_analytics.policy.explain.table_run import Positions, TableRun
@@ -127,7 +127,9 @@ class Follower:
             self._logic(place.inside(bkm, arguments, from_text=from_text), bkm.logic, path, rows)
 
     def _hidden_runs(self, owner: el.Owner, logic: el.Expression | None, rows: Mask) -> None:
-        if any(isinstance(node, el.DecisionTable | el.AgentDecision) for node in with_invoked(self._steps.program, logic)):
+        if any(
+            isinstance(node, el.DecisionTable | el.AgentDecision) for node in with_invoked(self._steps.program, logic)
+        ):
             self._unknown(owner, "its rules run inside a loop or a function, which is not followed", rows)
 
     def _agent(self, place: Place, agent: el.AgentDecision, path: Path, rows: Mask) -> None:
@@ -140,13 +142,17 @@ class Follower:
         self._add(Reason(place.owner.id, kinds.AGENT), fresh & ~failed, {"answer": recorded.written})
         gave_null = Reason(place.owner.id, kinds.AGENT_FAILED, outputs="null", note="its policy made the result null")
         self._add(gave_null, fresh & failed & ~recorded.fell_back)
-        if (fallback := place.program.fallback(agent)) and step.fallback and (stood_in := rows & recorded.fell_back).any():
+        if (
+            (fallback := place.program.fallback(agent))
+            and step.fallback
+            and (stood_in := rows & recorded.fell_back).any()
+        ):
             depth, self._depth = self._depth, self._depth + 1
             self._note = f"it stood in for the agent of {place.owner.title}, which failed"
             self._logic(Place(step.fallback, fallback), fallback.logic, path, stood_in)
             silent = Reason(fallback.id, kinds.EXPRESSION, conditions=expression_text(fallback.logic) or None)
             if not isinstance(fallback.logic, el.DecisionTable):
-                self._add(silent, self._new(stood_in, place.owner.id, place.entries, fallback.logic, "stood in"))
+                self._add(silent, self._new(stood_in, fallback.id, (), fallback.logic))
             self._depth, self._note = depth, None
 
     def _literal(self, place: Place, logic: el.LiteralExpression, path: Path, rows: Mask) -> None:
@@ -240,7 +246,7 @@ class Follower:
         fresh = self._new(rows, owner.id, place.entries, table)
         self._unknown(owner, _NOT_SHOWN.format("which rule of its table won"), rows & ~run.winners.present)
         for position in sorted({position for winners in run.winners.values for position in winners or ()}):
-            rule, won = table.rules[position - 1], run.winners.where(lambda own, n=position: n in own)  # type: ignore[misc]
+            rule, won = table.rules[position - 1], holding(run.winners, position)
             self._rule(place, table, run, rule, run.tested(rule), won & fresh)
             self._outputs(place, table, rule.then, path, won)
         if (unmatched := run.winners.where(lambda winners: not winners)).any():
@@ -287,16 +293,15 @@ class Follower:
             self._tree(place, cell, (), rows)
 
     def _passed_over(self, place: Place, table: el.DecisionTable, run: TableRun, rows: Mask) -> None:
-        """The rules that did not match. Under FIRST, those below the winner were never tried."""
+        """A rule with one test failed on that one. Only the cells of the others have to be tried again."""
         in_doubt = {index for rule in table.rules if len(tested := run.tested(rule)) > 1 for index in tested}
         accepting = {index: run.accepting(index, rows) for index in sorted(in_doubt)}
-        stops = table.hit_policy == "F"
         for rule in table.rules:
-            missed = rows & run.matched.where(lambda own, n=rule.position: not own or (n < own[0] if stops else n not in own))  # type: ignore[misc]
+            missed = rows & run.missed(rule)
             if len(tested := run.tested(rule)) < 2:
                 self._rule(place, table, run, rule, tested or None, missed, passed_over=True)
                 continue
-            failing = [accepting[i].where(lambda cells, own=rule.when[i]: own not in cells) for i in tested]  # type: ignore[misc]
+            failing = [~holding(accepting[index], rule.when[index]) for index in tested]
             known = np.logical_and.reduce([accepting[index].present for index in tested])
             codes, examples = combinations([(each & known, 2) for each in failing], len(rows))
             for code, row in enumerate(examples):

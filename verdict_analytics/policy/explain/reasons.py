@@ -8,7 +8,7 @@ import polars as pl
 
 from verdict_analytics.engine.columnar.arrays import Mask
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
-from verdict_analytics.policy.explain.evidence import Evidence
+from verdict_analytics.policy.explain.evidence import Evidence, holding
 from verdict_analytics.policy.explain.findings import AGENT, UNKNOWN, Reason, ReasonRows
 from verdict_analytics.policy.explain.follow import Follower
 from verdict_analytics.policy.named_results import recorded_field
@@ -112,6 +112,6 @@ def _without_model(cases: Cases, decision_id: str, found: ReasonRows) -> Mask:
     rules, note = recorded.rules.only(recorded.finished), "the model is not in the archive"
     for rule_id in dict.fromkeys(rule_id for ids in rules.values for rule_id in ids or ()):
         reason = Reason(decision_id, UNKNOWN, rule_id, note=f"{note}, so this rule matched but may not have won")
-        found.add(reason, rules.where(lambda ids, own=rule_id: own in ids), depths)  # type: ignore[misc]
+        found.add(reason, holding(rules, rule_id), depths)
     found.add(Reason(decision_id, UNKNOWN, note=note), recorded.finished & ~found.explained, depths)
     return recorded.finished

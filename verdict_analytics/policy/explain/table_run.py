@@ -16,7 +16,7 @@ from verdict_analytics.feel import interpreter, syntax
 from verdict_analytics.feel.errors import FeelError
 from verdict_analytics.feel.temporal import parse_temporal
 from verdict_analytics.model import elements as el
-from verdict_analytics.policy.explain.evidence import Evidence
+from verdict_analytics.policy.explain.evidence import Evidence, coded_texts
 from verdict_analytics.policy.explain.places import Place, paths_read
 
 Positions = tuple[int, ...]  # of rules, counted from 1
@@ -57,26 +57,25 @@ class TableRun:
         probe = el.DecisionTable("", "C", (self._table.inputs[index],), _NUMBERED, (), rules)
         exact = self._evidence.choice(self._place, probe, rows)
         found = exact.map(lambda text: frozenset(cells[n] for n in json.loads(text)))
-        lacking = rows & ~found.present
-        if lacking.any() and not any(self._place.step.visible.keys() & names or self._place.locals.keys() & names
-                                     for names in (syntax.free_names(self._parsed.cell(c)) for c in cells)):  # fmt: skip
-            # A redacted trace still has the column's value, though only as JSON.
-            texts = self.values(index).only(lacking).texts
-            distinct = texts.unique()
-            codes = texts.to_frame("text").join(
-                distinct.to_frame("text").with_row_index(), on="text", nulls_equal=True, maintain_order="left"
-            )["index"]
-            accepted = (self._accepting_text(cells, text) for text in distinct)
-            found = found.overlaid(lacking, Categories.of(accepted, codes.to_numpy()))
+        read = {name for cell in cells for name in syntax.free_names(self._parsed.cell(cell))}
+        if (lacking := rows & ~found.present).any() and not read:
+            # A redacted trace still has the column's value, and constant cells need nothing else.
+            recorded = coded_texts(self.values(index).only(lacking))
+            found = found.overlaid(lacking, recorded.map(lambda text: self._accepting_text(cells, text)))
         return found
 
-    def _accepting_text(self, cells: list[str], text: str | None) -> frozenset[str] | None:
+    def missed(self, rule: el.Rule) -> Mask:
+        """The rows in which the rule was tried and did not match. FIRST tries no rule below its winner."""
+        if self._table.hit_policy == "F":
+            return self.matched.where(lambda matched: not matched or rule.position < matched[0])
+        return self.matched.where(lambda matched: rule.position not in matched)
+
+    def _accepting_text(self, cells: list[str], text: str) -> frozenset[str] | None:
         value, runtime = decoded(text, as_written=True), Context(self._place.program).runtime
-        if text is None or isinstance(value, list | dict) or (isinstance(value, str) and parse_temporal(value)):
+        if text[0] in "[{" or (isinstance(value, str) and parse_temporal(value)):
             return None  # JSON does not tell a date from its text
         with suppress(FeelError):
-            if not any(syntax.free_names(self._parsed.cell(cell)) & {"now", "today"} for cell in cells):
-                return frozenset(c for c in cells if interpreter.matches(self._parsed.cell(c), value, {}, runtime))
+            return frozenset(c for c in cells if interpreter.matches(self._parsed.cell(c), value, {}, runtime))
         return None
 
     def _matched(self) -> Categories[Positions]:
