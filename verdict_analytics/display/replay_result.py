@@ -8,7 +8,7 @@ from verdict_analytics import hints
 from verdict_analytics.display.trace.stored_trace import Trace
 from verdict_analytics.loaded.model import program_of
 from verdict_analytics.policy.attribution.tables import attribution_table
-from verdict_analytics.replay.results.result import Replay
+from verdict_analytics.replay.results.result import Replay, state_of
 from verdict_analytics.replay.sweep import Sweep
 from verdict_analytics.showing import Shown
 
@@ -101,7 +101,7 @@ class ReplayResult(Replay, Shown):
         from verdict_analytics.display.fairness_frame import fairness_frame
         from verdict_analytics.policy.fairness import replayed_fairness
 
-        return fairness_frame(replayed_fairness(self._state, group, decision, favourable))
+        return fairness_frame(replayed_fairness(state_of(self), group, decision, favourable))
 
     def trace(self, trace_id: str) -> Trace:
         """Show one trace as the candidate would have written it.

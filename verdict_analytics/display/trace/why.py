@@ -38,7 +38,7 @@ def why(record: Record, nodes: list[DrawnNode], *, is_open: bool) -> Why | None:
         from verdict_analytics.policy.explain.reasons import reasons_of_outputs
 
         try:
-            record.reasons = reasons_of_outputs(record.source, record.wire["model_id"]).to_dicts()
+            record.reasons = reasons_of_outputs(record.source, record.wire["model_id"], record.model).to_dicts()
         except VerdictAnalyticsError as error:
             return Why([], [f"No reasons are shown. {error}"])
     titles = {each.id: each.title for each in (*owners(record.model), *record.model.services)}

@@ -1,13 +1,15 @@
 """The rules, defaults and answers that each trace's result rests on."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
 
 from verdict_analytics.engine.columnar.arrays import Mask
+from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
+from verdict_analytics.model.elements import Model
 from verdict_analytics.policy.explain.evidence import Evidence, holding
 from verdict_analytics.policy.explain.findings import AGENT, UNKNOWN, Reason, ReasonRows
 from verdict_analytics.policy.explain.follow import Follower
@@ -17,7 +19,7 @@ from verdict_analytics.records.case_table.reader import read_cases
 from verdict_analytics.records.cases.session import CaseSession
 from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.records.decision_names import DecisionField
-from verdict_analytics.records.stored_models import programs
+from verdict_analytics.records.stored_models import program_of_document, programs
 from verdict_analytics.replay.decide.context import Options
 from verdict_analytics.replay.inputs.recorded import Cases
 from verdict_analytics.replay.inputs.route import by_plan
@@ -26,6 +28,8 @@ from verdict_analytics.replay.run.batch import CaseBatch
 from verdict_analytics.replay.run.job import Task, plan_tasks
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
+
+Versions = Mapping[str | None, Program]
 
 _COLUMNS = ("trace_id", "depth", "decision_id", "rule_id", "conditions", "annotation", "values", "passed_over")
 _MORE_COLUMNS = ("kind", "position", "outputs", "note")
@@ -43,27 +47,28 @@ def reasons(source: Source, decision: str, *, passed_over: bool = True) -> pl.Da
     with CaseSession.open(source) as session:
         model, field = recorded_field(session, decision)
         warn_of_gaps(session)
-        frame, counts = _reasons(session, model.model_id, field, passed_over)
+        versions = programs(session, (piece.section.model_hash for piece in model.pieces))
+        frame, counts = _reasons(session, model.model_id, versions, field, passed_over)
     for caveat, text in _CAVEATS.items():
         if counts[caveat]:
             warn(text.format(counted(counts[caveat], "trace"), name=field.decision_id))
     return frame
 
 
-def reasons_of_outputs(source: Source, model_id: str) -> pl.DataFrame:
-    """The reasons for all that each trace returned to its caller, with no warnings."""
+def reasons_of_outputs(source: Source, model_id: str, model: Model) -> pl.DataFrame:
+    """The reasons for all that each trace of this version returned to its caller, with no warnings."""
     with Session.open(source) as session:
-        return _reasons(session, model_id, None, passed_over=True)[0]
+        return _reasons(session, model_id, {model.hash: program_of_document(model)}, None, passed_over=True)[0]
 
 
 def _reasons(
-    session: Session, model_id: str, field: DecisionField | None, passed_over: bool
+    session: Session, model_id: str, versions: Versions, field: DecisionField | None, passed_over: bool
 ) -> tuple[pl.DataFrame, Counter[str]]:
     frames, counts, tasks = list[pl.DataFrame](), Counter[str](), plan_tasks(session)
     progress = Progress("Reasons", len(tasks))
     try:
         for task in tasks:
-            for batch in batches(session, task, model_id):
+            for batch in _batches(session, task, model_id, versions):
                 found = ReasonRows(batch.cases, sum(map(len, frames)))
                 rows = _follow(batch, field, found, passed_over)
                 counts["no result"] += int((~rows).sum())
@@ -81,10 +86,9 @@ def _reasons(
     return frame.select(*_COLUMNS, *_MORE_COLUMNS), counts
 
 
-def batches(session: Session, task: Task, model_id: str) -> Iterator[CaseBatch]:
+def _batches(session: Session, task: Task, model_id: str, versions: Versions) -> Iterator[CaseBatch]:
     """One model's traces, each with the version that recorded it. A batch has no plan where that is missing."""
     stored = [rows for rows in read_cases(session.source.root, task.parts, task.selection) if rows.model_id == model_id]
-    versions = programs(session, (rows.model_hash for rows in stored))
     for rows in stored:
         program = versions.get(rows.model_hash)
         for cases, plan in by_plan(Cases(rows), program) if program else [(Cases(rows), None)]:

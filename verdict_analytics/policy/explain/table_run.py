@@ -53,16 +53,21 @@ class TableRun:
     def accepting(self, index: int, rows: Mask) -> Categories[frozenset[str]]:
         """The texts of the column's cells that accept its value."""
         cells = list(dict.fromkeys(rule.when[index] for rule in self._table.rules))
+        are_constant = not any(syntax.free_names(self._parsed.cell(cell)) for cell in cells)
+        recorded = self.values(index).only(rows & are_constant)
+
+        def tried_on(values: Documents) -> Categories[frozenset[str]]:
+            return coded_texts(values).map(lambda text: self._accepting_text(cells, text))
+
+        # A trace rounds a computed number, so only labels are tried as they were recorded.
+        found = tried_on(recorded.only(recorded.coded.where(lambda text: text[0] not in "-0123456789")))
         rules = tuple(el.Rule(str(n), n + 1, "", (cell,), (str(n),), ()) for n, cell in enumerate(cells))
         probe = el.DecisionTable("", "C", (self._table.inputs[index],), _NUMBERED, (), rules)
-        exact = self._evidence.choice(self._place, probe, rows)
-        found = exact.map(lambda text: frozenset(cells[n] for n in json.loads(text)))
-        read = {name for cell in cells for name in syntax.free_names(self._parsed.cell(cell))}
-        if (lacking := rows & ~found.present).any() and not read:
-            # A redacted trace still has the column's value, and constant cells need nothing else.
-            recorded = coded_texts(self.values(index).only(lacking))
-            found = found.overlaid(lacking, recorded.map(lambda text: self._accepting_text(cells, text)))
-        return found
+        exact = self._evidence.choice(self._place, probe, rows & ~found.present)
+        found = found.overlaid(exact.present, exact.map(lambda text: frozenset(cells[n] for n in json.loads(text))))
+        # A redacted trace cannot be evaluated again, but it still has the column's value.
+        lacking = rows & ~found.present
+        return found.overlaid(lacking, tried_on(recorded.only(lacking))) if lacking.any() else found
 
     def missed(self, rule: el.Rule) -> Mask:
         """The rows in which the rule was tried and did not match. FIRST tries no rule below its winner."""
