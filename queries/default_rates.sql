@@ -2,9 +2,10 @@
 -- by: day, week, month
 --
 -- These are not loan defaults. evaluations leaves out a fallback's re-run.
--- defaulted: no rule matched, and the table's default was used.
--- unmatched: no rule matched and there is no default, so the result was null or empty.
--- empty: those of `unmatched` in which the table lists, counts or adds up its matches. They are answers, not gaps.
+-- defaulted: nothing matched, and the table's default was used.
+-- unmatched: nothing matched and there is no default, so the result was null or empty.
+-- empty: those of `unmatched` in which the table collects all its matches. Finding none is one of its answers.
+-- gaps: `defaulted` and `unmatched` together, except in a table that collects all its matches, which has no gaps.
 -- lower_bound: the table is nested, cached or called from FEEL text, so some of its runs left no record.
 with patterns as (
   select
@@ -48,16 +49,18 @@ totals as (
     coalesce(sum(runs) filter (defaulted and no_match is not false), 0)::bigint as defaulted,
     coalesce(sum(runs) filter (no_match and not defaulted), 0)::bigint as unmatched,
     coalesce(sum(runs) filter (no_match and not defaulted and collects), 0)::bigint as empty,
+    coalesce(sum(runs) filter (coalesce(no_match, defaulted) and not collects), 0)::bigint as gaps,
     bool_or(hides_runs) as lower_bound
   from placed
   group by all
 )
 select
-  * exclude (lower_bound, empty),
+  * exclude (lower_bound, empty, gaps),
   defaulted / evaluations as default_rate,
   unmatched / evaluations as unmatched_rate,
   lower_bound,
-  empty
+  empty,
+  gaps
 from totals
 where evaluations > 0
 order by /*by*/ /*end*/ model_id, model_hash, decision_id

@@ -21,20 +21,22 @@ from verdict_analytics.records import caveats
 from verdict_analytics.records.decision_names import DecisionField
 from verdict_analytics.records.node_status import STARTED
 from verdict_analytics.records.stored_models import programs
+from verdict_analytics.records.table_owners import COLLECTING_POLICIES
 from verdict_analytics.store.source import Selection, Source
 from verdict_analytics.store.trees import read_trees
 
 Row = dict[str, Any]
 
 _TRAFFIC = f"""-- Each decision's and BKM's runs. A fallback's re-run is not one.
+-- A table that collects all its matches has no gaps, so it is in neither of the last two counts.
 select
   model_hash,
   decision_id,
   count(*) as runs,
   count(error) as failed,
   count(*) filter (fallback_used) as fallbacks,
-  count(*) filter (len(matched_rules) = 0 and defaulted) as defaulted,
-  count(*) filter (len(matched_rules) = 0 and not defaulted) as unmatched
+  count(*) filter (len(matched_rules) = 0 and hit_policy not in {COLLECTING_POLICIES} and defaulted) as defaulted,
+  count(*) filter (len(matched_rules) = 0 and hit_policy not in {COLLECTING_POLICIES} and not defaulted) as unmatched
 from nodes
 where depth > 0 and not is_rerun and {STARTED}
 group by all

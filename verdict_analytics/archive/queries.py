@@ -72,7 +72,8 @@ class Queries(Base):
         Returns:
             A row per table and model version: `model_id`, `model_hash`, `decision_id`, `decision_name`, `evaluations`,
             `defaulted` (the table's default was used), `unmatched` (there was none, so the result was null), `empty` (a
-            table that collects its matches found none), `default_rate`, `unmatched_rate` and `lower_bound`.
+            table that collects its matches found none), `default_rate`, `unmatched_rate`, `lower_bound` and `gaps`
+            (no rule matched in a table that needs one; finding nothing to collect is no gap).
 
         Example:
             >>> archive.default_rates()["default_rate"].max() < 1

@@ -9,10 +9,12 @@ from verdict_analytics.model import elements as el
 from verdict_analytics.model.changes import POLICY_NAMES
 from verdict_analytics.model.walk import tables
 from verdict_analytics.model.wording import annotation_text
+from verdict_analytics.records.table_owners import COLLECTING
 
 Object = dict[str, Any]
 
 _ROWS_IN_A_TRACE = 40  # a longer table shows its matched rows and their neighbours
+_NOTHING_COLLECTED = "No rule applied, so nothing was collected"
 
 
 @dataclass
@@ -83,7 +85,10 @@ def matched_sheet(table: el.DecisionTable, node: Object, *, brief: bool = False)
             sheet.rows.pop()
         defaults = tuple(column.default for column in table.outputs) if table.has_default else ()
         text = "No rule matched: table default used" if notes.get("defaulted") else "No rule matched, and no default"
-        sheet.rows.append(Row("", wide=text, then=defaults, state="fell-through"))
+        if table.hit_policy in COLLECTING:
+            sheet.rows.append(Row("", wide=_NOTHING_COLLECTED, then=defaults, state="nothing"))
+        else:
+            sheet.rows.append(Row("", wide=text, then=defaults, state="fell-through"))
     if brief or len(sheet.rows) > _ROWS_IN_A_TRACE:
         sheet.rows = _around_matches(sheet.rows, 0 if brief else 2)
     return sheet
@@ -135,5 +140,7 @@ def hits_sheet(table: el.DecisionTable | None, hits: list[Object], misses: Mappi
         if misses and (misses[key] or (key == "defaulted" and default)):
             row = Row("", wide=text, then=default.then if default else (), hits=misses[key])
             row.share, row.action = misses[key] / misses["evaluations"], (key, "", "") if misses[key] else ()
+            if misses[key] and not misses["gaps"]:
+                row.wide, row.state = _NOTHING_COLLECTED, "nothing"
             sheet.rows.append(row)
     return sheet

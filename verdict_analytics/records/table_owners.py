@@ -5,8 +5,8 @@ service, and its owner is the one decision or BKM of the model whose callable ta
 """
 
 UNKNOWN_OWNER = "(called from FEEL)"
-# Under these a table lists, counts or adds up its matches, so that having none is an answer and not a gap in the rules.
-COLLECTING = ("C", "R", "O", "C#", "C+")
+# Under these a table collects all its matches, so that having none is an answer and not a gap in the rules.
+COLLECTING = ("C", "R", "O", "C#", "C+", "C<", "C>")
 COLLECTING_POLICIES = str(COLLECTING)  # the same, as SQL
 
 _ANNOTATED = "if(run_kind in ('evaluation', 'decisionService'), null, run_decision)"

@@ -35,8 +35,8 @@ with tables as (
     t.model_id, t.model_hash, trace_id, trace_started_at, input_values, owner as table_id, name,
     -- An empty result of a collecting table is an answer.
     -- An earlier nested table can leave `defaulted` behind, so it counts only where nothing matched.
-    case when len(matched_rules) > 0 then 'matched' when defaulted then 'defaulted'
-      when len(matched_rules) = 0 then if(collects, 'matched', 'unmatched') end as result
+    case when len(matched_rules) > 0 or collects then 'matched' when defaulted then 'defaulted'
+      when len(matched_rules) = 0 then 'unmatched' end as result
   from tables as t join owners as o
     on t.decision_id = o.decision_id and t.node_kind = o.node_kind and t.hit_policy = o.hit_policy
     and t.model_hash is not distinct from o.model_hash and t.decision_name is not distinct from o.decision_name

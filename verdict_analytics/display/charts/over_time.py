@@ -103,13 +103,16 @@ def table_defaults(snapshot: Snapshot, *, by: str | None = None, decision: str |
     data = snapshot.query("default_rates", by)
     if decision is not None and data.height:
         data = data.filter(decision_id=decision_in(data, decision, "decision table").decision_id)
-    if not (data["defaulted"] + data["unmatched"]).sum():
-        return Chart(title, "Every evaluation matched a rule." if data.height else "No table ran here.", data)
+    if not data["gaps"].sum():
+        about = "Every evaluation matched a rule." if data.height else "No table ran here."
+        if (data["defaulted"] + data["unmatched"]).sum():
+            about = "No table has a gap. One that collects its matches sometimes found none, which is an answer."
+        return Chart(title, about, data)
     name = pl.col("decision_name").last().over("model_id", "decision_id").fill_null(pl.col("decision_id"))
     name = pl.format("{} / {}", "model_id", name) if data["model_id"].n_unique() > 1 else name
     kinds = {"defaulted": "table default used", "unmatched": "no default"}
     frame = (
-        data.with_columns(name=name)
+        data.with_columns(pl.col(*kinds) * (pl.col("gaps") > 0), name=name)
         .unpivot(list(kinds), index=[by, "model_id", "decision_id", "name", "evaluations"], value_name="misses")
         .group_by(by, "model_id", "decision_id", "variable")
         .agg(pl.col("name").first(), pl.sum("misses", "evaluations"))

@@ -72,7 +72,7 @@ def _tables(draft: Draft, found: list[Object]) -> None:
                 block.html += render("parts", "folded", f"Earlier rule hits. {about_version(version)}", tables)
         if len(found) > _MAX_VERSIONS:
             warn(f"Rule hits of {counted(len(found) - _MAX_VERSIONS, 'older version')} are not shown.")
-    latest = of_version(misses, found[0])
+    latest = of_version(misses, found[0]).filter(pl.col("gaps") > 0)
     for column, text in (("defaulted", "table default used"), ("unmatched", "no rule matched, with no default,")):
         for row in latest.filter(pl.col(column) > 0).sort(column, descending=True).head(2).iter_rows(named=True):
             share = formats.percent(row[column] / row["evaluations"])

@@ -11,6 +11,7 @@ from verdict_analytics.model import elements as el
 from verdict_analytics.model.walk import owners
 from verdict_analytics.records.node_status import Status, status_of
 from verdict_analytics.records.redaction import MARKER
+from verdict_analytics.records.table_owners import COLLECTING
 from verdict_analytics.store.source import Source
 from verdict_analytics.times import parse_instant
 
@@ -126,11 +127,13 @@ class DrawnNode:
     def tags(self) -> list[tuple[str, str]]:
         notes, attempts = self.notes, self.notes.get("agent_attempts")
         missed = notes.get("matched_rules") == [] and not self.data.get("error")
+        collects = notes.get("hit_policy") in COLLECTING
         possible = (
             (self.data.get("error"), "failed", "bad"),
             (not self.ran, "never started", ""),
-            (missed and notes.get("defaulted"), "table default used", "warn"),
-            (missed and not notes.get("defaulted"), "no rule matched", "warn"),
+            (missed and notes.get("defaulted"), "table default used", "" if collects else "warn"),
+            (missed and not notes.get("defaulted") and not collects, "no rule matched", "warn"),
+            (missed and not notes.get("defaulted") and collects, "no rule applied", ""),
             (notes.get("fallback_used"), "fallback used", "warn"),
             (notes.get("error") and not notes.get("fallback_used"), "agent failed", "warn"),
             (isinstance(attempts, int) and attempts > 1, f"{attempts} attempts", "warn"),

@@ -44,7 +44,8 @@ def why(record: Record, nodes: list[DrawnNode], *, is_open: bool) -> Why | None:
     titles = {each.id: each.title for each in (*owners(record.model), *record.model.services)}
     found: dict[str, Explained] = {}
     for row in record.reasons:
-        if (key := row["decision_id"]) not in found:
+        key: str = row["decision_id"]
+        if key not in found:
             found[key] = Explained(titles.get(key, key), _node_of(key, nodes))
         listed = found[key].passed_over if row["passed_over"] else found[key].reasons
         # Everything else in a row is the model's own text.

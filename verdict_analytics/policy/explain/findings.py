@@ -69,7 +69,7 @@ class ReasonRows:
             return "{}"
         known = np.array([each.present for each in values.values()])
         self.lacking_values = self.lacking_values | (rows & ~known.all(0))
-        return Documents.objects(known.any(0), values).take(places).texts
+        return Documents.objects(np.logical_or.reduce(known), values).take(places).texts
 
     def frame(self) -> pl.DataFrame:
         """The rows with `started_at`, by which they are sorted, and within a trace the nearest reasons first."""

@@ -84,7 +84,8 @@ class TableRun:
         return None
 
     def _matched(self) -> Categories[Positions]:
-        table, found = self._table, Categories[Positions].repeat(None, self._size)
+        table = self._table
+        found: Categories[Positions] = Categories.repeat(None, self._size)
         positions = {rule.id: rule.position for rule in table.rules}
         if self._is_recorded and len(positions) == len(table.rules):
             recorded = self._evidence.cases[self._place.step.decision.id].rules.only(self._rows)
