@@ -5,11 +5,12 @@ import pytest
 
 import verdict_analytics as va
 from tests.builders import agent_node, archive_of, node, record, statement, table_node, trace
-from tests.display.reading import HOSTILE, LONG, click, listed, of_class, panel, stays_text, text
+from tests.display.reading import HOSTILE, LONG, click, listed, of_class, panel, stays_text, text, words
 from tests.display.shop import SHOP, order, shop_archive
 from tests.model.documents import bkm, decision, document, table
 from verdict_analytics.analysis.explore import differences
 from verdict_analytics.analysis.explore.browse import Browser
+from verdict_analytics.display.outputs.plain import plain_copy
 from verdict_analytics.display.widgets.explorer import PAGE
 
 REGIONS = ("north", "south")
@@ -86,6 +87,8 @@ def test_models_and_versions_are_kept_apart(tmp_path):
     one, other = table_node("d", "r1"), {"model_hash": "cd" * 32}
     traces = trace(one), trace(one, when=1, **other), trace(one, when=2, **other), trace(model_id="n", error="x")
     explorer = archive_of(tmp_path, *traces).explore()
+    [still] = plain_copy(explorer._still())
+    assert "Hits of version [m cdcdcdcd] d " in words(still)  # with no highlight, it names only the one that it shows
     click(explorer, "aggregates", "r1")
     assert listed(explorer) == 2
     click(explorer, "traces", "✕")
@@ -140,7 +143,7 @@ def test_a_click_outlasts_a_second_click_and_a_filter_and_the_shown_python_gives
     explorer._filters["condition"].value = '"Order.kgs" < 7'
     click(explorer, "traces", "2026-03-09")  # the box still holds the text, so the refusal must outlast a click
     [refusal] = of_class(panel(explorer, "timeline"), "note")
-    assert "The condition is not applied" in refusal
+    assert refusal.startswith("Not applied. The condition")
     assert "Order.kg" in refusal.rpartition("kgs")[2]
     assert weights(explorer.selection) == [4, 5, 6, 7, 8]
 

@@ -14,9 +14,10 @@ from verdict_analytics.store.source import Source
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,300})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
 _SHORTEST_ID = 8  # fewer digits would start some trace's id by chance
 
+_STARTS_A_VALUE = " or ".join(f"contains(inputs, '{before}' || $token)" for before in ":[,")
 # Each has a test on a whole document, which spares parsing nearly all of them, one on a value in it, and one on a key.
 _EQUAL = (
-    "contains(inputs, $quoted) or " + " or ".join(f"contains(inputs, '{c}' || $token)" for c in ":[,"),
+    f"contains(inputs, $quoted) or (contains(inputs, $token) and ({_STARTS_A_VALUE}))",
     "case when type = 'VARCHAR' then atom ->> '$' = $text else atom::varchar = $token end",
     "key = $text",
 )

@@ -111,7 +111,7 @@ class Aggregates:
         try:
             pick, notes = self._view.condition(self.filters.condition)
         except VerdictAnalyticsError as error:
-            self.filters, self.refusal = replace(self.filters, condition=""), f"The condition is not applied. {error}"
+            self.filters, self.refusal = replace(self.filters, condition=""), f"Not applied. {error}"
         else:
             self.picks.append(pick)
             self.notes += notes

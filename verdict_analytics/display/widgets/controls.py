@@ -27,7 +27,7 @@ class Controls:
             "search": ipywidgets.Text(description="Search", placeholder="Id or input value", continuous_update=False),
             "condition": ipywidgets.Text(
                 description="Condition",
-                placeholder="SQL on inputs, results and labels. Press Enter to apply.",
+                placeholder='SQL on inputs, results and labels, such as "Order.total" > 100',
                 continuous_update=False,
             ),
         }
