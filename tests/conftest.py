@@ -12,6 +12,9 @@ from benchmarks import minio
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
+# With JupyterLab installed, jsonschema spends seconds on importing this grammar of IRIs, which no test checks.
+sys.modules.setdefault("rfc3987_syntax", None)
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )

@@ -15,6 +15,10 @@ import pytest
 PATIENCE_MS = 90_000
 KERNEL = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
 _FLAGS = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
+# Unlike Playwright's routes, this keeps the browser's cache, and sends no request through Python.
+_OFFLINE = ("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server")
+# Parts of JupyterLab that take time to start and that no test uses.
+_UNUSED = ("debugger", "lsp", "terminal", "console", "extensionmanager", "toc", "help", "inspector", "csvviewer")
 _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
@@ -45,7 +49,7 @@ def chromium():
     playwright = pytest.importorskip("playwright.sync_api", reason="no browser: Playwright is not installed")
     playwright.expect.set_options(timeout=PATIENCE_MS)
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=path, args=[*_FLAGS.split(), "--disable-sync"])
+        browser = driver.chromium.launch(executable_path=path, args=[*_FLAGS.split(), "--disable-sync", *_OFFLINE])
         yield browser
         browser.close()
 
@@ -58,11 +62,12 @@ def offline_page(browser, **options):
     page.set_default_timeout(PATIENCE_MS)
     page.refused, page.errors = [], []
 
-    def refuse(route):
-        page.refused.append(route.request.url)
-        route.abort()
+    def note(request):
+        address = urlsplit(request.url)
+        if address.scheme not in ("file", "blob", "data") and address.hostname != "127.0.0.1":
+            page.refused.append(request.url)
 
-    context.route(lambda url: urlsplit(url).scheme != "file" and urlsplit(url).hostname != "127.0.0.1", refuse)
+    context.on("request", note)
     page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
     page.on("pageerror", lambda error: page.errors.append(str(error)))
     try:
@@ -73,7 +78,11 @@ def offline_page(browser, **options):
 
 def jupyter_environment(folder):
     names = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR", "JUPYTERLAB_SETTINGS_DIR")
-    return {name: str(folder / f".{name.lower()}") for name in (*names, "JUPYTERLAB_WORKSPACES_DIR")}
+    own = {name: str(folder / f".{name.lower()}") for name in (*names, "JUPYTERLAB_WORKSPACES_DIR")}
+    # The server and its kernels skip the same slow import as tests/conftest.py.
+    (hidden := folder / ".hidden_modules").mkdir(exist_ok=True)
+    (hidden / "rfc3987_syntax.py").write_text("raise ImportError")
+    return own | {"PYTHONPATH": os.pathsep.join(filter(None, (str(hidden), os.environ.get("PYTHONPATH"))))}
 
 
 @contextmanager
@@ -85,6 +94,9 @@ def jupyterlab(folder, *, dark=False):
         path = folder / own["JUPYTERLAB_SETTINGS_DIR"] / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(settings))
+    (config := folder / own["JUPYTER_CONFIG_DIR"] / "labconfig").mkdir(parents=True)
+    disabled = {f"@jupyterlab/{name}-extension": True for name in _UNUSED}
+    (config / "page_config.json").write_text(json.dumps({"disabledExtensions": disabled}))
     command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
     command += ["--LabApp.extension_manager=readonly", "--LabApp.expose_app_in_browser=True"]
     command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
@@ -111,6 +123,7 @@ def jupyterlab(folder, *, dark=False):
 
 def run_notebook(page, address):
     page.goto(address)
+    page.add_style_tag(content="* { animation: none !important; transition: none !important }")  # spinners take a core
     page.wait_for_function(
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.connectionStatus === 'connected'"
         " && jupyterapp.shell.currentWidget.sessionContext.kernelDisplayStatus === 'idle'"

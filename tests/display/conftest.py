@@ -23,10 +23,9 @@ def candidate(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    archive = va.Archive(tmp_path_factory.mktemp("demo") / "lake")
-    archive.ingest(va.demo_data() / name for name in ("models", "traces", "treeship"))
-    return archive
+def demo(demo_lake):
+    """Read-only."""
+    return va.Archive(demo_lake)
 
 
 @pytest.fixture(scope="module")

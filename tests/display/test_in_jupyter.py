@@ -107,6 +107,14 @@ def test_the_menus_default_export_is_readable(lab, browser):
         reads_as_a_plain_copy(page.locator(".jp-OutputArea"), lab.expect)
 
 
+def reopen(page, name, **options):
+    """Close the notebook, and open this one from its file."""
+    page.evaluate("jupyterapp.shell.currentWidget.dispose()")
+    page.wait_for_function("!document.querySelector('.jp-NotebookPanel')")
+    page.evaluate("opening => void jupyterapp.commands.execute('docmanager:open', opening)", {"path": name, **options})
+    page.wait_for_function("name => jupyterapp.shell.currentWidget?.context?.path === name", arg=name)
+
+
 @pytest.mark.browser
 def test_with_its_kernel_restarted_an_explorer_gives_way_to_its_still_copy(lab):
     page, expect = lab.page, lab.expect
@@ -115,7 +123,7 @@ def test_with_its_kernel_restarted_an_explorer_gives_way_to_its_still_copy(lab):
     expect(stills).to_have_count(3)
     expect(lab.frames.locator("visible=true")).to_have_count(0)
     page.evaluate("jupyterapp.shell.currentWidget.context.save()")
-    page.reload()
+    reopen(page, "try.ipynb")
     expect(page.get_by_text("model not found")).to_have_count(3)
     expect(page.get_by_text("model not found").locator("visible=true")).to_have_count(0)
     expect(stills.locator("[data-total]")).to_have_text(["11 traces", "2 traces", "3,548 traces"])
@@ -126,10 +134,7 @@ def test_a_colleagues_notebook_is_readable_before_it_is_trusted(lab):
     notebook = nbformat.read(lab.folder / "try.ipynb", 4)
     notebook.metadata["sent_by"] = "a colleague"  # which this machine's signature does not cover
     nbformat.write(notebook, lab.folder / "sent.ipynb")
-    opening = {"path": "sent.ipynb", "kernelPreference": {"shouldStart": False, "canStart": False}}
-    lab.page.evaluate("opening => void jupyterapp.commands.execute('docmanager:open', opening)", opening)
-    lab.page.wait_for_function("jupyterapp.shell.currentWidget?.context?.path === 'sent.ipynb'")
-    lab.page.evaluate("[...jupyterapp.shell.widgets()].find(tab => tab.context?.path === 'try.ipynb').dispose()")
+    reopen(lab.page, "sent.ipynb", kernelPreference={"shouldStart": False, "canStart": False})
     outputs = lab.page.locator(".jp-NotebookPanel .jp-OutputArea")
     reads_as_a_plain_copy(outputs, lab.expect)
     assert outputs.locator("style").count() == 0

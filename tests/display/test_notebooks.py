@@ -24,10 +24,15 @@ STORIES = {
 
 
 @pytest.fixture(scope="module")
-def executed(tmp_path_factory):
+def executed(tmp_path_factory, demo_lake):
     """Each notebook, run from top to bottom. They share a kernel, emptied in between, to import the libraries once."""
     folder = tmp_path_factory.mktemp("notebooks")
     notebooks = {path.stem: nbformat.read(path, 4) for path in NOTEBOOKS}
+    # Only the first starts with nothing. The others find the files that they ingest already in their archive.
+    for notebook in list(notebooks.values())[1:]:
+        first = next(cell for cell in notebook.cells if cell.cell_type == "code")
+        copy = f"import shutil; shutil.copytree({str(demo_lake)!r}, folder / 'lake')"
+        first.source = first.source.replace("archive = va.Archive(", f"{copy}\narchive = va.Archive(", 1)
     cells = [cell for each in notebooks.values() for cell in (*each.cells, new_code_cell("%reset -f"))]
     with pytest.MonkeyPatch.context() as patch:
         for name, value in jupyter_environment(folder).items():

@@ -74,7 +74,7 @@ def test_redaction_summary_mode_and_a_missing_model_are_each_explained(tmp_path)
 
 
 def test_5000_nodes_are_cut_with_a_count_and_the_failure_is_kept(tmp_path):
-    nodes = [node(f"d{n}", output=n) for n in range(4998)] + [node("last", error="it broke")]
+    nodes = [node(f"d{n % 10}", output=n) for n in range(4998)] + [node("last", error="it broke")]
     html = only_trace(tmp_path, trace(*nodes))._repr_html_()
     assert "Showing 300 of 5,000 nodes" in words(html)
     assert "it broke" in words(html)
