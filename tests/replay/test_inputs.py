@@ -115,7 +115,8 @@ def test_it_adds_to_a_recording_and_never_overrides_one(tmp_path):
         tmp_path, *traces(old, REQUESTS[:1]), redacting("x")(*traces(old, REQUESTS[1:], first=1)), models=[old]
     )
     ids = archive.sql("select trace_id from traces order by started_at")["trace_id"]
-    result = archive.replay(old, inputs={"trace_id": ids, "x.n": [9, 20], "x.new": ["a", None]}, recompute=True)
+    with pytest.warns(va.VerdictAnalyticsWarning, match="In 1 trace, `inputs` conflicts"):
+        result = archive.replay(old, inputs={"trace_id": ids, "x.n": [9, 20], "x.new": ["a", None]}, recompute=True)
     assert outputs(result) == [{"d": [1.5, "a"]}, {"d": [20, None]}]
     assert statuses(archive.replay(old, inputs={"trace_id": ids, "x.new": ["a", None]})) == ["changed", "unchanged"]
 

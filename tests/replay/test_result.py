@@ -89,7 +89,7 @@ def test_the_cause_is_the_edit_that_reaches_the_result(scores):
 
 def test_deltas_hits_and_paths(scores):
     result = scores.result
-    assert result.deltas().rows() == [("fee", None, 8, 8, 8, 0, 0, 360, 396, 36, 4.5, 1, 4.5, 8)]
+    assert result.deltas().rows() == [("fee", None, 8, 8, 8, 0, 0, 360, 396, 36, 4.5, 1, 4.5, 8, 0, 0)]
     assert result.rule_hits().filter(decision_id="band")["rule_id", "hits_before", "hits_after"].rows() == [
         ("top", 6, 3),
         ("rest", 2, 5),

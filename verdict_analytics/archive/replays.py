@@ -34,7 +34,7 @@ class Replays(Base):
             baseline: A model whose replay is "before", in place of the recording. Use it when the traces span several
                 versions.
             inputs: A frame or file, keyed by `trace_id` or `request_id`, with inputs that the traces lack. It never
-                replaces a recorded value.
+                replaces a recorded value, and warns where it conflicts with one.
             agents: "recorded" feeds each recorded answer back in, and "fallback" lets no agent answer. A function is
                 called with each stale or new question, and returns the answer.
             recompute: Reuse no recorded output but agents' answers.
@@ -47,7 +47,7 @@ class Replays(Base):
                 `{"Applicant.credit_score": "Applicant.credit_score - 50"}`.
 
         Returns:
-            The result. Start with its `summary()`, `transitions()` and `flips()`, or `explore()` in a notebook.
+            The result. Start with its `summary()`, `attribution()` and `flips()`, or `explore()` in a notebook.
 
         Example:
             >>> result = archive.where(since="2026-10-01").replay(demo / "candidates/working_capital-1.2.dmn")
@@ -56,7 +56,10 @@ class Replays(Base):
         """
         from verdict_analytics.replay.results import notes, saved, state
         from verdict_analytics.replay.run import start
+        from verdict_analytics.store.overwriting import refuse_to_overwrite
 
+        if out is not None:
+            refuse_to_overwrite(out, archive=self._source.root)
         options = start.options(agents, recompute)
         started = start.started(self._source, model, baseline, inputs, options, allow_unparsable, dialect, overrides)
         with (
@@ -127,8 +130,8 @@ class Replays(Base):
 def load_replay(path: str | os.PathLike[str]) -> "hints.ReplayResult":
     """Load a saved replay.
 
-    Its counts and rows need no archive. `edit`, `cases`, `replayed`, `agent_calls` and segments by an input or a label
-    read the archive, at the place where it was.
+    Its counts and rows need no archive. `attribution`, `edit`, `cases`, `replayed`, `agent_calls` and segments by an
+    input or a label read the archive, at the place where it was.
 
     Args:
         path: The folder or `s3://` address that `out` or `save` wrote.

@@ -7,8 +7,12 @@ from verdict_analytics.store.session import Session
 def warn_of_gaps(session: Session) -> None:
     """Records that were rejected, and evaluations that came without a trace."""
     warn_of_rejects(session)
-    if session.count("untraced") and (count := session.rows("select count(*) from untraced")[0][0]):
+    if count := count_untraced(session):
         warn(f"Left out: {counted(count, 'evaluation')} reported without a trace. The `coverage` query lists them.")
+
+
+def count_untraced(session: Session) -> int:
+    return int(session.count("untraced") and session.rows("select count(*) from untraced")[0][0])
 
 
 def warn_of_rejects(session: Session) -> None:

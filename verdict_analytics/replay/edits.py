@@ -9,6 +9,7 @@ from numbers import Real
 
 from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError, warn
+from verdict_analytics.lint import added_findings, faults_at_load
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.edit import Cell, cells, find_cell, find_cells, replace
 
@@ -17,12 +18,40 @@ _NUMBER = re.compile(
     r'"(?:[^"\\]|\\.)*"|//.*|/\*[\s\S]*?\*/|[^\W\d]\w*'
     r"|(?P<lead>(?:^|\.\.|[<>=(\[,*/+])\s*(?=-))?(?P<number>(?(lead)-)(?:\d+(?:\.\d+)?|(?<!\.)\.\d+))|\.\.",
 )
+_BARE_NUMBER = re.compile(r"-?\d*\.?\d+")
 
 
 def with_text(
-    program: Program, decision: str, text: str, rule: str | int | None, column: str | int | None, entry: str
+    program: Program, decision: str, text: object, rule: str | int | None, column: str | int | None, entry: str
 ) -> Program:
-    return _checked(program, replace(program.model, find_cell(program.model, decision, rule, column, entry), text))
+    """Text replaces the whole cell. A number replaces the cell's number, so that `> 0.45` stays a comparison."""
+    cell = find_cell(program.model, decision, rule, column, entry)
+    if isinstance(text, Decimal | Real):
+        numbers = set(_numbers(cell.text))
+        if len(numbers) > 1 and not isinstance(text, bool):
+            raise VerdictAnalyticsError(
+                f"The cell {cell.text!r} has {len(numbers)} different numbers. Give the cell's whole new text."
+            )
+        if numbers or isinstance(text, bool):
+            return Knob(program, decision, rule, column, entry, None).set_to(text)
+        text = format(_decimal(text), "f")
+    return _checked(program, replace(program.model, cell, str(text)))
+
+
+def doubts(old: Program, new: Program, cell: Cell, text: object) -> Iterator[str]:
+    """What an edit of one cell may have done by mistake. An overlap is left to show as failing traces, as at load."""
+    if isinstance(text, str) and (remark := lost_comparison(cell, cell.text, text)):
+        yield f"{remark} To move its number alone, pass a number instead of text."
+    for finding in added_findings(new, old) if faults_at_load(new) else ():  # the quick check spares the full one
+        if finding.severity == "error" and finding.code != "overlap":
+            yield f"The edit adds the lint error `{finding.code}`. {finding.message}"
+
+
+def lost_comparison(cell: Cell, was: str, text: str) -> str:
+    """A sentence if a comparison or a range has become a bare number, which tests for equality. Else it is empty."""
+    if cell.role == "when" and _BARE_NUMBER.fullmatch(text.strip()) and was.lstrip().startswith(tuple("<>[(]")):
+        return f"The cell now matches exactly {text.strip()} and nothing else. It was `{was}`."
+    return ""
 
 
 class Knob:
@@ -123,7 +152,7 @@ def _decimal(value: object) -> Decimal:
     """A float is cut to 15 digits, so that 0.1 + 0.2 from a range of steps is 0.3."""
     if isinstance(value, Decimal | Real) and not isinstance(value, bool) and math.isfinite(value):
         return Decimal(value) if isinstance(value, Decimal | int) else Decimal(f"{float(value):.15g}")
-    if isinstance(value, str) and re.fullmatch(r"-?\d*\.?\d+", value.strip()):
+    if isinstance(value, str) and _BARE_NUMBER.fullmatch(value.strip()):
         return Decimal(value)
     raise VerdictAnalyticsError(f"{value!r} is not a number. Give numbers, or the whole text of one cell.")
 

@@ -1,12 +1,10 @@
-"""Cutting a replay's rows by what the user names: transitions by segment, and numeric deltas."""
+"""Cutting a replay's rows by what the user names: transitions by segment, and the traces behind one."""
 
-import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import polars as pl
 
-from verdict_analytics.engine.columnar.documents import Documents, Path
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.records.decision_names import DecisionField
 from verdict_analytics.replay.compare import same_value, same_values
@@ -108,46 +106,3 @@ def _weights(state: State, name: str, wanted: pl.DataFrame, labels: UserTable | 
     elif not (values.dtype.is_numeric() or values.dtype == pl.Boolean or not values.count()):
         raise VerdictAnalyticsError(f"weight={name!r} is not a number in every trace. Name a numeric value.")
     return frame.select("trace_id", weight=values.cast(pl.Float64).fill_nan(None))
-
-
-def deltas(rows: pl.LazyFrame, decision_id: str) -> list[pl.DataFrame]:
-    """For the decision's value and each of its fields, over the traces where that is a number on both sides."""
-    frame = rows.filter(decision_id=decision_id).select("before", "after", "changed").collect()
-    sides, found = [Documents(frame[side]) for side in ("before", "after")], []
-    objects = frame["after"].filter(frame["after"].str.starts_with("{"))
-    samples = objects.gather_every(len(objects) // 1000 + 1).unique(maintain_order=True)
-    paths = [(), *sorted({path for text in samples for path in _numeric_paths(json.loads(text))})]
-    for path in paths:
-        before, after = (side.at(path).texts.cast(pl.Float64, strict=False) for side in sides)
-        both = pl.DataFrame({"before": before, "after": after, "delta": (after - before) * frame["changed"]})
-        delta = pl.col("delta")
-        if both["delta"].count():
-            measures = both.drop_nulls().select(
-                decision_id=pl.lit(decision_id),
-                field=pl.lit(".".join(path) or None, pl.String),
-                traces=pl.len(),
-                changed=(delta != 0).sum(),
-                increased=(delta > 0).sum(),
-                decreased=(delta < 0).sum(),
-                not_numeric=pl.lit(both["delta"].null_count()),
-                sum_before=pl.col("before").sum(),
-                sum_after=pl.col("after").sum(),
-                **{f"{name}_delta": getattr(delta, name)() + 0.0 for name in ("sum", "mean", "min", "median", "max")},
-            )
-            found.append(measures.cast(DELTAS))  # type: ignore[arg-type]
-    return found
-
-
-DELTAS: dict[str, Any] = {
-    **dict.fromkeys(("decision_id", "field"), pl.String),
-    **dict.fromkeys(("traces", "changed", "increased", "decreased", "not_numeric"), pl.Int64),
-    **dict.fromkeys(
-        ("sum_before", "sum_after", "sum_delta", "mean_delta", "min_delta", "median_delta", "max_delta"), pl.Float64
-    ),
-}
-
-
-def _numeric_paths(value: Any, path: Path = ()) -> list[Path]:
-    if isinstance(value, dict):
-        return [found for key, item in value.items() for found in _numeric_paths(item, (*path, key))]
-    return [path] if type(value) in (int, float) else []

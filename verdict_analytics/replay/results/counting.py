@@ -17,6 +17,7 @@ from verdict_analytics.replay.decide.compute import null_conditions
 from verdict_analytics.replay.inputs.gaps import rows_of
 from verdict_analytics.replay.inputs.steps import Steps
 from verdict_analytics.replay.inputs.versions import RuleKey, rule_key
+from verdict_analytics.replay.results.conflicts import count_conflicts
 from verdict_analytics.replay.results.tally import ReplayCounts
 from verdict_analytics.replay.run.judge import CHANGED, STATUSES, Judgement
 from verdict_analytics.replay.run.rerun import Rerun
@@ -35,6 +36,8 @@ def count_statuses(judged: Judgement, tally: ReplayCounts) -> None:
         if RUNAWAY in detail:
             tally.add(count, "flag", "runaway")
     tally.add(judged.cases.size, "version", judged.cases.model_hash, judged.batch.recorded_program is not None)
+    if judged.run and judged.batch.user_columns:
+        count_conflicts(judged.run, judged.batch.user_columns, tally)
 
 
 def count_details(judged: Judgement, tally: ReplayCounts) -> None:

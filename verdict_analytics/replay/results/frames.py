@@ -10,6 +10,7 @@ from verdict_analytics.records.decision_names import DecisionField
 from verdict_analytics.replay.results import breakdown
 from verdict_analytics.replay.results.cases import replayed_cases
 from verdict_analytics.replay.results.costs import agent_calls
+from verdict_analytics.replay.results.deltas import deltas
 from verdict_analytics.replay.results.state import State
 
 _ANY: Any = ...
@@ -138,9 +139,11 @@ class ReplayFrames:
                 decision.
 
         Returns:
-            A row per decision and numeric field: `decision_id`, `field`, the counts `traces`, `changed`, `increased`,
-            `decreased` and `not_numeric`, then `sum_before`, `sum_after`, `sum_delta`, `mean_delta`, `min_delta`,
-            `median_delta` and `max_delta`.
+            A row per decision and numeric field, over the traces that the candidate answers: `decision_id`, `field`,
+            `traces` (with a number on both sides), `changed` (to and from null too), `increased`, `decreased`,
+            `not_numeric`, the totals `sum_before`, `sum_after` and `sum_delta` of all the numbers on each side, then
+            `mean_delta`, `min_delta`, `median_delta` and `max_delta` over `traces`, and the counts `to_null` and
+            `from_null`, of traces with a number only before or only after.
 
         Example:
             >>> result = archive.where(since="2026-10-01").replay(demo / "candidates/working_capital-1.2.dmn")
@@ -148,14 +151,10 @@ class ReplayFrames:
             (320, -1.25)
         """
         field = self._field(decision)
-        names = [field.decision_id] if field else dict.fromkeys(row[0] for row in self._tally.rows("decision"))
-        rows = {name: self._state.scan("decisions", pl.col("changed").is_not_null(), [name]) for name in names}
-        found = [frame for name in names for frame in breakdown.deltas(rows[name], name)]
-        frame = pl.concat([pl.DataFrame(schema=breakdown.DELTAS), *found])
-        if field and field.path:
-            wanted = ".".join(field.path)
-            if (frame := frame.filter((pl.col("field") + ".").str.starts_with(f"{wanted}."))).is_empty():
-                breakdown.compared_rows(self._state, field, per_trace=False, unchanged=True)  # refuses an unknown field
+        names = dict.fromkeys(row[0] for row in self._tally.rows("decision"))
+        frame = deltas(self._state, [field] if field else list(map(DecisionField, names)))
+        if field and field.path and frame.is_empty():
+            breakdown.compared_rows(self._state, field, per_trace=False, unchanged=True)  # refuses an unknown field
         return frame
 
     def cases(self, *, flat: bool = False) -> pl.DataFrame:
@@ -181,7 +180,8 @@ class ReplayFrames:
     def causes(self) -> pl.DataFrame:
         """Group the changed and failed traces by the first decision that differs on the way to the result.
 
-        That is where a difference first shows. Its edit may be neither needed nor enough for the change.
+        That is where a difference first shows. Its edit may be neither needed nor enough for the change:
+        `attribution` says which edits are.
 
         Returns:
             `decision_id`, `edit`, `rules_before`, `rules_after`, `other_causes` (other edited decisions on the way),

@@ -9,9 +9,10 @@ from typing import Any, Self
 
 import polars as pl
 
-from verdict_analytics.errors import unknown
+from verdict_analytics.errors import unknown, warn
 from verdict_analytics.loaded.diff import ModelDiff, diff_models
 from verdict_analytics.loaded.model import DecisionModel
+from verdict_analytics.model.edit import find_cell
 from verdict_analytics.replay import edits
 from verdict_analytics.replay.results import notes, saved, state
 from verdict_analytics.replay.results.frames import ReplayFrames
@@ -20,6 +21,7 @@ from verdict_analytics.replay.results.tree import replayed_tree
 from verdict_analytics.replay.run.job import Job
 from verdict_analytics.replay.run.judge import STATUSES
 from verdict_analytics.store.locations import folder_to_write, locate
+from verdict_analytics.store.overwriting import refuse_to_overwrite
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 
@@ -40,7 +42,7 @@ class Replay(ReplayFrames):
         return DecisionModel(self._state.job.baseline) if self._state.job.baseline else None
 
     def summary(self) -> dict[str, Any]:
-        """Give the counts, and notes on what the replay left out.
+        """Give the counts, and notes on what the replay left out or assumed, and on new lint findings.
 
         Returns:
             `traces`, and the four statuses that add up to it: `unchanged`, `changed`, `failed` and `unreplayable`. The
@@ -72,7 +74,7 @@ class Replay(ReplayFrames):
             "model_hash": self.model.hash,
             "baseline_hash": self.baseline and self.baseline.hash,
             "recorded_hashes": sorted(full for full, _, _ in self._tally.rows("version") if full),
-            "notes": notes.warnings(self._state) + notes.remarks(self._state),
+            "notes": notes.all_notes(self._state),
         }
 
     def share_at_risk(self, waive: str | Iterable[str] = ()) -> float:
@@ -112,9 +114,7 @@ class Replay(ReplayFrames):
             Sector Band (sector_band)
               rule 3 (sector_online) added: ...
         """
-        job = self._state.job
-        known = [job.versions[full] for full, is_known, _ in self._tally.rows("version") if is_known]
-        return [diff_models(DecisionModel(old), self.model) for old in ([job.baseline] if job.baseline else known)]
+        return [diff_models(DecisionModel(old), self.model) for old in self._state.earlier_programs]
 
     def replayed(self, trace_id: str, *, baseline: bool = False) -> dict[str, Any]:
         """Give one trace as the candidate would have written it. It reads the archive.
@@ -136,7 +136,7 @@ class Replay(ReplayFrames):
     def edit(
         self,
         decision: str,
-        text: str,
+        text: str | float,
         *,
         rule: str | int | None = None,
         column: str | int | None = None,
@@ -144,11 +144,13 @@ class Replay(ReplayFrames):
     ) -> Self:
         """Replay the candidate with one cell or literal expression replaced.
 
-        Only the decisions that the edit can affect are computed again. This result stays as it is.
+        Only the decisions that the edit can affect are computed again. This result stays as it is. It warns of
+        lint errors that the edit adds.
 
         Args:
             decision: The id or name of the decision or BKM.
-            text: The cell's new FEEL text.
+            text: The cell's new FEEL text. A number, given as a number, replaces only the cell's number, so `0.4` makes
+                `> 0.45` into `> 0.4`.
             rule: The rule's id, its row number from 1, or "default".
             column: The column's label, or its number from 1.
             entry: The context entry or argument that holds the cell.
@@ -162,7 +164,11 @@ class Replay(ReplayFrames):
             345
         """
         job = self._state.job
-        candidate = edits.with_text(job.candidate, decision, str(text), rule, column, entry)
+        candidate = edits.with_text(job.candidate, decision, text, rule, column, entry)
+        for message in edits.doubts(
+            job.candidate, candidate, find_cell(job.candidate.model, decision, rule, column, entry), text
+        ):
+            warn(message)
         with Session.open(job.source) as session:
             return type(self)(state.replay(session, replace(job, candidate=candidate)))
 
@@ -178,6 +184,7 @@ class Replay(ReplayFrames):
             >>> va.load_replay("signed-off").summary() == result.summary()
             True
         """
+        refuse_to_overwrite(path, archive=self._state.job.source.root)
         with folder_to_write(locate(path), index=saved.INDEX) as folder:
             saved.save(self._state, folder)
 

@@ -4,12 +4,15 @@ import tempfile
 from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import polars as pl
 
+from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.lint import Finding, added_findings
+from verdict_analytics.records.caveats import count_untraced
 from verdict_analytics.records.decision_names import DecisionField, resolve_decision
 from verdict_analytics.replay.results import counting, rows
 from verdict_analytics.replay.results.rows import PackedRows
@@ -33,6 +36,17 @@ class State:
     tally: ReplayCounts
     pieces: Pieces  # by table
     scratch: Scratch | None = field(default=None, repr=False)
+
+    @property
+    def earlier_programs(self) -> list[Program]:
+        """What the candidate is compared with: the baseline, or else the recorded versions that the archive has."""
+        known = [self.job.versions[full] for full, is_known, _ in self.tally.rows("version") if is_known]
+        return [self.job.baseline] if self.job.baseline else known
+
+    @cached_property
+    def added_findings(self) -> list[Finding]:
+        """The candidate's lint findings that none of `earlier_programs` has."""
+        return added_findings(self.job.candidate, *self.earlier_programs)
 
     def scan(self, table: str, test: pl.Expr | None = None, decisions: Collection[str] | None = None) -> pl.LazyFrame:
         """A table's rows. Giving the `test` and the `decisions` here is much quicker than filtering afterwards."""
@@ -86,6 +100,8 @@ def replay(session: Session, job: Job, executor: Executor | None = None, out: Pa
         with writing(out or Path(tempfile.gettempdir())):
             scratch = Scratch(out)
     state = State(job, ReplayCounts(), {table: [] for table in SCHEMAS}, scratch)
+    state.tally.add(session.count("rejects"), "flag", "rejected")
+    state.tally.add(count_untraced(session), "flag", "untraced")
     if scratch and (executor or out):
         work = partial(_replay_into_tables, scratch.path)
     else:

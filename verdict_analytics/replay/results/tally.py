@@ -25,7 +25,8 @@ class ReplayCounts:
     - "calls", decision id, "before" | "after" | "stale" | "recorded"
     - "recorded_as", model hash, recorded id, decision id
     - "field", path, "traces" | "absent"
-    - "flag", "supplied" | "unchecked" | "null_condition" | "runaway"
+    - "flag", "supplied" | "unchecked" | "null_condition" | "runaway" | "conflict" | "rejected" | "untraced"
+    - "conflict", a column of `inputs`
     - "outputs", what changed about the entry's outputs
     """
 
