@@ -58,14 +58,60 @@ def test_both_explorers_answer_clicks_in_jupyterlab(lab):
     expect(explorer.locator(".python")).not_to_contain_text("where(model_hash")
     expect(explorer.get_by_label("Version").locator(":checked")).to_have_text("All versions")
 
+
+# Holds each edit in the kernel until the file "go" exists, as a large archive would.
+SLOW_EDITS = """
+import os, time
+from verdict_analytics.replay.results.result import Replay
+def held(*arguments, edit=Replay.edit, **named):
+    while not os.path.exists("go"):
+        time.sleep(0.02)
+    return edit(*arguments, **named)
+Replay.edit = held
+"""
+
+
+@pytest.mark.browser
+def test_the_editor_keeps_typing_refusals_and_findings(lab):
+    page, expect, replay = lab.page, lab.expect, lab.frames.nth(1)
+    kernel = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
+    page.evaluate(f"code => {kernel}.requestExecute({{code}}).done.then(() => null)", SLOW_EDITS)
     replay.get_by_role("button", name="Edit", exact=True).click()
-    replay.get_by_label("Rule 3, column 1").fill("> 8")
+    heavy, light = replay.get_by_label("Rule 3, column 1"), replay.get_by_label("Rule 1, column 1")
+    save, told = replay.get_by_role("button", name="Save model"), replay.locator("[data-panel=told]")
+    remarks, flips = replay.locator(".at-cell"), replay.locator(".matrix .flip")
+
+    heavy.fill("> 8")
     page.keyboard.press("Enter")
-    expect(replay.locator(".matrix .flip")).to_have_text(["2", "2"])
-    replay.get_by_role("button", name="Save model").click()
-    expect(replay.locator("[data-panel=told]")).to_contain_text("Saved")
+    light.fill("=< 1")  # while that replay runs
+    (lab.folder / "go").touch()
+    expect(flips).to_have_text(["2", "2"])
+    expect(replay.locator(".out-of-date")).to_have_count(0)
+    page.keyboard.type(".1")
+    expect(light).to_have_value("=< 1.1")
+    expect(replay.locator("[data-panel=headline]")).to_contain_text("1 cell edited here")
+
+    save.click()
+    expect(replay.locator("[data-panel=error]")).to_contain_text("Nothing was written")
+    expect(remarks).to_contain_text("'=< 1.1' was not applied")
+    expect(light).to_have_value("=< 1.1")
+    assert not list(lab.folder.glob("*.vdj"))
+    light.press("Escape")
+    expect(light).to_have_value("<= 4")
+    expect(remarks).to_have_count(0)
+
+    replay.get_by_label("Rule 1, column 2").fill("decline")
+    page.keyboard.press("Enter")
+    expect(replay.locator("[data-rule=light] + .at-cell")).to_contain_text("unbound_name")
+    replay.get_by_role("button", name="Undo edit").click()
+    expect(replay.get_by_label("Rule 1, column 2")).to_have_value('"post"')
+    save.click()
+    expect(told).to_contain_text("Saved")
     saved = va.load_model(lab.folder / "shop-2-edited.vdj")
     assert saved.evaluate({"Order": {"kg": 9}}, "carrier").outputs == {"Carrier": "freight"}
+    replay.locator(".attribution .part").first.click()
+    expect(replay.locator("[data-total]")).to_have_text("2 traces")
+    expect(replay.locator("[data-panel=pair] [data-node=carrier] .matched").first).to_be_visible()
 
 
 @pytest.mark.browser

@@ -18,7 +18,13 @@ NOTEBOOKS = sorted((Path(__file__).resolve().parents[2] / "notebooks").glob("*.i
 STORIES = {
     "1-tour": ["3,548 traces 20 failed", 'in 5.87 "clean"', "matched, but outranked", "VERDICT_EVAL_002"],
     "2-rule-health-and-drift": ['"e-commerce": 0% → 20.7%', "dead: never matched", "never_wins", "Late payments: 3"],
-    "3-signing-off-a-change": ["refer 82 57 849", "140 not replayable", "271 depend on", '"refer" "decline" 9 '],
+    "3-signing-off-a-change": [
+        "decline 57 Outcome 57 57 57",
+        "refer 82 57 849",
+        "140 not replayable",
+        "271 depend on",
+        "in arrears refer decline 9 ",
+    ],
     "4-cost-report": ["Before", "$0.68", "$4.39", "gpt-5: 0% of calls, then 83%", "agent://daily-digest"],
 }
 

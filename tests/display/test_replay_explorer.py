@@ -61,3 +61,12 @@ def test_a_baseline_an_unreplayable_trace_and_an_empty_replay(demo, shop, candid
     assert listed(empty.explore()) == 0
     assert "no traces to replay" in text(parsed(empty))
     assert parsed(empty.chart()).find_class("empty")
+
+
+def test_a_click_on_an_edit_lists_its_traces(demo):
+    explorer = demo.where(since="2026-10-01").replay(va.demo_data() / "candidates/working_capital-1.2.dmn").explore()
+    click(explorer, "attribution", "> 4 → > 3.5")
+    assert listed(explorer) == 57
+    assert "Outcome (needed, and enough alone)" in text(panel(explorer, "traces"))
+    click(explorer, "attribution", "refer → approve")
+    assert listed(explorer) == 82

@@ -24,10 +24,12 @@ def signed_off(shop, candidate, tmp_path_factory):
 
 
 def test_the_findings_are_the_hand_counted_ones(signed_off):
-    findings = of_class(signed_off, "findings")[0]
+    first_page, findings = of_class(signed_off, "first-page")[0], of_class(signed_off, "findings")[0]
+    assert "changes the result of 2 of 11 traces (18.2%)" in first_page
+    assert "Carrier: van → post (33.3% of the 6 that were van) 2 Carrier 2 2 2" in first_page
+    assert "11 before and 11 after." in first_page
+    assert "($0.00), at each agent's mean recorded cost" in first_page
     for part in (
-        "changes the result of 2 of 11 traces (18.2%)",
-        "2 from van to post",
         "table default used in 3 of 11 evaluations (27.3%)",
         "Rule 3 of carrier (Order.kg > 100) never matched",
         "11 priced LLM calls cost about $0.050",
@@ -46,7 +48,7 @@ def test_it_has_hashes_prices_the_diff_and_an_example(signed_off, shop, candidat
 
 
 def test_every_figure_names_its_source_and_every_query_runs(signed_off, shop):
-    for figure in signed_off.xpath("//figure | //table[not(ancestor::*[@class='card stack'])]"):
+    for figure in signed_off.xpath("//figure | //table[not(ancestor::*[@class='card stack' or @class='first-page'])]"):
         assert figure.xpath("ancestor::div[@class='block'][last()]/p[@class='source']"), text(figure)
     queries = {f"#{each.get('id')}": each.text for each in signed_off.xpath("//details[@class='sql']/pre")}
     assert set(signed_off.xpath("//p[@class='source']/a/@href")) == set(queries)

@@ -16,6 +16,7 @@ from verdict_analytics.analysis.catalogue import By
 from verdict_analytics.analysis.explore.outcome_trend import outcome_trend
 from verdict_analytics.analysis.spend.price_basis import PRICE_BASIS
 from verdict_analytics.costs.session import PricedSession
+from verdict_analytics.engine.program import Program
 from verdict_analytics.model import elements as el
 from verdict_analytics.records import caveats
 from verdict_analytics.records.decision_names import DecisionField
@@ -51,12 +52,6 @@ _MAIN_DECISION = """
 with latest as (from traces where error is null and model_id = $model order by started_at desc, trace_id limit 1)
 select decision_id from nodes as n join latest using (trace_id) where depth = 1 and node_kind <> 'decisionService'
 order by contains(latest.output, ':' || n.output) desc nulls last, n.output ^@ '"' desc, node_id desc limit 1"""
-# With no model to read, a result is taken for a table's constant when its rules gave nothing else, many times over.
-_CONSTANT_RESULTS = """
-select any_value(output) from nodes anti join models using (model_hash)
-where node_kind = 'decisionTable' and output is not null and input_values is not null
-group by model_id, model_hash, decision_id, matched_rules
-having count(distinct output) = 1 and count(distinct inputs) >= 5 and not bool_or(contains(inputs, output))"""
 
 _CALL_COLUMNS = """
 node_id, provider, provider_inferred, model, tokens_in, tokens_out, cost_usd, price_source, unpriced_reason,
@@ -123,10 +118,9 @@ class Snapshot:
             _parsed[model_hash] = programs(self._session, [model_hash])[model_hash].model
         return _parsed[model_hash]
 
-    def all_models(self) -> list[el.Model]:
-        """Every model that the archive holds, whatever the filters."""
-        hashes = [row[0] for row in self._session.rows("select model_hash from _all_models")]
-        return [program.model for program in programs(self._session, hashes).values()]
+    def programs(self) -> dict[str | None, Program]:
+        """The selected versions that the archive holds, by hash."""
+        return programs(self._session, self.versions["model_hash"])
 
     def decision_names(self) -> pl.DataFrame:
         """Each `decision_id` that the traces record, with each `decision_name` that it has had."""
@@ -135,10 +129,6 @@ class Snapshot:
     def main_decision(self, model_id: str) -> str | None:
         """The id of the decision that best stands for a model's result."""
         return next((row[0] for row in self._session.rows(_MAIN_DECISION, {"model": model_id})), None)
-
-    def constant_results(self) -> list[str]:
-        """Results, as JSON, that seem to be constants of tables whose model the archive does not hold."""
-        return [row[0] for row in self._session.rows(_CONSTANT_RESULTS)]
 
     def trees(self) -> dict[str, Row]:
         """The selected traces in Verdict's own format, by id."""

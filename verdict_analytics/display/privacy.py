@@ -1,19 +1,24 @@
 """What a report may show when input values and prompts are left out.
 
-Only what is listed here is kept. A result can quote an input, so text is shown only where a model spells it out, and a
-number only where it is not also one of the trace's inputs.
+Nothing is shown because it looks harmless. A value is shown only if the model itself gives that value at that place,
+and a key only if the model names it. Whatever is not listed here is left out.
 """
 
+import json
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
-from verdict_analytics.display.formats import leaves
 from verdict_analytics.engine import failures
+from verdict_analytics.engine.program import Program
+from verdict_analytics.engine.sources import sources
+from verdict_analytics.feel import syntax
 from verdict_analytics.model import elements as el
-from verdict_analytics.model.edit import cells
+from verdict_analytics.model.logic import result_key
 from verdict_analytics.model.walk import owners, walk
-from verdict_analytics.records.redaction import MARKER
+from verdict_analytics.records.decision_names import DecisionField
+from verdict_analytics.records.result_shapes import NULL, OPEN, ResultShapes, Shape, rounded, union
 
 Object = dict[str, Any]
 
@@ -23,8 +28,6 @@ _ANNOTATIONS = (
     "hit_policy", "rule_count", "matched_rules", "aggregation", "defaulted", "invoked_bkm", "cache_hit",
     "agent_attempts", "agent_tokens", "fallback_used", "fallback_from", "replay",
 )  # fmt: skip
-_LITERAL = re.compile(r'"((?:[^"\\]|\\.)*)"|(-?\d+(?:\.\d+)?)')
-_CONSTANT = re.compile(rf"{_LITERAL.pattern}|true|false|null|-|")
 _MEANINGS = {
     failures.OVERLAP: "several rules of a UNIQUE table matched",
     failures.DISAGREEMENT: "rules of an ANY table disagreed",
@@ -46,63 +49,103 @@ def error_code(error: object) -> str:
 
 
 class Screen:
-    def __init__(self, models: Iterable[el.Model], constants: Iterable[object] = ()) -> None:
-        """`constants` are other values known to be a model's own."""
-        self._written: set[object] = set(constants)
-        self._open: set[str] = set()  # decisions whose result is not simply made of a table's constants
-        self._closed: set[str] = set()
-        for owner in (owner for model in models for owner in owners(model)):
-            results = [cell.text.strip() for cell in cells(owner) if cell.role != "when"]
-            constant = owner.kind == "decisionTable" and all(map(_CONSTANT.fullmatch, results))
-            (self._closed if constant else self._open).add(owner.id)
-            for text, digits in (found for cell in cells(owner) for found in _LITERAL.findall(cell.text)):
-                self._written.add(float(digits) if digits else text.replace('\\"', '"'))
-            answers = [node.output_type for _, node in walk(owner.logic) if isinstance(node, el.AgentDecision)]
-            for answer in answers:  # grows as it is read
-                self._written.update(answer.enumeration)
-                answers += [inner for _, inner in answer.components]
+    """Screens values that these versions of one model gave. None stands for a version that the archive lacks."""
 
-    def result(self, decision_id: str, data: Any, inputs: set[object] | None = None) -> Any:
-        return self._value(data, set() if decision_id in self._closed and decision_id not in self._open else inputs)
+    def __init__(self, programs: Iterable[Program | None], decision_ids: Iterable[str] = ()) -> None:
+        """`decision_ids` are those that the traces record, which are some model's words even if it is not held."""
+        self._decision_ids = set(decision_ids)
+        given = list(dict.fromkeys(programs))
+        self._programs = [program for program in given if program]
+        self._of_unknown_versions = OPEN if None in given else NULL
+        self._shapes: dict[str, Shape] = {}
 
-    def _value(self, data: Any, inputs: set[object] | None, depth: int = 0) -> Any:
-        """With no `inputs` to compare with, a number is treated like text."""
-        if isinstance(data, dict | list) and depth > 20:
-            return LEFT_OUT
-        if isinstance(data, dict):
-            return {key: self._value(item, inputs, depth + 1) for key, item in data.items()}
-        if isinstance(data, list):
-            return [self._value(item, inputs, depth + 1) for item in data]
-        if data is None or isinstance(data, bool) or data in self._written:
-            return data
-        return LEFT_OUT if isinstance(data, str) or inputs is None or data in inputs else data
+    def result(self, field: DecisionField, data: Any) -> Any:
+        """A decision's result, or a field of it, with `LEFT_OUT` for each part that is not the model's own."""
+        return _screened(self._shape(field.decision_id).at(field.path), data)
+
+    def shows(self, field: DecisionField, text: str | None) -> bool:
+        """Whether all of a result, given as JSON, is the model's own."""
+        try:
+            data = json.loads(text or "null")
+        except RecursionError:
+            return False
+        return bool(self.result(field, data) == data)
+
+    def is_closed(self, field: DecisionField) -> bool:
+        """Whether nothing that it can hold comes from outside the model."""
+        shape = self._shape(field.decision_id).at(field.path)
+        return shape != NULL and not shape.is_open
+
+    def field_name(self, name: str) -> str:
+        """A recorded field's dotted name, as far as the model names it. A map's keys can be account numbers."""
+        if found := re.fullmatch(r"count\((.*)\)", name, re.DOTALL):
+            return f"count({self.field_name(found[1])})"
+        steps = name.split(".")
+        known = next((n for n, step in enumerate(steps) if step.replace("[]", "") not in self._words), len(steps))
+        return name if known == len(steps) else ".".join([*steps[:known], LEFT_OUT])
 
     def nodes(self, nodes: list[Object]) -> list[Object]:
         """A trace's nodes, in order, with only what may be shown."""
-        inputs = _input_numbers(nodes)
-        root, *others = [self._node(node, inputs) for node in nodes]
-        if isinstance(results := nodes[0].get("output"), dict):  # each is some decision's, and is shown as it is there
-            shown = [node["output"] for node in others]
-            root["output"] = {key: item if item in shown else root["output"][key] for key, item in results.items()}
+        root, *others = map(self._node, nodes)
+        if isinstance(results := nodes[0].get("output"), dict):
+            ids = {result_key(each): each.id for program in self._programs for each in program.decisions}
+            root["output"] = {
+                key: self.result(DecisionField(ids[key]), item) for key, item in results.items() if key in ids
+            } or LEFT_OUT
         return [root, *others]
 
-    def _node(self, node: Object, inputs: set[object] | None) -> Object:
+    def _node(self, node: Object) -> Object:
         kept = {key: node[key] for key in _NODE_KEYS if key in node}
         notes = node.get("annotations") or {}
         kept["annotations"] = {key: notes[key] for key in _ANNOTATIONS if key in notes}
         for holder, original in ((kept, node), (kept["annotations"], notes)):
             if original.get("error"):
                 holder["error"] = error_code(original["error"])
-        return kept | {"output": self.result(node["decision_id"], node.get("output"), inputs)}
+        return kept | {"output": self.result(DecisionField(node["decision_id"]), node.get("output"))}
+
+    @cached_property
+    def _owners(self) -> list[tuple[el.Owner, ResultShapes]]:
+        analysed = ((program, ResultShapes(program)) for program in self._programs)
+        return [(owner, shapes) for program, shapes in analysed for owner in owners(program.model)]
+
+    def _shape(self, decision_id: str) -> Shape:
+        """Over all the versions, in which one decision may have several ids."""
+        if decision_id not in self._shapes:
+            names = {owner.binding for owner, _ in self._owners if owner.id == decision_id}
+            own = (shapes.of(owner) for owner, shapes in self._owners if owner.binding in names)
+            self._shapes[decision_id] = union(own) | self._of_unknown_versions
+        return self._shapes[decision_id]
+
+    @cached_property
+    def _words(self) -> set[str]:
+        """The names of the elements, and of every field that the models declare, read or return."""
+        names = {key for owner, shapes in self._owners for path in shapes.of(owner).field_paths() for key in path}
+        names |= self._decision_ids
+        for program in self._programs:
+            names.update(name for each in program.graph.by_id.values() for name in (each.id, each.name, each.binding))
+            declared = list(program.model.item_definitions)
+            for item in declared:  # grows as it is read
+                names.add(item.name)
+                declared += item.components
+            for node in (node for owner in owners(program.model) for _, node in walk(owner.logic)):
+                names.update(binding.name for binding in (node.bindings if isinstance(node, el.AgentDecision) else ()))
+                trees = filter(None, map(program.parsed.tree, sources(node)))
+                names.update(part.key for tree in trees for part in syntax.walk(tree) if isinstance(part, syntax.Path))
+        return {word for name in names for word in name.split(".")}
 
 
-def _input_numbers(nodes: list[Object]) -> set[object] | None:
-    """The numbers that came from outside; None where the trace does not tell, being redacted or in summary mode."""
-    given: set[object] = set()
-    results: dict[object, Any] = {}
-    for node in nodes[1:]:
-        for name, data in (node.get("inputs") or {}).items():
-            if name not in results or results[name] != data:
-                given.update(item for _, item in leaves(data, lists=True) if not isinstance(item, dict))
-        results |= {node["decision_id"]: node.get("output"), node.get("decision_name"): node.get("output")}
-    return given if given and MARKER not in given else None
+def _screened(shape: Shape, data: Any) -> Any:
+    """Where an input can stand in for the model's own number or boolean, showing either would tell the input."""
+    if data is None or (isinstance(data, str) and data in shape.texts):
+        return data
+    if shape.is_open:
+        return LEFT_OUT
+    if isinstance(data, bool):
+        return data if data in shape.booleans else LEFT_OUT
+    if isinstance(data, int | float):
+        return data if rounded(data) in shape.numbers else LEFT_OUT
+    if isinstance(data, dict) and data.keys() <= shape.fields.keys():
+        return {key: _screened(shape.fields[key], item) for key, item in data.items()}
+    if isinstance(data, list) and shape.items:
+        return [_screened(shape.items, item) for item in data]
+    return LEFT_OUT

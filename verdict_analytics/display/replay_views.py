@@ -7,56 +7,74 @@ import polars as pl
 from markupsafe import Markup
 
 from verdict_analytics.display import formats
+from verdict_analytics.display.attribution_view import attribution, overview_of
 from verdict_analytics.display.html import grid, render
 from verdict_analytics.display.privacy import Screen
 from verdict_analytics.display.reprs import diff_table
 from verdict_analytics.display.trace.nodes import Record
 from verdict_analytics.display.trace.tree import comparison, read_record
+from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import counted
 from verdict_analytics.loaded.model import program_of
-from verdict_analytics.replay.results.result import Replay, source_of
+from verdict_analytics.policy.attribution.overview import Overview, fields_of
+from verdict_analytics.policy.attribution.tables import decision_titles
+from verdict_analytics.records.decision_names import DecisionField
+from verdict_analytics.replay.results import notes
+from verdict_analytics.replay.results.breakdown import compared_rows
+from verdict_analytics.replay.results.result import Replay, source_of, state_of
 
 Object = dict[str, Any]
 
 MAX_SIDE = 8  # results along a side of the matrix; with more, the commonest changes are listed instead
-_MAX_MOVES = 12
+_MAX_MOVES, _MATRICES, _TOTALS = 12, 6, 4
+_FEWEST_IN_A_SHARE = 10  # traces; with fewer, the share by which a total moves could tell one trace's value
 STATUSES = {
-    "unchanged": ("unchanged", ""),
-    "changed": ("changed", "warn"),
     "failed": ("newly failing", "bad"),
     "unreplayable": ("not replayable", "warn"),
+    "changed": ("changed", "warn"),
+    "unchanged": ("unchanged", ""),
     "agent_stale": ("stale agent answer", ""),
     "depends_on_agent": ("depend on the agent", "warn"),
 }
 
 
 def about(result: Replay) -> str:
-    model, summary = program_of(result.model).model, result.summary()
-    before = f"version {summary['baseline_hash'][:8]} replayed" if summary["baseline_hash"] else "what was recorded"
+    model, traces = program_of(result.model).model, state_of(result).tally.statuses()["traces"]
+    before = f"version {result.baseline.hash[:8]} replayed" if result.baseline else "what was recorded"
     candidate = formats.version(model.hash, model.version)
-    return f"{model.name or model.id} {candidate} on {counted(summary['traces'], 'trace')}, against {before}"
+    return f"{model.name or model.id} {candidate} on {counted(traces, 'trace')}, against {before}"
 
 
-def statuses(summary: Object) -> list[tuple[str, str, str]]:
-    """Figures in the order of STATUSES."""
-    shares = {key: formats.percent(summary[key] / summary["traces"]) for key in STATUSES if summary[key]}
-    return [
-        (
-            formats.count(summary[key]),
-            f"{text} ({shares[key]})" if key in shares else text,
-            tone if key in shares else "",
-        )
-        for key, (text, tone) in STATUSES.items()
-    ]
+def statuses(result: Replay) -> dict[str, tuple[str, str, str]]:
+    """A figure for each of STATUSES. Where nothing was replayed, a count of 0 would claim too much."""
+    counts, found = state_of(result).tally.statuses(), {}
+    for key, (caption, tone) in STATUSES.items():
+        if counts[key]:
+            found[key] = (
+                formats.count(counts[key]),
+                f"{caption} ({formats.percent(counts[key] / counts['traces'])})",
+                tone,
+            )
+        else:
+            found[key] = "?" if counts["traces"] == counts["unreplayable"] > 0 else "0", caption, ""
+    return found
+
+
+def screen_of(result: Replay) -> Screen:
+    """For the values on both sides of a replay."""
+    state = state_of(result)
+    lacks_a_version = not state.job.baseline and not all(is_known for _, is_known, _ in state.tally.rows("version"))
+    return Screen([state.job.candidate, *state.earlier_programs, *([None] if lacks_a_version else [])])
 
 
 def changes(result: Replay) -> Markup:
-    diffs = result.diff()
+    """The settings come first, since a model with no change of logic can still give other results under them."""
+    diffs, settings = result.diff(), [each.text for each in notes.caveats(state_of(result)) if each.topic == "setting"]
     if not diffs:
         return render("parts", "empty", "The recorded model is not in the archive, so its changes cannot be listed.")
     blocks = [render("parts", "titled", f"Changes from version {d.old_hash[:8]}", diff_table(d)) for d in diffs[:5]]
-    more = [f"Changes from {counted(len(diffs) - 5, 'more version')} are in diff()."] * (len(diffs) > 5)
-    return Markup().join(blocks) + render("parts", "notes", more)
+    more = [f"Changes from {counted(len(diffs) - 5, 'more version')} are in diff()."] if len(diffs) > 5 else []
+    return render("parts", "notes", settings) + Markup().join(blocks) + render("parts", "notes", more)
 
 
 def decisions(result: Replay) -> list[Object]:
@@ -96,22 +114,74 @@ class Matrix:
         return render("replay", "moves", self, most, clickable, chosen, rest.height, int(rest["traces"].sum()))
 
 
-def deltas(result: Replay, *, extremes: bool = True) -> Markup:
-    """Without `extremes`, nothing that is a single trace's value."""
-    frame = result.deltas().filter(pl.col("changed") > 0)
-    if not frame.height:
+def matrices(result: Replay, overview: Overview | str, screen: Screen | None = None) -> dict[str, Markup]:
+    """A table for each changed field of the outputs, by its name. Fields with many numbers are left to `deltas`."""
+    if isinstance(overview, str):
+        changed = (row for row in decisions(result) if row["is_output"] and row["changed"] and not row["numeric"])
+        titles = fields_of(result, [row["decision_id"] for row in changed])
+    else:
+        titles = {field: overview.fields[field] for field in overview.fields_with_few_values}
+    found = {}
+    for field, title in list(titles.items())[:_MATRICES]:
+        if screen and not _shows_every_value(result, field, screen):
+            drawn = render("parts", "empty", "Some of its values are not the model's own, so they are left out.")
+        else:
+            drawn = Matrix.of(result, field.name).html()
+        found[field.name] = render("parts", "titled", f"Results of {title}", drawn)
+    return found
+
+
+def _shows_every_value(result: Replay, field: DecisionField, screen: Screen) -> bool:
+    rows = compared_rows(state_of(result), field, per_trace=False, unchanged=True)
+    return all(screen.shows(field, text) for text in pl.concat([rows["before"], rows["after"]]).unique())
+
+
+def _moved_numbers(result: Replay, screen: Screen | None, decision_ids: list[str]) -> list[Object]:
+    """Rows of `deltas`, ready to show. With a `screen`, amounts are shown only of numbers that are the model's own."""
+    titles, rows = decision_titles(result), []
+    changed = {
+        name for name, _, _, what, count in state_of(result).tally.rows("decision") if what == "changed" and count
+    }
+    for row in (row for name in decision_ids if name in changed for row in result.deltas(name).to_dicts()):
+        field = DecisionField(row["decision_id"], tuple(row["field"].split(".")) if row["field"] else ())
+        inside = screen.field_name(row["field"]) if screen and field.path else row["field"]
+        is_shown = screen is None or screen.is_closed(field)
+        has_share = row["sum_before"] > 0 and (is_shown or row["changed"] >= _FEWEST_IN_A_SHARE)
+        share = row["sum_delta"] / row["sum_before"] if has_share else 0
+        texts = {side: formats.number(row[side]) if is_shown else "left out" for side in ("sum_before", "sum_after")}
+        texts["name"] = ".".join(filter(None, (titles[field.decision_id], inside)))
+        moved = f"{'+' if share > 0 else '−'}{formats.percent(abs(share))}" if share else None
+        if row["changed"]:
+            rows.append(row | texts | {"moved": moved})
+    return rows
+
+
+def deltas(result: Replay, screen: Screen | None = None) -> Markup:
+    if not (rows := _moved_numbers(result, screen, list(decision_titles(result)))):
         return Markup()
-    frame = frame.with_columns(name=pl.concat_str("decision_id", "field", separator=".", ignore_nulls=True))
     headings = {"name": "Number", "changed": "Changed", "increased": "Up", "decreased": "Down"}
-    headings |= {"mean_delta": "Mean change, over all traces"} | (
-        {"min_delta": "Least", "max_delta": "Greatest"} if extremes else {}
+    if any(row["to_null"] or row["from_null"] for row in rows):
+        headings |= {"to_null": "To null", "from_null": "From null"}
+    headings |= {"sum_before": "Total before", "sum_after": "Total after", "moved": "Total moves by"}
+    about = "Over the traces that the candidate answers. Inner decisions are included."
+    table = grid(
+        pl.DataFrame([{key: row[key] for key in headings} for row in rows], infer_schema_length=None), headings
     )
-    if not extremes:
-        frame = frame.with_columns(pl.when(pl.col("changed") >= 5).then("mean_delta"))
-    return render("parts", "titled", "Numbers that moved", grid(frame, headings))
+    return render("parts", "titled", "Numbers that moved", table, about)
 
 
-def edits(result: Replay) -> pl.DataFrame:
+def totals(result: Replay, screen: Screen | None) -> list[str]:
+    """A sentence for each number among the outputs that moves, in all the traces and not only those of its group."""
+    found = []
+    for row in _moved_numbers(result, screen, result.outputs)[:_TOTALS]:
+        ways = {"increased": "rises", "decreased": "falls", "to_null": "becomes null", "from_null": "stops being null"}
+        counts = ", ".join(f"{words} in {row[key]:,}" for key, words in ways.items() if row[key])
+        total = f" Its sum over the answered traces moves by {row['moved']}." if row["moved"] else ""
+        found.append(f"Among all the changed traces, {row['name']} {counts}.{total}")
+    return found
+
+
+def first_differences(result: Replay) -> pl.DataFrame:
     """`causes`, with a row per edit, whichever rules matched."""
     sums = pl.sum("traces", "changed", "failed", "depends_on_agent")
     grouped = result.causes().group_by("decision_id", "edit", maintain_order=True).agg(sums, pl.first("example"))
@@ -119,32 +189,38 @@ def edits(result: Replay) -> pl.DataFrame:
 
 
 def causes(result: Replay) -> Markup:
-    frame = edits(result)
+    frame = first_differences(result)
     if not frame.height:
         return Markup()
-    headings = {"decision_id": "Decision", "edit": "Edit", "changed": "Changed", "failed": "Failing"}
-    headings |= {"depends_on_agent": "Depend on the agent"} if frame["depends_on_agent"].sum() else {}
-    about = "Each trace counts once, at the first decision that differs."
-    return render("parts", "titled", "Causes", grid(frame, headings, limit=12), about)
+    headings = {"decision_id": "Decision", "edit": "Edit there", "changed": "Changed", "failed": "Failing"}
+    about = "Where each trace first departs from its old course. That edit need not be what changed its result."
+    return render("parts", "titled", "First differences", grid(frame, headings, limit=12), about)
 
 
 def card(result: Replay) -> Markup:
-    summary = result.summary()
-    blocks = [render("parts", "figures", statuses(summary))]
-    for row in [row for row in decisions(result) if row["is_output"] and row["changed"] and not row["numeric"]][:4]:
-        title = f"Results of {row['decision_name'] or row['decision_id']}"
-        blocks.append(render("parts", "titled", title, Matrix.of(result, row["decision_id"]).html()))
-    return render("parts", "card", "Replay", about(result), [*blocks, deltas(result), causes(result)], summary["notes"])
+    state, overview = state_of(result), overview_of(result)
+    blocks = [
+        render("parts", "figures", list(statuses(result).values())),
+        render("parts", "notes", notes.all_notes(state)),
+        attribution(overview),
+    ]
+    blocks += [*matrices(result, overview).values(), deltas(result)]
+    if inner := notes.inner_changes(state):
+        blocks.append(render("report", "text", inner))
+    return render("parts", "card", "Replay", about(result), blocks)
 
 
-def before_and_after(result: Replay, trace_id: str, screen: Screen | None = None) -> Markup:
+def before_and_after(result: Replay, trace_id: str, *, values: bool = True) -> Markup:
+    """Without `values`, each side shows only what its own model gives."""
     recorded = read_record(source_of(result), trace_id)
-    recorded.screen = screen
+    if not values:
+        recorded.screen = Screen([Program(recorded.model) if recorded.model else None])
 
     def replayed(*, baseline: bool) -> Record:
-        model = program_of(result.baseline if baseline and result.baseline else result.model).model
+        program = program_of(result.baseline if baseline and result.baseline else result.model)
         wire = result.replayed(recorded.trace_id or trace_id, baseline=baseline)
-        return replace(recorded, wire=wire, model=model, calls={}, notes=[])
+        screen = None if values else Screen([program])
+        return replace(recorded, wire=wire, model=program.model, calls={}, notes=[], screen=screen)
 
     after = replayed(baseline=False)
     if result.baseline is None:

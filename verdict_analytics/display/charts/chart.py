@@ -17,6 +17,7 @@ from verdict_analytics.display import formats
 from verdict_analytics.display.html import render, themed
 from verdict_analytics.errors import VerdictAnalyticsError, warn
 from verdict_analytics.showing import Shown
+from verdict_analytics.store.overwriting import refuse_to_overwrite
 
 # theme.css replaces the first three in the dark theme. The rest read on both backgrounds.
 INK, SOFT, LINE = "#1c2430", "#5b6677", "#dde2ea"
@@ -146,6 +147,7 @@ class Chart(Shown):
         }
         if target.suffix.lower() not in writers:
             raise VerdictAnalyticsError(f"{target.name} names no chart format. End it in one of {', '.join(writers)}.")
+        refuse_to_overwrite(target)
         try:
             target.write_bytes(writers[target.suffix.lower()]())
         except OSError as error:

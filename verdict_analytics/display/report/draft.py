@@ -1,6 +1,6 @@
 """A report in the making: sections of blocks, each with its source and with what it left out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -11,6 +11,8 @@ from verdict_analytics.analysis.catalogue import By
 from verdict_analytics.analysis.snapshot import Snapshot, query_sql
 from verdict_analytics.display.html import collected, render
 from verdict_analytics.display.privacy import Screen
+
+Finding = tuple[str, str, str]  # a topic, a tone and a text
 
 
 @dataclass
@@ -27,12 +29,18 @@ class Section:
     blocks: list[Block] = field(default_factory=list)
 
 
+def screen_for(snapshot: Snapshot, hashes: Iterable[str | None]) -> Screen:
+    programs = snapshot.programs()
+    return Screen(map(programs.get, hashes), snapshot.decision_names()["decision_id"])
+
+
 class Draft:
     def __init__(self, snapshot: Snapshot, screen: Screen | None) -> None:
         """With no `screen`, input values and prompts are shown."""
         self.snapshot, self.source, self.screen = snapshot, snapshot.source, screen
         self.sections: list[Section] = []
-        self.findings: list[tuple[str, str, str]] = []  # topic, tone and text
+        self.leading: list[Finding] = []  # findings that stand before all the others
+        self.findings: list[Finding] = []
         self.caveats: list[str] = []  # of the whole report
         self._warned: set[str] = set()
         self._block = Block()
@@ -43,6 +51,16 @@ class Draft:
 
     def section(self, title: str) -> None:
         self.sections.append(Section(title))
+
+    @contextmanager
+    def about_one_model(self, hashes: Iterable[str | None], prefix: str) -> Iterator[None]:
+        """Values are screened by these versions alone, and each new finding starts with `prefix`."""
+        of_all, known = self.screen, [len(self.leading), len(self.findings)]
+        self.screen = of_all and screen_for(self.snapshot, hashes)
+        yield
+        self.screen = of_all
+        for findings, start in zip((self.leading, self.findings), known, strict=True):
+            findings[start:] = [(topic, tone, prefix + text) for topic, tone, text in findings[start:]]
 
     @contextmanager
     def block(self, call: str = "", *, topic: str = "") -> Iterator[Block]:

@@ -1,6 +1,5 @@
 """The report's section on one decision model: its results, rules, gaps and drift."""
 
-import json
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -21,6 +20,7 @@ from verdict_analytics.display.models import about_version, counted_tables, of_v
 from verdict_analytics.display.privacy import LEFT_OUT, Screen
 from verdict_analytics.display.report.draft import Draft
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
+from verdict_analytics.records.decision_names import DecisionField
 from verdict_analytics.store.lookup import narrowed
 
 Object = dict[str, Any]
@@ -52,8 +52,7 @@ def model_section(draft: Draft, found: list[Object]) -> None:
 
 def _screened(outcomes: pl.DataFrame, screen: Screen) -> pl.DataFrame:
     def shown(row: Object) -> str:
-        value = json.loads(row["output"] or "null")
-        return str(row["outcome"]) if screen.result(row["decision_id"], value) == value else LEFT_OUT
+        return str(row["outcome"]) if screen.shows(DecisionField(row["decision_id"]), row["output"]) else LEFT_OUT
 
     return outcomes.with_columns(outcome=pl.Series(map(shown, outcomes.iter_rows(named=True)), dtype=pl.String))
 
@@ -121,7 +120,10 @@ def _drift(draft: Draft, version: Object) -> None:
             warn(f"Drift is not shown. {error}")
             return
         if draft.screen:
-            shifts = shifts.with_columns(value=pl.lit(None, pl.String))
+            names = pl.col("name").map_elements(draft.screen.field_name, pl.String)
+            shifts = shifts.with_columns(
+                name=pl.when(kind="rule").then("name").otherwise(names), value=pl.lit(None, pl.String)
+            )
         about = f"Version {version['label']}, split at the middle of its period: before {middle}, and from then on."
         block.html = figure(shifts_chart(shifts, about))
     for row in shifts.filter(pl.col("shift").is_in(["major", "moderate"])).head(2).iter_rows(named=True):

@@ -1,6 +1,5 @@
 """One HTML file to sign off. It has no script and fetches nothing, so it opens anywhere and prints as it looks."""
 
-import json
 import time
 from collections import Counter
 from importlib.metadata import version
@@ -17,13 +16,12 @@ from verdict_analytics.display.charts import by_name
 from verdict_analytics.display.charts.chart import figure
 from verdict_analytics.display.html import grid, render, static
 from verdict_analytics.display.models import versions
-from verdict_analytics.display.privacy import Screen, error_code
+from verdict_analytics.display.privacy import error_code
 from verdict_analytics.display.report.cost_section import cost_section
-from verdict_analytics.display.report.draft import Draft
+from verdict_analytics.display.report.draft import Draft, screen_for
 from verdict_analytics.display.report.model_section import model_section
 from verdict_analytics.display.reprs import versions_grid
 from verdict_analytics.errors import VerdictAnalyticsError, counted
-from verdict_analytics.loaded.model import program_of
 from verdict_analytics.store.source import Source
 from verdict_analytics.times import format_instant
 
@@ -31,6 +29,7 @@ if TYPE_CHECKING:
     from verdict_analytics.replay.results.result import Replay
 
 _MAX_MODELS, _ROWS = 10, 200
+_DOCTYPE = b"<!doctype html>"
 _GAPS = {
     "no_data": "Day with no data",
     "no_trace": "No trace",
@@ -44,10 +43,13 @@ def write_report(source: Source, path: Path, replay: "Replay | None", values: bo
     if path.is_dir() or not path.parent.is_dir():
         problem = "is a folder" if path.is_dir() else f"is in a folder that does not exist, {path.parent}"
         raise VerdictAnalyticsError(f"{path} {problem}. Name the report's file, such as report.html.")
+    if _holds_something_else(path):
+        raise VerdictAnalyticsError(f"{path} exists and is not a report, so it was not overwritten. Name another file.")
     if replay is not None and not hasattr(replay, "transitions"):
         raise VerdictAnalyticsError("`replay` takes the result of a replay. Pass archive.replay(model).")
     with Snapshot.open(source) as snapshot:
-        page = _page(Draft(snapshot, None if values else _screen(snapshot, replay)), replay)
+        screen = None if values else screen_for(snapshot, snapshot.versions["model_hash"])
+        page = _page(Draft(snapshot, screen), replay)
     try:
         path.write_text(page.lstrip(), encoding="utf-8", errors="replace")
     except OSError as error:
@@ -55,32 +57,32 @@ def write_report(source: Source, path: Path, replay: "Replay | None", values: bo
     return path
 
 
-def _screen(snapshot: Snapshot, replay: "Replay | None") -> Screen:
-    models = snapshot.all_models()
-    if replay is not None:
-        models += [program_of(each).model for each in (replay.model, replay.baseline) if each]
-    results = (formats.leaves(json.loads(text), lists=True) for text in snapshot.constant_results())
-    return Screen(models, (item for result in results for _, item in result if not isinstance(item, dict)))
+def _holds_something_else(path: Path) -> bool:
+    """A table of labels or of inputs is an input too, though nothing records that it was one."""
+    if path.suffix.lower() in (".html", ".htm") or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(_DOCTYPE)) not in (b"", _DOCTYPE)
 
 
 def _page(draft: Draft, replay: "Replay | None") -> Markup:
     source, found = draft.source, versions(draft.snapshot)
+    front = Markup()
     if replay is not None:
         from verdict_analytics.display.report.replay_section import replay_section
 
-        replay_section(draft, replay)
-    figures = _overview(draft)
-    if replay is not None:
-        figures.insert(0, (formats.count(replay.summary()["changed"]), "changed by the candidate", "warn"))
+        front = replay_section(draft, replay)
+    of_the_replay = len(draft.sections)
+    figures = _overview(draft, beside_a_replay=replay is not None)
     traffic: Counter[str] = Counter()
     for each in found:
         traffic[each["model_id"]] += each["traces"]
     model_ids = [model_id for model_id, _ in traffic.most_common()]
     for model_id in model_ids[:_MAX_MODELS]:
-        known = len(draft.findings)
-        model_section(draft, [each for each in found if each["model_id"] == model_id])
-        if len(model_ids) > 1:
-            draft.findings[known:] = [(a, b, f"{formats.label(model_id)}: {c}") for a, b, c in draft.findings[known:]]
+        own = [each for each in found if each["model_id"] == model_id]
+        prefix = f"{formats.label(model_id)}: " if len(model_ids) > 1 else ""
+        with draft.about_one_model((each["model_hash"] for each in own), prefix):
+            model_section(draft, own)
     if rest := model_ids[_MAX_MODELS:]:
         draft.caveats.append(f"{counted(len(rest), 'smaller model')} with no section: {', '.join(rest)}.")
     figures.append(cost_section(draft))
@@ -91,21 +93,18 @@ def _page(draft: Draft, replay: "Replay | None") -> Markup:
     period = (
         f"Traces from {formats.moment(first, source.tz)} to {formats.moment(last, source.tz)}" if found else "No traces"
     )
-    about = [
-        f"{period}. Times are in {source.tz}. Filters: {formats.filters(source) or 'none'}.",
+    about = f"{period}. Times are in {source.tz}. Filters: {formats.filters(source) or 'none'}."
+    written = (
         f"Written on {format_instant(time.time_ns(), source.tz)[:10]} by verdict-analytics "
         f"{version('verdict-analytics')}, from the archive {source.root.name}."
-        + " Input values and prompts are left out."
-        * (draft.screen is not None),
-    ]
+    )
     title = "Model change report" if replay is not None else "Decision report"
     css = Markup(static("theme.css") + static("report.css"))
-    return render(
-        "report", "page", title, about, css, figures, draft.findings, draft.sections, draft.queries, not draft.screen
-    )
+    return render("report", "page", title, written, css, front, of_the_replay, about, figures, draft)
 
 
-def _overview(draft: Draft) -> list[tuple[str, str, str]]:
+def _overview(draft: Draft, *, beside_a_replay: bool) -> list[tuple[str, str, str]]:
+    """Beside a replay, the archive's own failures must not read as the candidate's."""
     draft.section("Traffic")
     with draft.block():
         found = draft.ask("model_versions")
@@ -125,15 +124,16 @@ def _overview(draft: Draft) -> list[tuple[str, str, str]]:
             )
     if failed:
         worst = errors.sort("failed_traces").row(-1, named=True)
-        text = f"{failed:,} of {counted(traces, 'trace')} failed. The commonest cause is {error_code(worst['code'])}."
+        cause = error_code(worst["code"])
+        text = f"{failed:,} of {counted(traces, 'trace')} failed as recorded. The commonest cause is {cause}."
         draft.findings.append(("Failures", "bad", text))
     if traces:
         with draft.block() as block:
             draft.cite("latency")
             block.html = figure(by_name.latency(draft.snapshot))
     return [
-        (formats.count(traces), "traces", ""),
-        (formats.count(failed), "failed", "bad" if failed else ""),
+        (formats.count(traces), "recorded traces" if beside_a_replay else "traces", ""),
+        (formats.count(failed), "recorded failures" if beside_a_replay else "failed", "bad" if failed else ""),
         (formats.count(found.filter(pl.col("traces") > 0).height), "model versions in use", ""),
     ]
 
@@ -145,7 +145,8 @@ def _left_out(draft: Draft) -> None:
         gaps = gaps.with_columns(where=pl.concat_str("day", "model_id", "model_hash", separator=" ", ignore_nulls=True))
         gaps = gaps.sort(pl.col("gap") == _GAPS["no_data"], maintain_order=True)
         table = grid(gaps, {"gap": "Gap", "where": "Where", "count": "Count", "detail": "Detail"}, limit=_ROWS)
-        draft.add("Gaps in the archive", table if gaps.height else render("report", "text", "No gap is known."))
+        none = render("report", "text", "No day, model or record is known to be missing from the archive.")
+        draft.add("Gaps in the archive", table if gaps.height else none)
     if rejected := int(gaps.filter(gap=_GAPS["rejected"])["count"].sum()):
         draft.findings.append(("Data", "bad", f"{counted(rejected, 'record')} rejected at ingest: in no figure here."))
     with draft.block("archive.redaction_leaks()"):
@@ -162,3 +163,6 @@ def _left_out(draft: Draft) -> None:
         if draft.caveats:
             draft.cite("modes")
             draft.add("Every caveat in this report", render("parts", "notes", list(dict.fromkeys(draft.caveats))))
+    if draft.caveats:
+        blocks = draft.sections[-1].blocks
+        blocks.insert(0, blocks.pop())  # the list is complete only now, but it opens the section

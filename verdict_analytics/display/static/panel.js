@@ -1,18 +1,23 @@
 /* Shows HTML from Python, and tells Python which of its [data-act] elements was clicked or edited. */
-function render({ model, el }) {
+function render({ model, el }, typed) {
   const root = el.appendChild(document.createElement("div"));
   root.className = "va panel tex2jax_ignore mathjax_ignore";
   root.dataset.panel = model.get("name");
   root.style.maxHeight = model.get("max_height");
-  let subject;
+  let subject, composing;
+  const holdTyping = keepTyping(root, model, typed, tell);
 
   function draw() {
+    /* Replacing a box while an input method is composing in it would drop the unfinished character. */
+    if (composing) return root.addEventListener("compositionend", () => setTimeout(draw), { once: true });
+    const restoreTyping = holdTyping();
     const focused = root.contains(document.activeElement) && document.activeElement.dataset.act;
     const opened = [...root.querySelectorAll("[data-remember][open]")].map((each) => each.dataset.remember);
     root.innerHTML = model.get("html");
     for (const name of opened) root.querySelector(`[data-remember="${name}"]`)?.setAttribute("open", "");
     fit();
     [...root.querySelectorAll("[data-act]")].find((each) => each.dataset.act === focused)?.focus({ preventScroll: true });
+    restoreTyping();
     if (subject !== model.get("subject")) {
       subject = model.get("subject");
       root.scrollTop = 0;
@@ -34,7 +39,7 @@ function render({ model, el }) {
   }
 
   function tell(target) {
-    root.classList.add("busy");
+    if (!target.matches("textarea")) root.classList.add("busy");
     /* The action stays text: JavaScript would round a long integer in it. */
     model.send({ act: target.dataset.act, text: target.matches("textarea") ? target.value : null });
   }
@@ -46,15 +51,9 @@ function render({ model, el }) {
   }
 
   root.addEventListener("click", press);
-  root.addEventListener("change", (event) => event.target.dataset.act && tell(event.target));
-  root.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.target.matches("button")) return;
-    if (!event.target.matches("textarea")) return press(event);
-    if (event.shiftKey) return;
-    event.preventDefault();
-    event.target.blur();
-  });
-  root.addEventListener("input", (event) => (event.target.previousSibling.textContent = `${event.target.value} `));
+  root.addEventListener("keydown", (event) => event.key === "Enter" && !event.target.matches("button, textarea") && press(event));
+  root.addEventListener("compositionstart", () => (composing = true));
+  root.addEventListener("compositionend", () => (composing = false));
   /* Else Jupyter takes keys that are pressed here for its own shortcuts. */
   root.dataset.lmSuppressShortcuts = "true";
   model.on("change:html", draw);
@@ -64,10 +63,15 @@ function render({ model, el }) {
   sizes.observe(root);
   window.addEventListener("resize", refit);
   draw();
+  if (model.get("is_editor")) model.send({ typed: Object.fromEntries(typed) });
   return () => {
     sizes.disconnect();
     window.removeEventListener("resize", refit);
   };
 }
 
-export default { render };
+/* What is typed belongs to the widget and not to one view of it, which Jupyter may build again. */
+export default () => {
+  const typed = new Map();
+  return { render: (context) => render(context, typed) };
+};

@@ -14,28 +14,41 @@ from verdict_analytics.display.html import render, static, themed
 from verdict_analytics.display.outputs.publish import new_key, outputs, publish
 from verdict_analytics.errors import VerdictAnalyticsError
 
+_FADED = '<div class="out-of-date" inert>'
+
 
 class Panel(anywidget.AnyWidget):
     """HTML whose elements can be clicked. The script travels with the widget, so nothing is fetched."""
 
-    _esm = static("panel.js")
+    _esm = static("typing.js") + static("panel.js")
     _css = static("theme.css") + static("widget.css")
 
     name = traitlets.Unicode().tag(sync=True)
     html = traitlets.Unicode().tag(sync=True)
     subject = traitlets.Unicode().tag(sync=True)  # when it changes, so does the scroll position
     max_height = traitlets.Unicode().tag(sync=True)
+    is_editor = traitlets.Bool().tag(sync=True)
+    typed = traitlets.Dict()  # text in the browser's boxes that has not been applied, by each box's action
 
-    def __init__(self, name: str, act: Callable[..., None], max_height: str = "") -> None:
+    def __init__(self, name: str, act: Callable[..., bool], max_height: str = "") -> None:
         super().__init__(name=name, max_height=max_height)
         self._act = act
         self.on_msg(self._received)
 
     def _received(self, _widget: object, content: dict[str, Any], _buffers: object) -> None:
+        if "typed" in content:
+            self.typed = content["typed"]
+            return
+        text, applied = content.get("text"), False
         try:
-            self._act(*json.loads(content["act"]), *([] if content.get("text") is None else [content["text"]]))
+            applied = self._act(*json.loads(content["act"]), *([] if text is None else [text]))
         finally:
-            self.send("done")
+            self.send({"act": content["act"], "text": text, "applied": applied})
+
+    def fade(self) -> None:
+        """Mark what is shown as out of date, until the next `show`."""
+        if self.html and not self.html.startswith(_FADED):
+            self.html = f"{_FADED}{self.html}</div>"
 
     def show(self, html: Markup | str, subject: str = "") -> None:
         with self.hold_sync():
@@ -56,9 +69,12 @@ class Frame(ipywidgets.VBox):  # type: ignore[misc]
         self._panels[name] = Panel(name, self._act, max_height)
         return self._panels[name]
 
-    def _act(self, name: str, *arguments: object) -> None:
+    def _act(self, name: str, *arguments: object) -> bool:
+        """Whether it succeeded."""
         with self._guarded():
             getattr(self, f"_on_{name}")(*arguments)
+            return True
+        return False
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
