@@ -1,5 +1,6 @@
 """The `replay`, `attribution` and `sweep` commands."""
 
+import re
 import sys
 from decimal import Decimal, InvalidOperation
 from enum import StrEnum
@@ -14,6 +15,7 @@ from verdict_analytics.cli.commands import Task, command
 from verdict_analytics.cli.options import Format, switch
 from verdict_analytics.cli.output import print_frame, print_record
 from verdict_analytics.display.terminal import plain_text
+from verdict_analytics.errors import counted
 from verdict_analytics.tasks import dask_executor
 
 if TYPE_CHECKING:
@@ -22,7 +24,9 @@ if TYPE_CHECKING:
     from verdict_analytics.archive import Archive
     from verdict_analytics.replay.results.result import Replay
 
-_SHOWN = 15
+# A list with a space after each comma is FEEL's "one of these", and so a cell's whole text.
+_NUMBER_LIST = re.compile(r"-?\d*\.?\d+(,-?\d*\.?\d+)+")
+_GROUPED_DIGITS = re.compile(r"-?0,\d+|-?\d{1,3}(,\d{3})*,0\d\d(,\d{3})*(\.\d+)?|-?\d{1,2}(,\d{3})+(\.\d+)?")
 
 
 class Agents(StrEnum):
@@ -99,6 +103,8 @@ def replay(
     format: options.FormatFlag = Format.table,
 ) -> None:
     """Re-evaluate the archived traces on a candidate model, and say which would change and why."""
+    from verdict_analytics.cli.replay_tables import print_replay
+
     with dask_executor(scheduler) as executor:
         result = view.replay(
             model,
@@ -112,10 +118,10 @@ def replay(
             dialect=dialect,
             overrides=parsed_overrides(overrides),
         )
-    if format is Format.table:
-        _print_tables(result)
-    else:
-        print_record(result.summary(), format)
+        if format is Format.table:
+            print_replay(result, executor)
+        else:
+            print_record(result.summary(), format)
     if fail_above is not None:
         _gate(result, fail_above, [waiver.value for waiver in waive or ()])
 
@@ -153,57 +159,27 @@ def attribution(
 
 
 def _gate(result: "Replay", limit: float, waived: list[str]) -> None:
+    """The gate tests one share. What that share hides is said beside it."""
+    from verdict_analytics.replay.results.notes import inner_changes
     from verdict_analytics.replay.results.result import state_of
 
-    counts, share = state_of(result).tally.statuses(), result.share_at_risk(waived)
+    state, share = state_of(result), result.share_at_risk(waived)
+    counts = state.tally.statuses()
     if counts["traces"] == counts["unreplayable"] * ("unreplayable" in waived):
         verdict, passed = "no trace was replayed", False
     else:
         verdict, passed = f"{share:.2%} of the traces are at risk, and the limit is {limit:.2%}", share <= limit
-    print(f"Gate {'passed' if passed else 'failed'}: {verdict}.", file=sys.stderr)
+    sentences = [f"Gate {'passed' if passed else 'failed'}: {verdict}."]
+    if counts["failed"]:
+        sentences.append(f"The candidate newly fails on {counted(counts['failed'], 'trace')}.")
+    if errors := sum(finding.severity == "error" for finding in state.added_findings):
+        sentences.append(f"Lint finds {counted(errors, 'new error')}.")
+    sentences += [
+        f"Waived: {counted(counts[name], 'trace')} ({name})." for name in dict.fromkeys(waived) if counts[name]
+    ]
+    print(plain_text(" ".join([*sentences, inner_changes(state)]).strip()), file=sys.stderr)
     if not passed:
         raise typer.Exit(3)
-
-
-def _print_tables(result: "Replay") -> None:
-    import polars as pl
-
-    from verdict_analytics.replay.results.notes import remarks
-    from verdict_analytics.replay.results.result import state_of
-
-    state = state_of(result)
-    counts = state.tally.statuses()
-    total = counts.pop("traces")
-    against = f"the baseline {result.baseline.hash[:12]}" if result.baseline else "the recording"
-    statuses = pl.DataFrame({"status": list(counts), "traces": list(counts.values())})
-    title = f"{total:,} traces on {result.model.id} {result.model.hash[:12]}, against {against}"
-    print_frame(statuses.with_columns(share=pl.col("traces") / max(total, 1)), Format.table, title=title)
-    unreplayable = state.count("traces", ["reason", "detail"]).drop_nulls("reason")
-    causes = result.causes().group_by("decision_id", "edit").agg(pl.col("traces").sum())
-    calls = result.agent_calls() if any(row[0] for row in state.tally.rows("calls")) else pl.DataFrame()
-    tables = {
-        "Unreplayable": unreplayable.collect(),
-        "Outputs that changed": result.transitions(),
-        "Numbers that changed": result.deltas()
-        .filter(pl.col("changed") > 0)
-        .select("decision_id", "field", "changed", "^m.*_delta$"),
-        "Causes": causes.select("decision_id", "traces", "edit"),
-        "Agent calls (estimated cost, US dollars)": calls,
-        "Absent input fields": result.missing_fields().filter(pl.col("absent") > 0),
-        "Evaluations": result.paths()
-        .group_by("path", "reason")
-        .agg(pl.col("evaluations").sum())
-        .sort("path", "reason"),
-    }
-    for title, frame in tables.items():
-        if "traces" in frame.columns:
-            frame = frame.sort(pl.col("traces") * -1, pl.exclude("traces"))
-        if len(frame):
-            print()
-            more = f" (the first {_SHOWN} of {len(frame):,} rows)" if len(frame) > _SHOWN else ""
-            print_frame(frame.head(_SHOWN), Format.table, title=title + more)
-    for remark in remarks(state):
-        print(f"\n{plain_text(remark)}")
 
 
 @command(Task.CHANGE)
@@ -213,7 +189,10 @@ def sweep(
     decision: Annotated[str, typer.Argument(metavar="DECISION", help="The decision or BKM to edit: its id or name.")],
     values: Annotated[
         list[str],
-        typer.Argument(metavar="VALUE...", help="Numbers, a range as FIRST:LAST:STEP, or a cell's whole text."),
+        typer.Argument(
+            metavar="VALUE...",
+            help="Numbers, apart or as 0.4,0.45; a range as FIRST:LAST:STEP; or a cell's whole text.",
+        ),
     ],
     literal: Annotated[str | None, typer.Option(metavar="NUMBER", help="Move this number wherever it stands.")] = None,
     rule: Annotated[str | None, typer.Option(help="The cell's rule: an id, a row number or `default`.")] = None,
@@ -259,6 +238,12 @@ def sweep(
 def listed_values(text: str) -> list[Any]:
     from verdict_analytics.replay.sweep import MAX_VALUES
 
+    if _NUMBER_LIST.fullmatch(text):
+        if _GROUPED_DIGITS.fullmatch(text):
+            raise typer.BadParameter(
+                f"{text} may be one number or several. Write one without a comma, or several with spaces between."
+            )
+        return [value for part in text.split(",") for value in listed_values(part)]
     try:
         numbers = [Decimal(part) for part in text.split(":")]
     except InvalidOperation:
