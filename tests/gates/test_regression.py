@@ -63,6 +63,17 @@ def test_a_date_in_a_bkm_that_is_given_a_whole_object(tmp_path):
     assert run(model('< date("2026-03-12")'), file) == (0, "2 cases passed. Rule coverage: 1 of 1 rule.")
     assert run(model('< date("2026-03-13")'), file)[0] == 3
     assert "reads name, which the export left out" in run(model('"private"', "order.name"), file)[1]
+    assert lines(exported(va.Archive(tmp_path / "lake"), tmp_path, keep="x"))[0]["inputs"] == requests[1]
+
+
+def test_an_output_of_a_table_that_runs_only_inside_a_service(tmp_path):
+    def model(last):
+        inner = decision("band", table("F", ("< x", "1"), ("-", last), inputs=("x * x",)))
+        services = [{"name": "banding", "output_decisions": ["band"], "input_data": ["x"]}]
+        return saved(tmp_path, inner, decision("d", "banding(x) < x + x + x"), services=services)
+
+    file = exported(recorded(tmp_path, model("2"), [0.5, 9, 1, 8], decision="d"), tmp_path)
+    assert (run(model("2"), file)[0], run(model("3"), file)[0]) == (0, 3)
 
 
 def test_the_nearest_case_is_one_in_which_the_threshold_decides(tmp_path, monkeypatch):

@@ -49,16 +49,23 @@ def input_paths(program: Program, plan: Plan) -> list[Path]:
     return sorted(path for path in found if not any(path[:end] in found for end in range(1, len(path))))
 
 
-def cut_down(value: Any, paths: Collection[Path], members: Collection[str] | None) -> Any:
-    """The value with only what lies on these paths, and beneath their ends only the keys among `members`."""
-    if isinstance(value, list):
-        return [cut_down(item, paths, members) for item in value]
-    if not isinstance(value, dict):
+def cut_down(value: Any, paths: Collection[Path], members: Collection[str] | None, whole: Collection[Path] = ()) -> Any:
+    """The value with only what lies on `paths`, and beneath their ends only the keys among `members`.
+
+    What lies at the end of one of `whole` is left as it is.
+    """
+    if () in whole or not isinstance(value, list | dict):
         return value
-    if () in paths:
-        return {key: cut_down(item, [()], members) for key, item in value.items() if members is None or key in members}
-    beneath = {key: [path[1:] for path in paths if path[0] == key] for key in value}
-    return {key: cut_down(item, beneath[key], members) for key, item in value.items() if beneath[key]}
+    if isinstance(value, list):
+        return [cut_down(item, paths, members, whole) for item in value]
+    kept = {}
+    for key, item in value.items():
+        beneath, whole_beneath = ([path[1:] for path in each if path[:1] == (key,)] for each in (paths, whole))
+        if () in paths and (members is None or key in members):
+            beneath.append(())
+        if beneath:
+            kept[key] = cut_down(item, beneath, members, whole_beneath)
+    return kept
 
 
 def _members(program: Program) -> frozenset[str] | None:

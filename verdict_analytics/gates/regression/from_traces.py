@@ -60,15 +60,17 @@ def cases_of(whole: Trial, rows: Integers, runner: Runner, keep: list[Path]) -> 
     cuts = [(paths, members), (paths, None), (sorted({*paths, *input_paths(program, plan)}), None)]
     for row in np.arange(len(rows)).tolist():
         full = _whole_case(trial, row)
-        shorter = (_cut(full, plan.inputs, *cut) for cut in cuts)
+        shorter = (_cut(full, plan.inputs, keep, *cut) for cut in cuts)
         yield next((case for case in shorter if runner.run(case).status == "pass"), None)
 
 
-def _cut(case: Case, inputs: tuple[el.InputData, ...], paths: list[Path], members: frozenset[str] | None) -> Case:
+def _cut(
+    case: Case, inputs: tuple[el.InputData, ...], keep: list[Path], paths: list[Path], members: frozenset[str] | None
+) -> Case:
     names = {data.binding for data in inputs}
     supplied = {key: value for key, value in case.inputs.items() if key not in names}
     request = cut_down({key: value for key, value in case.inputs.items() if key in names}, paths, None)
-    shorter = cut_down(request, paths, members)
+    shorter = cut_down(request, paths, members, keep)
     lost_members = sorted(members) if members is not None and shorter != request else None
     return replace(case, inputs=shorter | supplied, fields=[".".join(path) for path in paths], members=lost_members)
 

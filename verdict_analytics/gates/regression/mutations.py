@@ -5,11 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Context, Decimal
+from functools import lru_cache
 
 from verdict_analytics.engine.program import Program
 from verdict_analytics.feel import syntax, temporal
 from verdict_analytics.gates.regression.model_texts import PlacedText, deciding_texts
 from verdict_analytics.model import elements as el
+from verdict_analytics.replay.inputs.steps import steps_of
 
 Quantity = Decimal | temporal.Temporal
 Texts = dict[PlacedText, str]
@@ -154,8 +156,15 @@ def _is_shown_whenever_hit(program: Program, placed: PlacedText) -> bool:
         and getattr(table, "hit_policy", "") in ("U", "F", "A", "C", "R", "C+")
         and placed.source.role in _OUTPUTS
         and isinstance(program.parsed.expression(placed.source.text), syntax.Literal)
-        and owner in program.plan().decisions
+        and owner.id not in _run_by_others(program)
     )
+
+
+@lru_cache(maxsize=4)
+def _run_by_others(program: Program) -> frozenset[str]:
+    """The decisions that also run inside another, as its fallback or through a service."""
+    steps = steps_of(program, program.plan()).by_id.values()
+    return frozenset(owner for step in steps for owner in step.needs.owners)
 
 
 def _literals(placed: PlacedText) -> Iterator[tuple[Literal, Quantity | str | bool]]:

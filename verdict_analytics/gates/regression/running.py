@@ -111,8 +111,8 @@ class Runner:
                 found.append(f"{name}: expected {expected}, but it did not run.")
         if not case.errors:
             found += [f"{key} fails: {message}." for key, message in run.errors.items() if key not in expected_keys]
-        elif not found and (unrun := [name for name in case.results if name not in run.results]):
-            found.append(f"The request now fails before it reaches {', '.join(unrun)}.")
+        elif not found and (unrun := expected_keys - run.results.keys() - run.errors.keys()):
+            found.append(f"The request now fails before it reaches {', '.join(sorted(unrun))}.")
         if not found and case.outputs is not None and not same_value(case.outputs, run.outputs):
             found.append(f"The caller expected {_shown(case.outputs)}, and gets {_shown(run.outputs)}.")
         return found
