@@ -35,7 +35,7 @@ def fairness(
     if baseline and not replay:
         raise typer.BadParameter("--baseline needs --replay.")
     subject = view.replay(replay, baseline=baseline) if replay else view
-    return subject.fairness(group, decision, favourable[0] if len(favourable) == 1 else set(favourable))
+    return subject.fairness(group, decision, _one_or_several(favourable))
 
 
 @command(Task.EXPLAIN)
@@ -49,3 +49,22 @@ def reasons(
 ) -> "pl.DataFrame":
     """List the rules that each trace's result rests on."""
     return view.where(trace_ids=trace_ids or None).reasons(decision, passed_over=not no_passed_over)
+
+
+@command(Task.EXPLAIN, free_text=True)
+def counterfactuals(
+    view: "Archive",
+    trace_id: Annotated[str, typer.Argument(metavar="TRACE_ID", help="The id, or its start.")],
+    decision: _Decision,
+    wanted: Annotated[list[str], typer.Argument(metavar="WANTED...", help="The results of which any will do.")],
+    vary: Annotated[
+        list[str] | None, typer.Option("--vary", metavar="FIELD", help="Only this input field; repeatable.")
+    ] = None,
+) -> "pl.DataFrame":
+    """Find the nearest value of each input field that alone would have given one trace another result."""
+    return view.trace(trace_id).counterfactuals(decision, _one_or_several(wanted), vary or None)
+
+
+def _one_or_several(results: list[str]) -> str | set[str]:
+    """A set, because a list could be taken for one result of a collecting table."""
+    return results[0] if len(results) == 1 else set(results)

@@ -1,8 +1,10 @@
 """One trace, as the object that a user holds."""
 
+from collections.abc import Iterable
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
+from verdict_analytics import hints
 from verdict_analytics.display.html import View, themed
 from verdict_analytics.display.terminal import tree_text
 from verdict_analytics.errors import VerdictAnalyticsError
@@ -71,9 +73,40 @@ class Trace(Shown):
         """
         from verdict_analytics.records.request import request_of
 
+        return request_of(*self._stored("request"))
+
+    def counterfactuals(
+        self, decision: str, wanted: object, vary: str | Iterable[str] | None = None
+    ) -> "hints.DataFrame":
+        """Find the nearest value of each input field that alone would have given another result.
+
+        The trace's own version is evaluated, with the agent's recorded answer, on values within the range that the
+        archive has seen. Where no change works the frame is empty, and a warning says what was searched.
+
+        Args:
+            decision: A decision's id or name, or a field of its result such as `offer.status`.
+            wanted: The result to reach, or a list of results of which any will do.
+            vary: Input fields, such as `Applicant.monthly_income`. By default, all that the decision depends on.
+
+        Returns:
+            A row per field and direction: `field`, its recorded `value`, the value `needed`, `agent_stale` (an agent
+            would have been asked another question), `direction` and the range `searched`. `direction` is `down` or
+            `up`; `other` for each text or boolean that works; and `lowest` or `highest` where the field was null.
+            `value` and `needed` are numbers if all the rows' are, and otherwise text.
+
+        Example:
+            >>> trace = archive.trace(archive.find("wc-1116-015")["trace_id"][0])
+            >>> trace.counterfactuals("outcome", "refer", vary="Request.amount")["field", "direction"].rows()
+            [('Request.amount', 'down')]
+        """
+        from verdict_analytics.policy.counterfactuals.answer import counterfactuals
+
+        return counterfactuals(*self._stored("counterfactuals"), decision, wanted, vary)
+
+    def _stored(self, method: str) -> tuple[Source, str]:
         if self._source is None or self.trace_id is None:
-            raise VerdictAnalyticsError("This trace is not from an archive. Use archive.trace(trace_id).request().")
-        return request_of(self._source, self.trace_id)
+            raise VerdictAnalyticsError(f"This trace is not from an archive. Use archive.trace(trace_id).{method}().")
+        return self._source, self.trace_id
 
     def text(self, *, values: bool = False) -> str:
         """The tree for a terminal, laid out as `verdict trace` does.

@@ -1,35 +1,29 @@
 """The rules, defaults and answers that each trace's result rests on."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
 
 from verdict_analytics.engine.columnar.arrays import Mask
-from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.model.elements import Model
 from verdict_analytics.policy.explain.evidence import Evidence, holding
 from verdict_analytics.policy.explain.findings import AGENT, UNKNOWN, Reason, ReasonRows
 from verdict_analytics.policy.explain.follow import Follower
 from verdict_analytics.policy.named_results import recorded_field
+from verdict_analytics.policy.recorded_batches import ProgramsByHash, recorded_batches
 from verdict_analytics.progress import Progress
-from verdict_analytics.records.case_table.reader import read_cases
 from verdict_analytics.records.cases.session import CaseSession
 from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.records.decision_names import DecisionField
 from verdict_analytics.records.stored_models import program_of_document, programs
-from verdict_analytics.replay.decide.context import Options
 from verdict_analytics.replay.inputs.recorded import Cases
-from verdict_analytics.replay.inputs.route import by_plan
 from verdict_analytics.replay.inputs.steps import steps_of
 from verdict_analytics.replay.run.batch import CaseBatch
-from verdict_analytics.replay.run.job import Task, plan_tasks
+from verdict_analytics.replay.run.job import plan_tasks
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
-
-Versions = Mapping[str | None, Program]
 
 _COLUMNS = ("trace_id", "depth", "decision_id", "rule_id", "conditions", "annotation", "values", "passed_over")
 _MORE_COLUMNS = ("kind", "position", "outputs", "note")
@@ -62,13 +56,13 @@ def reasons_of_outputs(source: Source, model_id: str, model: Model) -> pl.DataFr
 
 
 def _reasons(
-    session: Session, model_id: str, versions: Versions, field: DecisionField | None, passed_over: bool
+    session: Session, model_id: str, versions: ProgramsByHash, field: DecisionField | None, passed_over: bool
 ) -> tuple[pl.DataFrame, Counter[str]]:
     frames, counts, tasks = list[pl.DataFrame](), Counter[str](), plan_tasks(session)
     progress = Progress("Reasons", len(tasks))
     try:
         for task in tasks:
-            for batch in _batches(session, task, model_id, versions):
+            for batch in recorded_batches(session, task, model_id, versions):
                 found = ReasonRows(batch.cases, sum(map(len, frames)))
                 rows = _follow(batch, field, found, passed_over)
                 counts["no result"] += int((~rows).sum())
@@ -84,15 +78,6 @@ def _reasons(
     if len(frames) > 1:
         frame = frame.sort("started_at", "trace_id", maintain_order=True)
     return frame.select(*_COLUMNS, *_MORE_COLUMNS), counts
-
-
-def _batches(session: Session, task: Task, model_id: str, versions: Versions) -> Iterator[CaseBatch]:
-    """One model's traces, each with the version that recorded it. A batch has no plan where that is missing."""
-    stored = [rows for rows in read_cases(session.source.root, task.parts, task.selection) if rows.model_id == model_id]
-    for rows in stored:
-        program = versions.get(rows.model_hash)
-        for cases, plan in by_plan(Cases(rows), program) if program else [(Cases(rows), None)]:
-            yield CaseBatch(cases, plan, program, {}, Options())
 
 
 def _follow(batch: CaseBatch, field: DecisionField | None, found: ReasonRows, passed_over: bool) -> Mask:

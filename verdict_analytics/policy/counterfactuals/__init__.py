@@ -1,0 +1,1 @@
+"""The nearest change of one input field that would have given another result."""
