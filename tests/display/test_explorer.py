@@ -161,6 +161,15 @@ def test_the_shown_python_is_right_on_the_whole_archive_too(shop):
     assert "must be the view of 9 chosen traces" in text(panel(shop.where(trace_ids=some).explore(), "traces"))
 
 
+def test_the_shown_python_tells_apart_decisions_that_sql_would_confuse(tmp_path):
+    traces = [trace(node("rate", output=n % 3), node("Rate", output=n % 2), when=n) for n in range(6)]
+    archive = archive_of(tmp_path, *traces)
+    explorer = archive.explore()
+    for label, count in (("rate: 1", 2), ("Rate: 1", 3)):
+        explorer._filters["outcome"].label = label
+        assert listed(explorer) == len(shown_code_gives(explorer, archive)) == count
+
+
 def test_a_condition_takes_labels_and_what_it_cannot_see_stays_said(tmp_path):
     traces = [trace(node("d", inputs={"Age": age}), when=n) for n, age in enumerate((20, 30, "[redacted]", 40))]
     archive = archive_of(tmp_path, *traces)

@@ -23,6 +23,7 @@ from verdict_analytics.costs.ledger import is_needed, ledger_of
 from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import counted, warn
 from verdict_analytics.records.case_table.values import Mask
+from verdict_analytics.records.cases.columns import TRACE_COLUMNS
 from verdict_analytics.store.database import instant
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.session import Session, among
@@ -66,8 +67,8 @@ class Browser:
         # DuckDB and Polars work on another core while Python indexes the traces and draws the first screen.
         self._reader = ThreadPoolExecutor(1)
         self._reader.submit(self._pair_calls)
-        with Session.open(source) as session:
-            self.index = TraceIndex(session)
+        with PricedSession.open(source) as session:
+            self.index, self._label_names = TraceIndex(session), session.label_names
         self.differences = Differences(source, self.index)
         self._runs = self._reader.submit(TableRuns.read, source, self.index)
         self._calls_ahead: Future[pl.DataFrame] | None = None
@@ -112,10 +113,11 @@ class Browser:
             return Pick(self.index.failed, ids_from("traces", "error is not null"))
         outcome = self.index.outcomes[place]
         is_one_of_several = len(outcome.codes) < self.index.size
-        return Pick(
-            self.index.in_group(outcome, group),
-            outcome_where(outcome, outcome.groups[group], names_model=is_one_of_several),
-        )
+        # In SQL a name may stand for a label, or for a decision whose id differs only in letter case.
+        others = {each.decision_id for each in self.index.outcomes} - {outcome.decision_id}
+        is_own = outcome.decision_id.lower() not in map(str.lower, (*TRACE_COLUMNS, *self._label_names, *others))
+        where = outcome_where(outcome, outcome.groups[group], names_model=is_one_of_several, has_own_column=is_own)
+        return Pick(self.index.in_group(outcome, group), where)
 
     def table_row(self, version: Version, decision_id: str, kind: str, rule_id: str) -> Pick:
         with PricedSession.open(self.source) as session:

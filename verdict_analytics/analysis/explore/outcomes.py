@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import pairwise
 from math import ceil, floor, log10
 from typing import Literal
@@ -42,7 +43,7 @@ class Group:
             return str(json.loads(self.text)) if self.text.startswith('"') else self.text
         if self.kind != "band":
             return f"({self.kind})"
-        low, high = (None if end is None else f"{end:,.15g}" for end in (self.low, self.high))
+        low, high = (None if end is None else f"{Decimal(f'{end:.15g}'):,f}" for end in (self.low, self.high))
         return f"under {high}" if low is None else f"{low} and over" if high is None else f"{low} to under {high}"
 
 

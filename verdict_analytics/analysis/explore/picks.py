@@ -8,7 +8,6 @@ from functools import cache
 from verdict_analytics.analysis.explore.outcomes import Group, Outcome
 from verdict_analytics.analysis.explore.trace_index import Version
 from verdict_analytics.records.case_table.values import Mask
-from verdict_analytics.records.cases.columns import TRACE_COLUMNS
 from verdict_analytics.records.node_status import STARTED
 from verdict_analytics.store.database import connect, identifier, literal
 from verdict_analytics.store.session import Session
@@ -98,10 +97,10 @@ def table_condition(session: Session, version: Version, decision_id: str, kind: 
     return f"{matched[kind]} and {owner} and {of_version}"
 
 
-def outcome_where(outcome: Outcome, group: Group, *, names_model: bool) -> str:
+def outcome_where(outcome: Outcome, group: Group, *, names_model: bool, has_own_column: bool) -> str:
     """A condition on `cases` where that says it exactly. Only `nodes` tells null from a failure or from no run."""
     is_plain = group.kind == "band" or (group.kind == "value" and group.text != "null")
-    if is_plain and outcome.has_one_type and outcome.decision_id.lower() not in TRACE_COLUMNS:
+    if is_plain and outcome.has_one_type and has_own_column:
         column = ".".join(map(_column_name, (outcome.decision_id, *outcome.path)))
         value = literal(group.label) if group.text.startswith('"') else group.text
         test = _in_band(column, group) if group.kind == "band" else f"{column} = {value}"

@@ -76,7 +76,8 @@ def _outcomes(view: ExploredView, model_ids: set[str]) -> list[tuple[str, Any]]:
     ]
     options = []
     for place, outcome in sorted(found, key=lambda each: not each[1].groups[0].text.startswith('"')):
-        name = formats.label(f"{outcome.model_id} / {outcome.name}" if len(model_ids) > 1 else outcome.name, 40)
+        model = f"{formats.label(outcome.model_id, 30)} / " if len(model_ids) > 1 else ""
+        name = model + formats.label(outcome.name)
         values = sorted((group.label, n) for n, group in enumerate(outcome.groups) if group.kind == "value")
         options += [(f"{name}: {formats.label(label, 40)}", (place, n)) for label, n in values]
     return options[:_MAX_OUTCOMES]
