@@ -77,6 +77,15 @@ def test_a_planted_cause_lands_in_its_own_column(reference, tmp_path, cause):
         assert [row[each] for each in CAUSES] == [pytest.approx(moved) if each == cause else 0 for each in CAUSES]
 
 
+def test_a_policy_that_acts_through_the_agent_shows_with_the_agent_off(reference, tmp_path):
+    new, cases = reference.Policy(good=720), list(reference.cases(150, 4, reference.CURRENT))
+    with pytest.warns(va.VerdictAnalyticsWarning, match="may be the policy's doing. `policy_agent_off`"):
+        change = two_periods(reference, tmp_path, cases, cases, new).outcome_change("routing", at=SPLIT)
+    before, after = (shares(reference, each, cases, agent_failed=True) for each in (reference.CURRENT, new))
+    assert before != after
+    assert dict(change["output", "policy_agent_off"].rows()) == pytest.approx({v: after[v] - before[v] for v in after})
+
+
 def test_a_field_of_a_context_in_a_model_with_no_agent(tmp_path):
     old, new = saved_model(tmp_path), saved_model(tmp_path, limit=30)
     recorded(tmp_path, old, REQUESTS[:45])

@@ -219,6 +219,16 @@ def test_a_misspelt_result_in_a_metric_is_not_a_silent_zero(claims):
         claims.archive.compare([claims.live], {"m": "count(*) filter (offer.status in ('pay', 'reveiw'))"})
 
 
+def test_a_check_doubts_a_misspelt_result_too(claims, tmp_path):
+    (tmp_path / "c.toml").write_text(
+        """[[check]]\nname = "a"\nmetric = "avg((offer.status = 'Review')::int)"\nmax = 1"""
+    )
+    assert (
+        "never 'Review' in these traces. Did you mean 'review'?"
+        in claims.archive.check(tmp_path / "c.toml")["message"][0]
+    )
+
+
 def test_a_metric_never_reads_the_recording_of_a_decision_that_the_model_lacks(claims):
     without = saved(claims.folder, decision("offer", "1"))
     with pytest.raises(va.VerdictAnalyticsError, match="'m' cannot be computed for other"):

@@ -40,7 +40,8 @@ class PolicyQuestions(Base):
             `traffic` and `agent`, which add up to the difference. These rest on `traces_before` and `traces_after`
             traces. `left_out` counts those that fail or cannot be replayed, and `recorded_before` and `recorded_after`
             are the shares among all recorded results. `agent_stale` and `depends_on_agent` count later traces as a
-            replay does. The frame's `chart()` draws a waterfall.
+            replay does. Where those are many, `policy_agent_off` is a better guide: the policy's effect with the
+            fallback in the agent's place. The frame's `chart()` draws a waterfall.
 
         Example:
             >>> change = archive.outcome_change("outcome", "2026-09", "2026-10").filter(output="approve")

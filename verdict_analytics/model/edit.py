@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 from xml.parsers import expat
@@ -117,10 +118,21 @@ def _ambiguity(decision: str, found: list[Cell]) -> str:
 
 def replace(model: el.Model, cell: Cell, text: str) -> el.Model:
     """The model with `text` in that cell. Its `source` is the document to save."""
+    return replace_all(model, {cell: text})
+
+
+def replace_all(model: el.Model, texts: Mapping[Cell, str]) -> el.Model:
+    """The same for several cells. No edit moves another cell's place, so the document is read only once."""
+    source, edit = model.source, _edit_vdj if model.format == "vdj" else _edit_dmn
+    for cell, text in texts.items():
+        _refuse_control_characters(text)
+        source = edit(source, cell, text)
+    return read_model(source, model.filename)
+
+
+def _refuse_control_characters(text: str) -> None:
     if re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", text):
         raise VerdictAnalyticsError(f"{text!r} holds a control character. Write it as a FEEL escape, such as \\u0007.")
-    edit = _edit_vdj if model.format == "vdj" else _edit_dmn
-    return read_model(edit(model.source, cell, text), model.filename)
 
 
 def without_rule(model: el.Model, rule: el.Rule) -> el.Model:

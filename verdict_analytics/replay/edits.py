@@ -11,7 +11,7 @@ from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError, warn
 from verdict_analytics.lint import added_findings, faults_at_load
 from verdict_analytics.model import elements as el
-from verdict_analytics.model.edit import Cell, cells, find_cell, find_cells, replace
+from verdict_analytics.model.edit import Cell, cells, find_cell, find_cells, replace, replace_all
 
 # A string or a comment, which is passed over; or a number, with a minus that cannot be a subtraction.
 _NUMBER = re.compile(
@@ -129,12 +129,12 @@ def set_together(program: Program, values: Mapping[Knob, object]) -> Program:
                     "narrow them with `rule`, `column` or `literal`."
                 )
             others[old] = new
-    model = program.model
-    for cell, new_of in planned.items():
-        text = new_of[None] if None in new_of else _NUMBER.sub(partial(_swapped, new_of), cell.text)
-        if text != cell.text:
-            model = replace(model, cell, text)
-    return _checked(program, model)
+    texts = {
+        cell: new_of[None] if None in new_of else _NUMBER.sub(partial(_swapped, new_of), cell.text)
+        for cell, new_of in planned.items()
+    }
+    changed = {cell: text for cell, text in texts.items() if text != cell.text}
+    return _checked(program, replace_all(program.model, changed))
 
 
 def _swapped(new_of: Mapping[Decimal | None, str], match: re.Match[str]) -> str:

@@ -57,6 +57,8 @@ def change_chart(change: OutcomeChange, place: int, notes: Sequence[str], sides:
         parts[-1] = ("Traffic and agent", "with no fallback, they cannot be told apart", row["traffic"])
     for label, meaning, amount in parts:
         text = points(amount) + (f" · {meaning}" if amount else "")
+        if label == "Policy" and row["depends_on_agent"] and row["policy_agent_off"] is not None:
+            text += f" ({points(row['policy_agent_off'])} with the agent off)"
         steps.append((label, level, level + amount, "rise" if amount > 0 else "fall", text))
         level += amount
     steps.append(("After", 0.0, end, "total", f"{formats.percent(end)} of {counted(row['traces_after'], 'trace')}"))

@@ -19,6 +19,7 @@ from verdict_analytics.display.html import grid, render
 from verdict_analytics.display.models import about_version, counted_tables, of_version
 from verdict_analytics.display.privacy import LEFT_OUT, Screen
 from verdict_analytics.display.report.draft import Draft
+from verdict_analytics.display.report.outcome_shift import outcome_shifts
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.records.decision_names import DecisionField
 from verdict_analytics.store.lookup import narrowed
@@ -45,6 +46,7 @@ def model_section(draft: Draft, found: list[Object]) -> None:
         with draft.block() as block:
             draft.cite("default_rates", by)
             block.html = figure(over_time.table_defaults(snapshot, by=by))
+    outcome_shifts(draft, found)
     _tables(draft, found)
     _health(draft, found)
     _drift(draft, latest)

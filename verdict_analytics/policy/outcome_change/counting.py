@@ -13,6 +13,7 @@ from verdict_analytics.policy.named_results import recorded_results
 from verdict_analytics.records.cases.columns import ModelCases
 from verdict_analytics.records.decision_names import DecisionField
 from verdict_analytics.replay.compare import same_values
+from verdict_analytics.replay.inputs.versions import versions
 from verdict_analytics.replay.variants import CaseBatch, Job, Judgement, Variant
 
 MAX_VALUES = 1000
@@ -25,12 +26,13 @@ _NO_FALLBACK = "on the old model with its agent off"
 
 @dataclass
 class SideCounts:
-    """`recorded` has every trace with a result. The three after it have only the traces that the split rests on."""
+    """`recorded` has every trace with a result. The four after it have only the traces that the split rests on."""
 
     recorded: Counts = field(default_factory=Counter)
     kept: Counts = field(default_factory=Counter)
     on_old: Counts = field(default_factory=Counter)
     on_fallback: Counts = field(default_factory=Counter)
+    own_fallback: Counts = field(default_factory=Counter)  # each trace's own version with its agents off
     left_out: Counter[str] = field(default_factory=Counter)  # by reason
     flags: Counter[str] = field(default_factory=Counter)  # "agent_stale", "depends_on_agent" and "unchecked"
 
@@ -59,8 +61,8 @@ def count_batch(shown: DecisionField, has_fallback: bool, is_later: bool, job: J
     counts.left_out[_FAILED] = int(np.count_nonzero(batch.cases.failed))
     counts.left_out[_NO_RESULT] = int(np.count_nonzero(~batch.cases.failed & ~recorded.present))
 
-    def results(judged: Judgement) -> Documents:
-        found = judged.after(name)
+    def results(judged: Judgement, decision_id: str = name) -> Documents:
+        found = judged.after(decision_id)
         found = found.at(shown.path).or_null(found.present)
         # A number that is computed again can differ from the recorded one in its last digit.
         return found.overlaid(same_values(recorded, found), recorded)
@@ -75,6 +77,10 @@ def count_batch(shown: DecisionField, has_fallback: bool, is_later: bool, job: J
     counts.on_old = _tally(old.overlaid(~old.present, recorded), kept, shown)
     if without_agent is not None:
         counts.on_fallback = _tally(without_agent, kept, shown)
+    if has_fallback and is_later and (own := batch.recorded_program):
+        paired = versions(job.candidate, own).new_of.get(name)
+        alone = results(job.judge(batch, Variant(own, "fallback")), paired.id if paired else name)
+        counts.own_fallback = _tally(alone, kept & alone.present, shown)
     if is_later:
         # Trials show only whether the entry's result hangs on an answer, so for an inner decision any stale one may.
         depends = on_old.depends_on_agent if on_old.is_output(name) else on_old.stale & _follows_agent(on_old, name)

@@ -31,11 +31,14 @@ def doubts(
             f"counted under `{rest}`. To avoid that, make `before` one version."
         )
     if count := after.flags["depends_on_agent"]:
+        hint = (
+            " `policy_agent_off` is the policy's effect with the fallback in the agent's place." if has_fallback else ""
+        )
         points = count / after.kept.total() * 100
         said.append(
             f"In {counted(count, 'later trace')} the old model would have asked its agent another question, and the "
             f"result depends on the answer. The recorded answer was kept, so up to {points:.1f} points under `{rest}` "
-            "may be the policy's doing."
+            f"may be the policy's doing.{hint}"
         )
     if count := after.flags["unchecked"]:
         said.append(

@@ -146,9 +146,13 @@ def _frame(results: list[str], before: SideCounts, after: SideCounts) -> pl.Data
     used = {name: side.kept if is_split else side.recorded for name, side in sides.items()}
     columns = {f"share_{name}": [share(counts, each) for each in results] for name, counts in used.items()}
     columns |= {f"recorded_{name}": [share(side.recorded, each) for each in results] for name, side in sides.items()}
+    is_known = is_split and after.own_fallback.total() == after.kept.total()
+    alone = [share(after.own_fallback, each) - share(after.on_fallback, each) if is_known else None for each in results]
     totals = {f"traces_{name}": counts.total() for name, counts in used.items()}
     totals["left_out"] = before.left_out.total() + after.left_out.total()
     totals |= {name: after.flags[name] for name in ("agent_stale", "depends_on_agent")}
     [output] = plain(pl.Series("output", results))
     constants = {name: pl.lit(total, pl.Int64) for name, total in totals.items()}
-    return pl.DataFrame({"output": output, **columns}).with_columns(**constants)
+    return pl.DataFrame({"output": output, **columns}).with_columns(
+        policy_agent_off=pl.Series(alone, dtype=pl.Float64), **constants
+    )

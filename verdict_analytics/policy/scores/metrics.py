@@ -1,5 +1,6 @@
 """A metric: the user's SQL aggregate over `cases`. This reads one, runs it, and says what is wrong with it."""
 
+import difflib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,13 +11,14 @@ import polars as pl
 
 from verdict_analytics.analysis.explore.case_queries import column_hint, leave_out_unused_joins, on_cases
 from verdict_analytics.costs.session import PricedSession
-from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.errors import VerdictAnalyticsError, warn
 from verdict_analytics.records.caveats import warn_of_rejects
 from verdict_analytics.store.database import literal
 
 SqlNode = dict[str, Any]  # of the tree that DuckDB parses a query into
 
 _EXAMPLE = "avg((routing = 'decline')::int)"
+_MAX_COMPARED = 1000  # results among which a near spelling is looked for
 
 
 @dataclass(frozen=True)
@@ -93,8 +95,24 @@ def measure_recorded(session: PricedSession, metric: Metric) -> tuple[int, int, 
     except duckdb.Error as error:
         raise _failure(session, metric, error) from None
     warn_of_rejects(session)
+    _warn_of_misspelt_results(session, metric)
     traces, failed, value = row.row(0)
     return traces, failed, value
+
+
+def _warn_of_misspelt_results(session: PricedSession, metric: Metric) -> None:
+    """A result may well be absent from a short period, so only a text that is close to a given one is doubted."""
+    results = {
+        name.lower(): shared.of_model
+        for name, shared in session.case_columns(flat=True).items()
+        if shared.type == "VARCHAR" and all(own.kind == "output" for own in shared.of_model.values())
+    }
+    for name, text in sorted(metric.compared_texts):
+        columns = results.get(name.lower(), {}).items()
+        texts = {each for model, own in columns for each in model.values(own).coded()[1].to_pylist()}
+        given = [json.loads(each) for each in texts if each and each.startswith('"')]
+        if text not in given and (near := difflib.get_close_matches(text.lower(), given[:_MAX_COMPARED], 1, 0.8)):
+            warn(f"{name} is never {literal(text)} in these traces. Did you mean {literal(near[0])}?")
 
 
 def measure(session: PricedSession, metrics: Sequence[Metric], cases: pl.DataFrame, where: str) -> pl.DataFrame:
