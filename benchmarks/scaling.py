@@ -31,9 +31,11 @@ def rule_health(folder: Path, rules: int) -> float:
 
 
 def recomputing_replay(folder: Path, decisions: int) -> float:
-    steps = (decision(f"d{n}", f"if d{n - 1} > x then x else d{n - 1} + 1", f"d{n - 1}") for n in range(1, decisions))
+    """A chain. No row ties with its threshold, since a tie sends that row's whole chain to the interpreter."""
+    formula = "if {0} > 100.1 then {0} - 97 else {0} + x"
+    steps = (decision(f"d{n}", formula.format(f"d{n - 1}"), f"d{n - 1}") for n in range(1, decisions))
     model = saved(folder, decision("d0", "x / 2"), *steps)
-    archive = builders.archive_of(folder, *traces(model, range(500)), models=[model])
+    archive = builders.archive_of(folder, *traces(model, range(200)), models=[model])
     return least_time(lambda: archive.replay(model, recompute=True).summary())
 
 

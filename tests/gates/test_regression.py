@@ -122,6 +122,7 @@ def test_a_difference_is_shown_in_each_format_and_can_be_accepted(simple, tmp_pa
         ('\n{"inputs": {}, "result": {"d": 1}}', "line 2: Unknown key 'result'. Did you mean: results"),
         ('{"inputs": {"x": 1}, "results": {"d": "n', "line 1: this is not valid JSON"),
         ('{"inputs": [], "results": {"d": 1}}', "line 1: This is not a test case"),
+        ('{"inputs": {}, "results": {"d": Infinity}}', "line 1: This is not a test case"),
         ("[]", "line 1: This is not a test case"),
     ],
 )

@@ -7,10 +7,10 @@ from typing import Any
 
 from verdict_analytics.errors import VerdictAnalyticsError, counted
 from verdict_analytics.gates.checks.reading import Reading, against_limits, all_of
-from verdict_analytics.lint import added_findings
+from verdict_analytics.lint import Finding
 from verdict_analytics.records.decision_names import resolve_decision
-from verdict_analytics.replay.results import state
-from verdict_analytics.replay.results.result import Replay, job_of
+from verdict_analytics.replay.results import notes, state
+from verdict_analytics.replay.results.result import Replay
 from verdict_analytics.replay.run import start
 from verdict_analytics.store.source import Source
 
@@ -22,7 +22,7 @@ def replay(source: Source, settings: Mapping[str, Any]) -> Reading:
     # A cell that does not parse is a lint error, which fails the check with its cause.
     arguments = settings["replay"], settings.get("baseline"), settings.get("inputs"), start.options("recorded", False)
     with start.started(source, *arguments, True) as (session, job):
-        result = Replay(state.replay(session, job))
+        result = Replay(replayed := state.replay(session, job))
     summary = result.summary()
     if summary["traces"] == summary["unreplayable"]:
         raise VerdictAnalyticsError(" ".join(["No trace could be replayed.", *summary["notes"]]))
@@ -39,9 +39,10 @@ def replay(source: Source, settings: Mapping[str, Any]) -> Reading:
     if failed := summary["failed"]:
         shown = f"The candidate newly fails on {counted(failed, 'trace')}"
         readings.append(against_limits(failed, shown, None, settings.get("max_failed", 0)))
-    readings += _lint(result, summary["recorded_hashes"], settings.get("max_lint_errors", 0))
+    readings += (lint := _lint(replayed.added_findings, settings.get("max_lint_errors", 0)))
     readings += [_changed(result, name, limit) for name, limit in settings["max_changed"].items()]
-    return all_of(readings, _moves(summary["transitions"]), *summary["notes"])
+    remarks = [str(each) for each in notes.caveats(replayed) if not (lint and each.topic == "lint")]
+    return all_of(readings, _moves(summary["transitions"]), *remarks)
 
 
 def _moves(transitions: list[dict[str, Any]]) -> str:
@@ -65,10 +66,8 @@ def _names(given: str | list[str]) -> list[str]:
     return [given] if isinstance(given, str) else given
 
 
-def _lint(result: Replay, recorded_hashes: list[str], limit: int) -> list[Reading]:
-    job = job_of(result)
-    earlier = [job.baseline] if job.baseline else [job.versions[h] for h in recorded_hashes if h in job.versions]
-    errors = [finding for finding in added_findings(job.candidate, *earlier) if finding.severity == "error"]
+def _lint(added: list[Finding], limit: int) -> list[Reading]:
+    errors = [finding for finding in added if finding.severity == "error"]
     listed = "; ".join(f"{each.code}: {each.message.rstrip('.')}" for each in errors[:_FINDINGS_SHOWN])
     shown = f"Lint finds {counted(len(errors), 'new error')} ({listed})"
     return [against_limits(len(errors), shown, None, limit)] if errors else []

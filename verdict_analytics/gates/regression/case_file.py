@@ -60,8 +60,9 @@ def _case(record: object) -> Case:
     if strange := [key for key in record if key not in Case.__struct_fields__]:
         raise unknown("key", strange[0], Case.__struct_fields__)
     try:
+        json.dumps(record, allow_nan=False)  # every number would be close to an expected infinity
         case = msgspec.convert(record, Case)
-    except msgspec.ValidationError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise VerdictAnalyticsError(f"This is not a test case ({error}). Correct it.") from None
     if not (case.results or case.errors or case.outputs):
         raise VerdictAnalyticsError("The case expects nothing. Give it `results`, `errors` or `outputs`.")

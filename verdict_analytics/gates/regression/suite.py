@@ -26,7 +26,9 @@ class SuiteRun:
 
     def frame(self) -> pl.DataFrame:
         """`name`, `status` and `message`, as checks have them."""
-        rows = [(self._name(line), run.status, _message(run)) for line, run in self.runs.items()]
+        rows = [
+            (f"line {line}", run.status, run.obstacle or " ".join(run.differences)) for line, run in self.runs.items()
+        ]
         return pl.DataFrame(rows, {"name": pl.String, "status": pl.String, "message": pl.String}, orient="row")
 
     def accepted(self) -> list[Case]:
@@ -53,11 +55,3 @@ class SuiteRun:
             "to the old question, and it may now answer differently."
             for name in stale
         ]
-
-    def _name(self, line: int) -> str:
-        why = self.cases[line].why
-        return f"line {line}: {why}" if why else f"line {line}"
-
-
-def _message(run: CaseRun) -> str:
-    return run.obstacle or " ".join(run.differences)
