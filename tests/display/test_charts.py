@@ -99,6 +99,13 @@ def test_an_llm_keeps_its_colour_and_a_month_is_labelled_under_its_bar(tmp_path)
     assert float(re.findall(r"[\d.]+", place)[0]) == pytest.approx(left + width / 2, abs=2)
 
 
+def test_a_provider_has_its_colour_in_the_forecast_too(tmp_path):
+    dear = statement("gpt-5", tokens=(10**6, 0), provider="openai", when=86400)
+    archive = archive_of(tmp_path, statement(), statement(when=1), dear)
+    for chart in archive.chart("cost", by=["provider", "day"]), archive.chart("cost_forecast", now="2026-03-07"):
+        assert set(parsed(chart).xpath("//path[title[contains(., 'openai')]]/@fill")) == {"#e0a030"}
+
+
 def test_the_bill_runs_from_before_to_after(shop):
     steps = tips(shop.chart("cost_change", at="2026-03-09"))  # three calls, then eight
     assert [steps[0], steps[1][:6], steps[-1]] in (["$0.013", "+$0.02", "$0.036"], ["$0.014", "+$0.02", "$0.036"])

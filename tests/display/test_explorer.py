@@ -238,6 +238,9 @@ def test_differences_are_those_of_contrast_on_what_the_filters_leave(demo, monke
 def test_the_outcomes_chart_has_the_same_bands_and_fields(offers):
     chart = offers.chart("outcomes", decision="offer.amount")
     assert chart.data.select("outcome", "evaluations").rows()[:2] == [("under 100", 10), ("100 to under 200", 10)]
+    whole = offers.chart("outcomes")
+    assert {"large": 40, "small": 20}.items() <= dict(whole.data["outcome", "evaluations"].rows()).items()
+    assert "Choose another with decision=: offer.amount." in words(whole)
     with pytest.raises(va.VerdictAnalyticsError, match=r"Did you mean: offer\.status"):
         offers.chart("outcomes", decision="offer.stats")
 

@@ -10,8 +10,11 @@ from nbclient import NotebookClient
 from nbconvert import HTMLExporter
 from nbformat.v4 import new_code_cell, new_notebook
 
+import verdict_analytics as va
 from tests.display.browser import CLIPPED_CELLS, KERNEL, jupyter_environment, offline_page
 from tests.display.reading import words
+from tests.display.shop import SHOP, order, shop_archive, trace_of
+from tests.model.documents import decision, document, table
 
 NOTEBOOKS = sorted((Path(__file__).resolve().parents[2] / "notebooks").glob("*.ipynb"))
 # What each notebook's prose says, as its outputs must show it.
@@ -74,6 +77,25 @@ def test_a_notebook_runs_and_shows_what_it_says(executed, name):
         each for cell in executed[name].cells for each in cell.get("outputs", ()) if each.get("name") == "stderr"
     ]
     assert [each["text"] for each in streams] == []
+
+
+@pytest.mark.browser
+def test_a_table_of_many_long_names_is_whole_on_a_laptop_and_on_paper(browser, tmp_path):
+    names = [f"declared_value_of_item_{n}" for n in range(7)]
+    sectors = ",".join(f'"sector_number_{n}"' for n in range(9))
+    rules = [sectors, *"------", '"refer_to_an_underwriter"'], [*"------", "> 0", '"accept"']
+    wide = table("FIRST", *rules, inputs=[f"Order.{name}" for name in names])
+    model = document(SHOP["decisions"][0], decision("Wide", wide, inputs=("Order",)), inputs=("Order",))
+    archive = shop_archive(tmp_path, [order(7, **dict.fromkeys(names, 1))], model)
+    views = archive.show_rules(), trace_of(archive, 7), va.load_model(tmp_path / "shop.vdj").lint()
+    assert '2 1 100% Order.declared_value_of_item_6 > 0 output_1 "accept"' in words(views[0])
+    with offline_page(browser) as page:
+        page.set_content("".join(view._repr_html_() for view in views))
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        assert page.locator(".rules:visible").count() == 3
+        for width in (930, 688):  # beside the file browser, and A4 less its margins
+            page.set_viewport_size({"width": width, "height": 768})
+            assert page.evaluate(f"({CLIPPED_CELLS})(document)") == []
 
 
 @pytest.mark.browser

@@ -131,7 +131,7 @@ def cost_notes(data: "pl.DataFrame") -> list[str]:
     """What rows of `token_cost` leave out or doubt."""
     texts = {
         "unpriced_calls": "{} with no price or token count: not in the cost.",
-        "partly_recorded_calls": "{} retried with an attempt whose tokens no record has: only the others are costed.",
+        "partly_recorded_calls": "{} retried, with an attempt that no record gives tokens for: it is not in the cost.",
         "possible_duplicate_calls": "{} may be one half of a call recorded twice. Both halves are counted.",
     }
     said = [text.format(counted(int(data[name].sum()), "call")) for name, text in texts.items() if data[name].sum()]

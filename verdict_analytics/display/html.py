@@ -37,6 +37,11 @@ def _ticked(text: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(each) if n % 2 else each for n, each in enumerate(pieces))
 
 
+def _breakable(text: str) -> Markup:
+    """A cell's text, which may wrap between the items of a list that was typed with no spaces."""
+    return Markup("<wbr>").join(re.split(r'(?<=",)(?=")', text))
+
+
 _templates = Environment(
     loader=FileSystemLoader(_HERE / "templates"),
     autoescape=True,
@@ -48,6 +53,7 @@ _templates = Environment(
 )
 _FILTERS = ("count", "percent", "money", "signed_money", "number", "elapsed", "moment", "cut", "value", "label")
 _templates.filters.update({name: getattr(formats, name) for name in _FILTERS}, counted=counted, ticked=_ticked)
+_templates.filters.update(breakable=_breakable)
 _templates.globals.update(action=_action, version=formats.version, REDACTED=MARKER)
 
 

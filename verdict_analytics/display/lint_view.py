@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from verdict_analytics.display import formats
 from verdict_analytics.display.html import render
+from verdict_analytics.display.tables import sheet_of
 from verdict_analytics.errors import counted
 from verdict_analytics.lint.findings import SEVERITIES, Finding, tally
 from verdict_analytics.model import elements as el
@@ -88,4 +89,5 @@ def _table(owned: OwnedTable, findings: list[Finding]) -> Markup:
         gaps=[finding for finding in findings if finding.code == "gap"],
         others=[finding for finding in findings if finding.code != "gap" and not finding.place.rule],
         tones=_TONES,
+        as_lists=sheet_of(table).is_too_wide,
     )

@@ -1,10 +1,12 @@
 """A decision table, drawn as itself: with one trace's matches, with an archive's hits, or to edit."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from verdict_analytics.display import formats
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.changes import POLICY_NAMES
 from verdict_analytics.model.walk import tables
@@ -14,6 +16,10 @@ from verdict_analytics.records.table_owners import COLLECTING
 Object = dict[str, Any]
 
 _ROWS_IN_A_TRACE = 40  # a longer table shows its matched rows and their neighbours
+_WIDEST = 760  # pixels that a table can have, both in a laptop's notebook and on paper
+_HEADING_LETTER, _CODE_LETTER, _PADDING = 7.5, 7, 12  # pixels, in the widest of the usual fonts
+_POSITION_COLUMN, _HITS_COLUMN, _REMARKS_COLUMN = 36, 112, 90
+_BETWEEN_WORDS = re.compile(r'\s+|(?<=",)(?=")')
 _NOTHING_COLLECTED = "No rule applied, so nothing was collected"
 
 
@@ -42,6 +48,24 @@ class Sheet:
     rows: list[Row]
     given: list[Any] | None = None  # a trace's value for each input column
     lower_bound: bool = False
+
+    @property
+    def is_too_wide(self) -> bool:
+        """Whether the columns cannot stand side by side with every word whole. Each rule then lists its cells."""
+        rows = [(*row.when, *row.then) for row in self.rows if not row.wide]
+        rows += [tuple(formats.value(item, 80) for item in self.given)] if self.given else []
+        widths = [_longest_word(text) * _HEADING_LETTER for text in (*self.inputs, *self.outputs)]
+        for texts in rows:
+            for place, text in enumerate(texts[: len(widths)]):
+                widths[place] = max(widths[place], _longest_word(text) * _CODE_LETTER)
+        others = _POSITION_COLUMN
+        others += _HITS_COLUMN if any(row.hits is not None for row in self.rows) else 0
+        others += _REMARKS_COLUMN if any(row.remark or row.tags for row in self.rows) else 0
+        return len(widths) > 2 and others + sum(widths) + _PADDING * len(widths) > _WIDEST
+
+
+def _longest_word(text: str) -> int:
+    return max(map(len, _BETWEEN_WORDS.split(text)))
 
 
 def sheet_of(table: el.DecisionTable) -> Sheet:

@@ -25,6 +25,7 @@ BLUE, AMBER, GREEN, RED, GREY = "#4d7fd9", "#e0a030", "#3aa889", "#e0605a", "#98
 PALETTE = (BLUE, AMBER, GREEN, "#9a72d9", "#d9749f", "#4fb0cf", "#a0a83c", "#b07b5a")
 WIDTH = 660
 _MAX_BARS = 40
+_LEGEND_LETTERS = 130  # that fit across a chart
 
 _BLUES = ("#cfe0fa", "#a9c5f2", "#82a8e8", BLUE, "#3a66b8", "#2c4f96", "#243c70")
 _RESERVED = {"(absent)": "#c4cad4", "(other)": GREY, "(failed)": RED, "(unreplayable)": "#c4cad4"}
@@ -75,7 +76,9 @@ def colours(
     given = {name: colour for name, colour in {**(fixed or {}), **_RESERVED}.items() if name in names}
     free = cycle([colour for colour in PALETTE if colour not in given.values()] or [GREY])
     scale = alt.Scale(domain=list(names), range=[given.get(name) or next(free) for name in names])
-    return alt.Color(f"{field}:N", scale=scale, title=title)
+    # A legend that is wider than its chart would shrink the whole drawing.
+    columns = min(max(_LEGEND_LETTERS // (max(map(len, names), default=0) + 6), 1), 4)
+    return alt.Color(f"{field}:N", scale=scale, title=title, legend=alt.Legend(columns=columns))
 
 
 def ramp(count: int) -> list[str]:

@@ -62,7 +62,7 @@ def cost(snapshot: Snapshot, *, by: Sequence[str] = ("model",)) -> Chart:
     return Chart(title, about, data, drawn, formats.cost_notes(data))
 
 
-def _colours_of(snapshot: Snapshot, column: str) -> dict[str, str]:
+def colours_of(snapshot: Snapshot, column: str) -> dict[str, str]:
     """An LLM or a provider keeps its colour in every chart of an archive, whatever the filters and prices."""
     names = snapshot.busiest_llms(column, len(PALETTE)) if column in ("model", "provider") else []
     return dict(zip(labels(names), PALETTE, strict=False))
@@ -84,7 +84,7 @@ def _cost_bars(snapshot: Snapshot, data: pl.DataFrame, groups: list[str]) -> Any
     if column := next((each for each in ("model", "provider") if each in groups), None):
         bars = bars.with_columns(series=pl.Series(labels(frame[column].to_list())))
         names = bars["series"].unique(maintain_order=True).to_list()
-        colour = colours("series", names, fixed=_colours_of(snapshot, column)).legend(None)
+        colour = colours("series", names, fixed=colours_of(snapshot, column)).legend(None)
     amount = alt.X("amount:Q", title="Estimated cost", axis=alt.Axis(format="$,f", tickCount=5))
     bands = base(bars).encode(amount, rows_axis())
     drawn = bands.mark_bar().encode(colour, **tips()) + bands.mark_text(align="left", dx=5).encode(text="text:N")
@@ -98,7 +98,7 @@ def cost_over_time(snapshot: Snapshot, data: pl.DataFrame, by: str, groups: Sequ
     frame = pooled(priced, "group", "cost_usd").group_by(by, "series").agg(pl.sum("calls"), amount=pl.sum("cost_usd"))
     frame = tipped(frame, by, lambda row: f"{formats.money(row['amount'])}, {counted(row['calls'], 'call')}")
     axis = alt.Axis(format="$,f", labelExpr=_CENTS, tickCount=5, title=f"Estimated cost per {by}")
-    fixed = _colours_of(snapshot, groups[0]) if len(groups) == 1 else {}
+    fixed = colours_of(snapshot, groups[0]) if len(groups) == 1 else {}
     drawn = stacked(frame, by, axis, snapshot.source.tz, -pl.sum("amount"), fixed)
     return with_versions(drawn, versions(snapshot), snapshot.source.tz)
 

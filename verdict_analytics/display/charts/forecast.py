@@ -10,6 +10,7 @@ from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.analysis.spend.forecast import Forecast, cost_forecast
 from verdict_analytics.display import formats
 from verdict_analytics.display.charts.chart import PALETTE, WIDTH, Chart, base, colours, labels, tips
+from verdict_analytics.display.charts.cost import colours_of
 from verdict_analytics.errors import counted
 
 
@@ -27,7 +28,7 @@ def forecast(snapshot: Snapshot, *, now: str | date | None = None) -> Chart:
     notes = _notes(totals)
     if largest.height < priced.height:
         notes.append(f"Showing the {largest.height} largest of {priced.height} providers.")
-    drawn = _lines(found, largest, snapshot.source.tz) if found.running.height > priced.height else None
+    drawn = _lines(found, largest, snapshot) if found.running.height > priced.height else None
     return Chart(title, about, totals, drawn, notes)
 
 
@@ -39,7 +40,7 @@ def _notes(totals: pl.DataFrame) -> list[str]:
     return notes + ([f"{counted(unpriced, 'call')} this month had no price or token count."] if unpriced else [])
 
 
-def _lines(found: Forecast, shown: pl.DataFrame, tz: str) -> Any:
+def _lines(found: Forecast, shown: pl.DataFrame, snapshot: Snapshot) -> Any:
     names = {}
     for row, name in zip(shown.iter_rows(named=True), labels(shown["provider"].to_list(), 24), strict=True):
         expected, low, high = (formats.money(row[f"forecast_{each}"]) for each in ("usd", "low", "high"))
@@ -58,8 +59,11 @@ def _lines(found: Forecast, shown: pl.DataFrame, tz: str) -> Any:
     end = (found.month + timedelta(31)).replace(day=1)
     ticks = [_utc(found.month + timedelta(days)) for days in range(0, 29, 7)]
     scale = alt.Scale(type="utc", domain=[_utc(found.month), _utc(end)])
-    x = alt.X("at:T", scale=scale, axis=alt.Axis(format="%-d %b", values=ticks), title=tz)
-    colour = colours("provider", list(names.values())).legend(columns=2, symbolOpacity=1, symbolType="stroke")
+    x = alt.X("at:T", scale=scale, axis=alt.Axis(format="%-d %b", values=ticks), title=snapshot.source.tz)
+    usual = colours_of(snapshot, "provider")
+    fixed = {name: usual[key] for key, name in zip(labels(list(names)), names.values(), strict=True) if key in usual}
+    colour = colours("provider", list(names.values()), fixed=fixed)
+    colour = colour.legend(columns=2, symbolOpacity=1, symbolType="stroke")
 
     def y(column: str) -> alt.Y:
         return alt.Y(f"{column}:Q", title="Running total", axis=alt.Axis(format="$,f", tickCount=5))

@@ -1,5 +1,6 @@
 """Charts over days, weeks or months, with the start of each model version marked."""
 
+import json
 from collections.abc import Callable, Mapping
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -134,7 +135,7 @@ def table_defaults(snapshot: Snapshot, *, by: str | None = None, decision: str |
     lines = base(frame.select("middle", "share", "series", "tip")).encode(
         time_axis("middle", frame, by, snapshot.source.tz),
         alt.Y("share:Q", title="Share of the table's evaluations", axis=alt.Axis(format="~%", tickCount=5)),
-        colours("series", series[: len(PALETTE)]).legend(columns=3),
+        colours("series", series[: len(PALETTE)]),
     )
     drawn = lines.mark_line(aria=False) + lines.mark_circle(size=28, opacity=1).encode(**tips())
     about = f"By {by}. Either the table default was used, or there is none and the result was empty."
@@ -165,11 +166,28 @@ def outcomes_of(snapshot: Snapshot, by: str | None, decision: str | None, screen
     name = names.filter(decision_id=data["decision_id"][0])["decision_name"].max() or data["decision_id"][0]
     own = [each for each in found if each["model_id"] == model]
     field = field or DecisionField(data["decision_id"][0])
+    if not field.path and not screen:
+        field = _main_field(field, str(name), data)
     # The ends of bands come from the values, so a report that screens them has none.
     if field.path or (not screen and "(other)" in data["outcome"]):
         trend = snapshot.outcome_trend(model, field, by)
         data, name = trend if trend.height else data, ".".join((str(name), *field.path))
     return _outcome_bars(screen(data) if screen else data, formats.label(name), by, own, snapshot.source.tz)
+
+
+def _main_field(decision: DecisionField, name: str, data: pl.DataFrame) -> DecisionField:
+    """For a decision that gives contexts, the text field with the fewest values: whole contexts make no legend."""
+    outputs = [json.loads(text) for text in data["output"].drop_nulls().unique() if text != "null"]
+    if not outputs or not all(isinstance(each, dict) for each in outputs):
+        return decision
+    keys = sorted({key for each in outputs for key in each})
+    texts = {key: {each[key] for each in outputs if isinstance(each.get(key), str)} for key in keys}
+    main = min((key for key in keys if len(texts[key]) > 1), key=lambda key: len(texts[key]), default=None)
+    if main is None:
+        return decision
+    if others := [formats.label(f"{name}.{key}") for key in keys if key != main]:
+        warn(f"This is one field of the result. Choose another with decision=: {formats.cut(', '.join(others), 300)}.")
+    return DecisionField(decision.decision_id, (main,))
 
 
 def _outcome_bars(data: pl.DataFrame, name: str, by: str, found: list[Object], tz: str) -> Chart:
