@@ -18,7 +18,7 @@ from verdict_analytics.replay.variants import CHANGED, FAILED, CaseBatch, Job, J
 # Traces that the same mixes move have the same `pattern`.
 TRACES: dict[str, Any] = {
     **dict.fromkeys(("trace_id", "field", "before", "after"), pl.String),
-    **dict.fromkeys(("failed", "mix_failed", "mix_unreplayable"), pl.Boolean),
+    **dict.fromkeys(("failed", "failed_before", "mix_failed", "mix_unreplayable"), pl.Boolean),
     "pattern": pl.Int64,
 }
 # A row per pattern and edit, with that edit's part in one trace.
@@ -49,10 +49,12 @@ class _Change:
 
     def __init__(self, judged: Judgement, field: DecisionField, rows: Mask, *, failed: bool) -> None:
         self.field, self.rows, self.failed = field, rows, failed
+        assert judged.sides is not None
         positions = np.flatnonzero(rows)
         self._ids = judged.batch.trace_ids.gather(positions)
         self._before = _values(judged.before(field.decision_id), field).take(positions)
         self._after = _values(judged.after(field.decision_id), field).take(positions)
+        self._failed_before = judged.sides[0].failed[positions]
         self._patterns: Integers = np.zeros(len(positions), np.uint8)
         self._moved_by = np.zeros((1, 0), np.bool_)  # a row per pattern and a column per mix
         self._mix_failed, self._mix_unreplayable = np.zeros((2, len(positions)), np.bool_)
@@ -82,6 +84,7 @@ class _Change:
             pl.col("before", "after").fill_null("null"),
             field=pl.lit(self.field.name),
             failed=pl.lit(self.failed),
+            failed_before=pl.Series(self._failed_before),
             mix_failed=pl.Series(self._mix_failed),
             mix_unreplayable=pl.Series(self._mix_unreplayable),
             pattern=pl.Series(self._patterns, dtype=pl.Int64),

@@ -6,6 +6,7 @@ that changed, fields with few values coming first, and numbers are grouped by th
 
 import json
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -40,7 +41,7 @@ class EditPart(NamedTuple):
 class Group:
     """Traces that changed alike."""
 
-    title: str  # of the field; empty for failures
+    title: str  # of the field; empty where the change is not in one field
     change: str  # in words, unless `transition` gives it
     transition: tuple[Any, Any] | None = None
     unchanged: tuple[str, ...] = ()  # the titles of the fields that come first, and so did not change in these traces
@@ -69,19 +70,21 @@ def fields_of(result: Replay, decision_ids: list[str]) -> dict[DecisionField, st
 class Overview:
     """`groups` add up to the replay's changed and newly failing traces, and `edits` has their totals by edit."""
 
-    def __init__(self, result: Replay, may_show: MayShow | None = None) -> None:
+    def __init__(self, result: Replay, may_show: MayShow | None = None, executor: Executor | None = None) -> None:
         outputs, names = output_ids(result), decision_titles(result)
         self._titles = fields_of(result, outputs)
         leaves = list(self._titles)
         wholes = [whole for name in outputs if (whole := DecisionField(name)) not in leaves]
         # A change that is in none of the listed fields still counts, under the whole result.
         self._titles |= {whole: names[whole.decision_id] for whole in wholes}
-        found = attribute(result, tuple(self._titles), outputs_only=True)
+        found = attribute(result, tuple(self._titles), outputs_only=True, executor=executor)
         self._may_show, self.notes = may_show, found.notes
         self.groups: list[Group] = []
         self._grouped = [found.traces.clear().select("trace_id", "pattern", group=pl.lit(0, pl.Int64))]
         self._add(Group("", "newly failing", failed=True), found.traces.filter("failed"))
-        rows = {each: found.traces.filter(~pl.col("failed"), field=each.name) for each in self._titles}
+        answered = found.traces.filter(~pl.col("failed"))
+        self._add(Group("", "no longer failing"), answered.filter("failed_before").unique("trace_id", keep="first"))
+        rows = {each: answered.filter(~pl.col("failed_before"), field=each.name) for each in self._titles}
         changed = sorted((leaf for leaf in leaves if rows[leaf].height), key=lambda leaf: _variety(rows[leaf]))
         # The fields that changed, the main one first, and those of them that a matrix can show.
         self.fields = {each: self._titles[each] for each in changed}
