@@ -26,6 +26,7 @@ def test_a_rule_narrows_the_list_opens_its_row_and_becomes_the_selection(shop):
     click(explorer, "aggregates", "(2..8]")
     assert listed(explorer) == 6
     assert of_class(panel(explorer, "tree"), "matched") == ['2 ✓ (2..8] "van"']
+    assert 'Carrier "van" rule 2 Order.kg: (2..8]' in of_class(panel(explorer, "tree"), "why")[0]
     assert isinstance(explorer.selection, va.Archive)
     assert weights(explorer.selection) == [3, 4, 5, 6, 7, 8]
     click(explorer, "aggregates", "Table default used")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 from pathlib import Path
 
 import nbformat
@@ -19,7 +20,14 @@ from tests.model.documents import decision, document, table
 NOTEBOOKS = sorted((Path(__file__).resolve().parents[2] / "notebooks").glob("*.ipynb"))
 # What each notebook's prose says, as its outputs must show it.
 STORIES = {
-    "1-tour": ["3,548 traces 20 failed", 'in 5.87 "clean"', "matched, but outranked", "VERDICT_EVAL_002"],
+    "1-tour": [
+        "3,548 traces 20 failed",
+        "Why Outcome",
+        "126,300 80,788",
+        'in 5.87 "clean"',
+        "matched, but outranked",
+        "VERDICT_EVAL_002",
+    ],
     "2-rule-health-and-drift": ['"e-commerce": 0% → 20.7%', "dead: never matched", "never_wins", "Late payments: 3"],
     "3-signing-off-a-change": [
         "decline 57 Outcome 57 57 57",
@@ -73,6 +81,7 @@ def test_a_notebook_runs_and_shows_what_it_says(executed, name):
     assert [part for part in STORIES[name] if part not in shown] == []
     assert "note bad" not in "".join(page for page in pages if "A still copy" in page)
     assert re.findall(r"\d\.\d+e[-+]?\d+\b", shown) == []
+    assert tempfile.gettempdir() not in shown
     streams = [
         each for cell in executed[name].cells for each in cell.get("outputs", ()) if each.get("name") == "stderr"
     ]

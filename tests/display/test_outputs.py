@@ -1,6 +1,8 @@
 """What a cell's outputs hold for a reader who runs no script and gets no style sheet."""
 
 from base64 import b64decode
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import polars as pl
 from nbconvert.filters.strings import clean_html
@@ -42,6 +44,13 @@ def test_a_frame_reads_as_money_and_shares_and_users_text_stays_text():
     cells = ["".join(cell.itertext()).strip() for cell in exported(table).xpath("//tr[2]/td")]
     assert cells == ["2,362,900", "$0.000021", "25%", "9.5", f"{HOSTILE} $1 $2"]
     assert "</script" not in bundles(table)[0]["application/javascript"]
+
+
+def test_a_frames_ids_have_no_commas_and_its_times_name_their_zone():
+    noon = datetime(2026, 3, 5, 12)
+    columns = {"Applicant.id": 88123, "year": 2026, "at": noon.replace(tzinfo=ZoneInfo("Asia/Tokyo")), "local": noon}
+    shown = words(va.show_table(pl.DataFrame([columns], schema_overrides={"at": pl.Datetime("us", "Asia/Tokyo")})))
+    assert shown == "Applicant.id year at (Asia/Tokyo) local 88123 2026 2026-03-05 12:00:00 2026-03-05 12:00:00"
 
 
 def test_a_report_beside_the_notebook_is_a_link(tmp_path, monkeypatch):

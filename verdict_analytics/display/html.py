@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _HERE = Path(__file__).parent
+_NOT_A_QUANTITY = re.compile(r"(^|[._ ])(id|year)$", re.IGNORECASE)  # a column's name
 
 
 def _action(*parts: object) -> Markup:
@@ -118,6 +119,8 @@ def _cell(column: str, item: Any, tz: str) -> str:
         return "–"
     if isinstance(item, bool):
         return "yes" if item else "no"
+    if isinstance(item, int) and _NOT_A_QUANTITY.search(column):
+        return str(item)
     if isinstance(item, int):
         return f"{item:+,}" if "delta" in column and item else formats.count(item)
     if isinstance(item, float):

@@ -9,9 +9,10 @@ from verdict_analytics.errors import VerdictAnalyticsError
 def show_table(frame: pl.DataFrame, title: str = "", *, rows: int = 50) -> View:
     """Show a frame as a table for a reader who is not a programmer.
 
-    Numbers have thousands separators and no exponent. A column whose name ends in `_usd` shows as dollars, and one
-    that ends in `share` or `_rate` as a percentage if its values are from 0 to 1. Unlike a frame's own HTML, the table
-    survives a sanitised export.
+    Numbers have no exponent, and thousands separators unless the column is an id or a year. A time keeps its column's
+    zone, which the heading names. A column whose name ends in `_usd` shows as dollars, and one that ends in `share` or
+    `_rate` as a percentage if its values are from 0 to 1. Unlike a frame's own HTML, the table survives a sanitised
+    export.
 
     Args:
         frame: A Polars frame, such as any answer of an archive.
@@ -29,5 +30,10 @@ def show_table(frame: pl.DataFrame, title: str = "", *, rows: int = 50) -> View:
         raise VerdictAnalyticsError(
             f"`show_table` takes a Polars frame, not a {type(frame).__name__}. Convert it with pl.DataFrame(...)."
         )
-    table = grid(frame, {name: name.replace("_", " ") for name in frame.columns}, limit=max(rows, 0))
+    headings = {name: name.removesuffix("_usd").replace("_", " ") for name in frame.columns}
+    for name, kind in frame.schema.items():
+        if isinstance(kind, pl.Datetime):
+            headings[name] += f" ({kind.time_zone})" if kind.time_zone else ""
+            frame = frame.with_columns(frame[name].dt.strftime("%F %T"))
+    table = grid(frame, headings, limit=max(rows, 0))
     return View(title or "Table", render("parts", "card", title, "", [table]))
