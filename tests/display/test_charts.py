@@ -69,7 +69,7 @@ def test_outcomes_are_shares_of_each_period(shop):
 def test_versions_are_marked_over_time_and_never_merged_in_rule_hits(tmp_path):
     old, new = trace(table_node("d", "r1", output=1)), trace(table_node("d", "r1"), when=86400, model_hash="cd" * 32)
     archive = archive_of(tmp_path, old, new)
-    assert "version cdcdcdcd" in words(archive.chart("outcomes"))
+    assert "version cdcdcdcd, 6 Mar" in words(archive.chart("outcomes"))
     chart = archive.chart("rule_hits")
     assert chart.data["hits"].to_list() == [1]
     assert "Not shown: 1 trace of 1 other version" in words(chart)

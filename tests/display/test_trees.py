@@ -146,7 +146,7 @@ def test_every_public_object_shows_as_html(shop, candidate, tmp_path):
         (shop.where(since="2026-03-14"), "Viewing since 2026-03-14 3 traces"),
         (shop.where(since="2030-01-01"), "There are no traces here"),
         (va.Archive(tmp_path / "none"), "Nothing ingested yet"),
-        (va.Archive(tmp_path / "new").ingest(old), "1 models added"),
+        (va.Archive(tmp_path / "new").ingest(old), "1 model added"),
         (model, "Carrier: UNIQUE, 3 rules"),
         (model.evaluate({"Order": {"kg": 4}}, decision="carrier"), '1 ✓ <= 4 "post"'),
         (va.diff_models(old, candidate), "<= 2 → <= 4"),

@@ -1,7 +1,5 @@
 """How models, runs, diffs, ingest reports and archives show as a cell's last line."""
 
-from typing import Any
-
 import polars as pl
 from markupsafe import Markup
 
@@ -79,9 +77,14 @@ def _texts(change: Change) -> tuple[str, str]:
     return (before or "(none)", after or "(none)") if change.change == "edited" else (before, after)
 
 
+def _figure(count: int, noun: str, rest: str = "") -> tuple[str, str, str]:
+    number, _, caption = counted(count, noun).partition(" ")
+    return number, caption + rest, ""
+
+
 def _ingest(report: IngestReport) -> Markup:
-    items = [(formats.count(report[key]), f"{key} added", "") for key in ("traces", "statements", "models")]
-    items.append((formats.count(report.duplicates), "duplicates", ""))
+    items = [_figure(report[f"{noun}s"], noun, " added") for noun in ("trace", "statement", "model")]
+    items.append(_figure(report.duplicates, "duplicate"))
     items.append((formats.count(report.skipped), "skipped as something else", ""))
     items.append((formats.count(report.rejected), "rejected", "bad" if report.rejected else ""))
     notes = ["The `rejects` table gives each rejected record's file, line and reason."] * (report.rejected > 0)
@@ -106,11 +109,11 @@ def _overview(snapshot: Snapshot) -> list[Markup]:
     snapshot.warn_of_gaps()
     found, tz = snapshot.versions, snapshot.source.tz
     traces, failed = int(found["traces"].sum()), int(found["failed_traces"].sum())
-    items: list[tuple[Any, ...]] = [(formats.count(traces), "traces", "")]
+    items = [_figure(traces, "trace")]
     items.append((formats.count(failed), "failed", "bad" if failed else ""))
-    items.append((formats.count(found.filter(pl.col("traces") > 0).height), "model versions in use", ""))
+    items.append(_figure(found.filter(pl.col("traces") > 0).height, "model version", " in use"))
     if not snapshot.source.selection.by_trace:
-        items.append((formats.count(snapshot.statement_count()), "statements", ""))
+        items.append(_figure(snapshot.statement_count(), "statement"))
     blocks = [render("parts", "figures", items)]
     if not traces:
         calls = int(snapshot.query("token_cost")["calls"].sum())

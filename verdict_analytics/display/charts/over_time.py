@@ -64,7 +64,9 @@ def with_versions(drawn: Any, found: list[Object], tz: str) -> alt.LayerChart:
     layers = [drawn]
     for index, each in enumerate(later[-_MAX_MARKS:]):
         day = each["first_seen"].astimezone(ZoneInfo(tz)).date()
-        mark = base(pl.DataFrame({"day": [day], "name": [f"version {each['label']}"]})).encode(x="day:T")
+        # The axis names a week or a month by its start, so the mark's own day cannot be read from it.
+        name = f"version {each['label']}, {day.day} {day:%b}"
+        mark = base(pl.DataFrame({"day": [day], "name": [name]})).encode(x="day:T")
         lift = -14 - 12 * (index % 3)
         layers.append(mark.mark_rule(color=SOFT, strokeDash=[4, 3]).encode(y=alt.value(lift), y2=alt.value("height")))
         layers.append(mark.mark_text(color=SOFT, align="left", dx=4, dy=4).encode(text="name:N", y=alt.value(lift)))
