@@ -26,7 +26,7 @@ def signed_off(shop, candidate, tmp_path_factory):
 def test_the_findings_are_the_hand_counted_ones(signed_off):
     first_page, findings = of_class(signed_off, "first-page")[0], of_class(signed_off, "findings")[0]
     assert "changes the result of 2 of 11 traces (18.2%)" in first_page
-    assert "Carrier: van → post (33.3% of the 6 that were van) 2 Carrier 2 2 2" in first_page
+    assert "Carrier: van → post (33.3% of the 6 answered that were van) 2 Carrier 2 2 2" in first_page
     assert "11 before and 11 after." in first_page
     assert "($0.00), at each agent's mean recorded cost" in first_page
     for part in (

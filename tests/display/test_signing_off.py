@@ -137,7 +137,7 @@ def test_each_field_of_an_output_has_its_own_table(book, tmp_path):
     result = book.replay(lender(tmp_path, top=">= 750", rest="< 750", rate="0.11"))
     page = parsed(book.report(tmp_path / "r.html", replay=result).read_text("utf-8"))
     assert of_class(page, "group") == [
-        "offer.status: yes → no (50% of the 10 that were yes) 5",
+        "offer.status: yes → no (50% of the 10 answered that were yes) 5",
         "offer.fee goes up with no change in offer.status or offer.amount 15",
     ]
     assert "Results of offer.status before ↓ after → no yes no 10 · yes 5 5" in text(page)

@@ -63,11 +63,12 @@ def print_replay(result: Replay, executor: Executor | None) -> None:
 
 def _print_attribution(overview: Overview) -> None:
     """A float column that is called `share` would be printed as a percentage, so this one is `share of traces`."""
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for group in overview.groups:
         label = group.label(formats.label) + (f" (same {', '.join(group.unchanged)})" if group.unchanged else "")
-        parts = [(part.edited_name, part.needed, part.alone, round(part.share, 2)) for part in group.parts]
-        rows += [(label, group.traces, *part) for part in parts or [(None,) * 4]]
+        rows += [(label, group.traces, p.edited_name, p.needed, p.alone, round(p.share, 2)) for p in group.parts]
+        if not group.parts:
+            rows.append((label, group.traces, None, None, None, None))
     columns = ["change", "traces", "edit", "needed", "alone", "share of traces"]
     print()
     print_frame(

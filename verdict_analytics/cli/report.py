@@ -41,7 +41,11 @@ def report(
     from verdict_analytics.store.locations import locate
     from verdict_analytics.store.overwriting import refuse_to_overwrite
 
-    settings = {"--baseline": baseline, "--inputs": inputs, "--agents": agents is not Agents.recorded}
+    settings: dict[str, object] = {
+        "--baseline": baseline,
+        "--inputs": inputs,
+        "--agents": agents is not Agents.recorded,
+    }
     settings |= {"--allow-unparsable": allow_unparsable, "--dialect": dialect, "--set": overrides}
     if replay is None and (flag := next((flag for flag, given in settings.items() if given), None)):
         raise typer.BadParameter("it needs --replay, the candidate model.", param_hint=flag)

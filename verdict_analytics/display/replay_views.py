@@ -26,8 +26,9 @@ from verdict_analytics.replay.results.result import Replay, source_of, state_of
 Object = dict[str, Any]
 
 MAX_SIDE = 8  # results along a side of the matrix; with more, the commonest changes are listed instead
-_MAX_MOVES, _MATRICES, _TOTALS = 12, 6, 4
+_MAX_MOVES, _MAX_NUMBERS, _MATRICES, _TOTALS = 12, 20, 6, 4
 _FEWEST_IN_A_SHARE = 10  # traces; with fewer, the share by which a total moves could tell one trace's value
+_AMOUNTS = ("sum_before", "sum_after", "mean_delta")
 STATUSES = {
     "failed": ("newly failing", "bad"),
     "unreplayable": ("not replayable", "warn"),
@@ -148,7 +149,7 @@ def _moved_numbers(result: Replay, screen: Screen | None, decision_ids: list[str
         is_shown = screen is None or screen.is_closed(field)
         has_share = row["sum_before"] > 0 and (is_shown or row["changed"] >= _FEWEST_IN_A_SHARE)
         share = row["sum_delta"] / row["sum_before"] if has_share else 0
-        texts = {side: formats.number(row[side]) if is_shown else "left out" for side in ("sum_before", "sum_after")}
+        texts = {side: formats.number(row[side]) if is_shown else "left out" for side in _AMOUNTS}
         texts["name"] = ".".join(filter(None, (titles[field.decision_id], inside)))
         moved = f"{'+' if share > 0 else '−'}{formats.percent(abs(share))}" if share else None
         if row["changed"]:
@@ -162,11 +163,16 @@ def deltas(result: Replay, screen: Screen | None = None) -> Markup:
     headings = {"name": "Number", "changed": "Changed", "increased": "Up", "decreased": "Down"}
     if any(row["to_null"] or row["from_null"] for row in rows):
         headings |= {"to_null": "To null", "from_null": "From null"}
-    headings |= {"sum_before": "Total before", "sum_after": "Total after", "moved": "Total moves by"}
+    headings |= {
+        "sum_before": "Total before",
+        "sum_after": "Total after",
+        "moved": "Total moves by",
+        "mean_delta": "Mean change",
+    }
     about = "Over the traces that the candidate answers. Inner decisions are included."
-    table = grid(
-        pl.DataFrame([{key: row[key] for key in headings} for row in rows], infer_schema_length=None), headings
-    )
+    columns = [(heading, key != "name") for key, heading in headings.items()]
+    cells = [[f"{row[key]:,}" if isinstance(row[key], int) else row[key] or "–" for key in headings] for row in rows]
+    table = render("parts", "grid", columns, cells[:_MAX_NUMBERS], len(cells[_MAX_NUMBERS:]))
     return render("parts", "titled", "Numbers that moved", table, about)
 
 

@@ -121,7 +121,7 @@ def _out_of(result: Replay, overview: Overview) -> dict[int, str]:
             before = group.transition[0]
             if total := int(rows.filter(holds("before", before))["traces"].sum()):
                 share = formats.percent(group.traces / total)
-                found[number] = f"{share} of the {total:,} that were {formats.label(before, 30)}"
+                found[number] = f"{share} of the {total:,} answered that were {formats.label(before, 30)}"
     return found
 
 

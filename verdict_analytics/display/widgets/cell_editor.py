@@ -131,7 +131,7 @@ class CellEditor(Generic[Result]):
 
     def _place(self, where: Address) -> str:
         cell = self._cell(where)
-        return ", ".join(filter(None, (cell.owner.title, where.entry, where.rule and f"rule {where.rule}")))
+        return ", ".join(filter(None, (cell.owner.title, where.entry, f"rule {where.rule}" if where.rule else "")))
 
 
 def _address(action: str) -> Address:

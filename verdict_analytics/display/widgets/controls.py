@@ -15,7 +15,7 @@ _WIDTHS = {"first": "0 0 132px", "last": "0 0 132px", "search": "1 1 28%", "cond
 
 
 class Controls:
-    def __init__(self, on_change: Callable[[], None]) -> None:
+    def __init__(self, on_change: Callable[[], object]) -> None:
         self._on_change, self._is_offering = on_change, False
         self._view: ExploredView | None = None
         self.by_name = {

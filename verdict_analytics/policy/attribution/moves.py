@@ -99,7 +99,7 @@ class _Change:
             (edit, ~moved_by[everything - {n}], moved_by[frozenset([n])], shares[:, n]) for n, edit in enumerate(edits)
         ]
         if (unedited := moved_by[frozenset()]).any():
-            found.append((no_edit, unedited & (shares == 0).all(axis=1), unedited, unedited * 1.0))
+            found.append((no_edit, unedited & (shares == 0).all(axis=1), unedited, unedited.astype(np.float64)))
         rows = [
             (pattern, edit.id, edit.title, edit.text, *measures)
             for edit, *columns in found

@@ -155,11 +155,11 @@ def _left_out(state: State) -> Iterator[Caveat]:
             f"In {counted(count, 'trace')} an agent would now be asked something else, and another answer would give "
             "another result. They are counted with the recorded answer, so an edit may move more than its share.",
         )
-    if count := flags.get("rejected"):
+    if count := flags.get("rejected", 0):
         yield Caveat("limit", f"The archive rejected {counted(count, 'record')} at ingest. No count includes those.")
-    if count := flags.get("untraced"):
+    if count := flags.get("untraced", 0):
         yield Caveat("limit", f"No count includes {counted(count, 'evaluation')} reported without a trace.")
-    if count := flags.get("supplied"):
+    if count := flags.get("supplied", 0):
         text = f"In {counted(count, 'trace')} the caller supplied a decision's value, which stays as supplied."
         yield Caveat("limit", text)
 
