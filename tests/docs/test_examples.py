@@ -30,6 +30,8 @@ NOT_RUN = (
 )
 # The examples of these pages come from docstrings, and tests/public/test_help.py runs them.
 FROM_DOCSTRINGS = pages.DOCS / "reference/python"
+# Each of these draws a report or exports tests, which takes seconds. .ci/run runs them after the test command.
+LONG = ("start.md", "monthly-review.md", "signing-off.md", "ci-gate.md")
 SET_UP = pages.DOCS / "recipes/demo-data.md"
 
 
@@ -98,10 +100,13 @@ def run_block(block, names, page):
         pytest.fail(f"{page}:{line}: a block must be python, pycon, sh, console or text, or have a title")
 
 
-RUN = [page for page in pages.PAGES if page != SET_UP and page.parent != FROM_DOCSTRINGS and examples(page)]
+def runnable_pages():
+    for page in pages.PAGES:
+        if page != SET_UP and page.parent != FROM_DOCSTRINGS and examples(page):
+            yield pytest.param(page, id=pages.name(page), marks=[pytest.mark.long_example] if page.name in LONG else [])
 
 
-@pytest.mark.parametrize("page", RUN, ids=pages.name)
+@pytest.mark.parametrize("page", list(runnable_pages()))
 def test_examples(page, folder, request):
     blocks = examples(page)
     if any("s3://" in block.content for block in blocks):

@@ -32,7 +32,7 @@ CheckFormatFlag = Annotated[
 ]
 
 
-@command(Task.UPKEEP, priced=True)
+@command(Task.GATE, priced=True)
 def check(
     view: "Archive",
     checks: Annotated[Path, typer.Argument(metavar="CHECKS.toml", help="The checks to run.", show_default=False)],

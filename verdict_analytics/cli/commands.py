@@ -25,9 +25,11 @@ class Task(StrEnum):
     LOOK_UP = "Count and look up"
     EXPLAIN = "Explain outcomes"
     CHANGE = "Sign off a model change"
+    TUNE = "Tune rules and thresholds"
     BILL = "Explain the LLM bill"
     AUDIT = "Audit"
-    UPKEEP = "Run it every night"
+    GATE = "Check every night, or in CI"
+    UPKEEP = "Maintain an archive"
 
 
 class _PlainHelpFlag:

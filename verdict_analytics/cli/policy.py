@@ -39,7 +39,7 @@ def outcome_change(
         return view.outcome_change(decision, before, after, at=at, executor=executor)
 
 
-@command(Task.CHANGE)
+@command(Task.TUNE)
 def compare(
     view: "Archive",
     models: Annotated[list[str], typer.Argument(metavar="[NAME=]MODEL...", help="Files, or hashes in the archive.")],
@@ -64,7 +64,7 @@ def compare(
         )
 
 
-@command(Task.CHANGE)
+@command(Task.TUNE)
 def grid(
     view: "Archive",
     model: Model,
@@ -97,7 +97,7 @@ def grid(
         )
 
 
-@command(Task.CHANGE)
+@command(Task.TUNE)
 def rule_value(
     view: "Archive",
     model: Model,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _KEEP = "Also keep this field, for a candidate that starts to read it. Repeat it for several."
 
 
-@command(Task.CHANGE)
+@command(Task.GATE)
 def export_tests(
     view: "Archive",
     out: Annotated[str, typer.Option("--out", "-o", metavar="FILE", help="The file to write.", show_default=False)],
@@ -38,7 +38,7 @@ def export_tests(
         print(plain_text(caution), file=sys.stderr)
 
 
-@command(Task.CHANGE)
+@command(Task.GATE)
 def test(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A DMN XML or VDJ file.", show_default=False)],
     tests: Annotated[Path, typer.Argument(metavar="TESTS.jsonl", help="From export-tests.", show_default=False)],

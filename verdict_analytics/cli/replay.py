@@ -182,7 +182,7 @@ def _gate(result: "Replay", limit: float, waived: list[str]) -> None:
         raise typer.Exit(3)
 
 
-@command(Task.CHANGE)
+@command(Task.TUNE)
 def sweep(
     view: "Archive",
     model: Model,
