@@ -17,7 +17,7 @@ from tests.model.documents import agent, decision, table
 from tests.replay.recording import quietly, recorded, saved, summary_mode
 from verdict_analytics.cli import app
 from verdict_analytics.display.attribution_view import overview_of
-from verdict_analytics.display.replay_views import screen_of
+from verdict_analytics.display.replay_views import Matrix, screen_of
 from verdict_analytics.display.report.first_page import first_page
 
 
@@ -288,3 +288,12 @@ def test_without_values_nothing_planted_shows(tmp_path):
 
     assert shown() == []
     assert set(shown(values=True)) >= {*planted, "false"}
+
+
+def test_a_field_that_is_dropped_or_never_given(tmp_path):
+    old, new = (
+        saved(tmp_path, decision("out", f"if x > 9 then {{rare: 1}} else {{a: 1{more}}}")) for more in (', b: "k"', "")
+    )
+    result = recorded(tmp_path, old, [1]).replay(new)
+    assert of_class(front(result), "group") == ["out.b: k → null (100% of the 1 answered that were k) 1"]
+    assert "No trace has this result" in Matrix.of(result, "out.rare").html()

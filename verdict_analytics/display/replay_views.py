@@ -14,7 +14,7 @@ from verdict_analytics.display.reprs import diff_table
 from verdict_analytics.display.trace.nodes import Record
 from verdict_analytics.display.trace.tree import comparison, read_record
 from verdict_analytics.engine.program import Program
-from verdict_analytics.errors import counted
+from verdict_analytics.errors import VerdictAnalyticsError, counted
 from verdict_analytics.loaded.model import program_of
 from verdict_analytics.policy.attribution.overview import Overview, fields_of
 from verdict_analytics.policy.attribution.tables import decision_titles
@@ -94,7 +94,12 @@ class Matrix:
 
     @classmethod
     def of(cls, result: Replay, decision: str) -> "Matrix":
-        frame = result.transitions(decision, unchanged=True).sort("traces", descending=True, maintain_order=True)
+        try:
+            frame = result.transitions(decision, unchanged=True).sort("traces", descending=True, maintain_order=True)
+        except VerdictAnalyticsError:
+            if not state_of(result).decision_field(decision).path:
+                raise
+            return cls(pl.DataFrame(), [], {})  # the model can give this field, but no replayed trace has it
         values = pl.concat([frame["before"], frame["after"]]).unique().sort(nulls_last=True).to_list()
         shown = frame.with_row_index()
         if len(values) > MAX_SIDE:
@@ -106,7 +111,7 @@ class Matrix:
 
     def html(self, *, clickable: bool = False, chosen: int | None = None) -> Markup:
         if not self.frame.height:
-            return render("parts", "empty", "No trace gave this decision a result both before and after.")
+            return render("parts", "empty", "No trace has this result both before and after.")
         flips = self.frame.filter(pl.col("before").ne_missing(pl.col("after")))
         most = flips["traces"].max() or 1
         if len(self.values) <= MAX_SIDE:
@@ -124,10 +129,11 @@ def matrices(result: Replay, overview: Overview | str, screen: Screen | None = N
         titles = {field: overview.fields[field] for field in overview.fields_with_few_values}
     found = {}
     for field, title in list(titles.items())[:_MATRICES]:
-        if screen and not _shows_every_value(result, field, screen):
+        matrix = Matrix.of(result, field.name)
+        if screen and matrix.values and not _shows_every_value(result, field, screen):
             drawn = render("parts", "empty", "Some of its values are not the model's own, so they are left out.")
         else:
-            drawn = Matrix.of(result, field.name).html()
+            drawn = matrix.html()
         found[field.name] = render("parts", "titled", f"Results of {title}", drawn)
     return found
 

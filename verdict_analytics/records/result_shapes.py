@@ -89,6 +89,10 @@ class ResultShapes:
             self._depth -= 1
         return self._known.get(owner.id, OPEN)
 
+    def of_id(self, decision_id: str) -> Shape:
+        """`NULL` if this version has no such decision."""
+        return self._known.get(decision_id, NULL)
+
     def _named(self, name: str) -> Shape:
         if name in self._inputs or name not in self._decisions:
             return OPEN

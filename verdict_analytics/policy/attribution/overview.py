@@ -57,11 +57,11 @@ class Group:
 
 
 def fields_of(result: Replay, decision_ids: list[str]) -> dict[DecisionField, str]:
-    """The fields that the candidate gives these decisions' results, each with a title; else the whole result."""
-    candidate, titles, found = state_of(result).job.candidate, decision_titles(result), {}
-    shapes, decisions = ResultShapes(candidate), {decision.id: decision for decision in candidate.decisions}
+    """The fields that either side gives these decisions' results, each with a title; else the whole result."""
+    state, titles, found = state_of(result), decision_titles(result), {}
+    sides = [ResultShapes(program) for program in (state.job.candidate, *state.earlier_programs)]
     for name in decision_ids:
-        paths = list(shapes.of(decisions[name]).field_paths()) if name in decisions else []
+        paths = list(dict.fromkeys(path for side in sides for path in side.of_id(name).field_paths()))
         for path in paths[:_MAX_FIELDS] or [()]:
             found[DecisionField(name, path)] = ".".join((titles.get(name, name), *path))
     return found

@@ -157,8 +157,7 @@ def _field(result: Replay, decision: str) -> DecisionField:
     state = state_of(result)
     field = state.decision_field(decision)
     if field.path and not _is_ever_present(result, field):
-        owner = next((each for each in state.job.candidate.decisions if each.id == field.decision_id), None)
-        paths = ResultShapes(state.job.candidate).of(owner).field_paths() if owner else ()
+        paths = ResultShapes(state.job.candidate).of_id(field.decision_id).field_paths()
         names = [DecisionField(field.decision_id, path).name for path in paths]
         if field.name not in names:
             raise unknown("field", field.name, names)
