@@ -29,6 +29,7 @@ CLIPPED_CELLS = """page => [...page.querySelectorAll(".va :is(td, th)")].filter(
   if (!cell.checkVisibility() || !box.width) return false;
   const frame = cell.closest(".scroll, .va").getBoundingClientRect();
   if (cell.scrollWidth > cell.clientWidth + 1) return true;
+  if ([...cell.querySelectorAll("textarea")].some(field => field.scrollHeight > field.clientHeight + 2)) return true;
   if (box.right > Math.min(frame.right, page.defaultView.innerWidth) + 1) return true;
   const texts = page.createTreeWalker(cell, NodeFilter.SHOW_TEXT), range = page.createRange();
   while (texts.nextNode()) for (const word of texts.currentNode.data.matchAll(/\\w+/g)) {

@@ -119,6 +119,14 @@ def test_no_cell_is_clipped_on_a_laptop_and_a_call_opens_in_view(lab):
     page, expect, demo = lab.page, lab.expect, lab.frames.nth(2)
     expect(page.locator("#filebrowser")).to_be_visible()
     assert page.evaluate(f"({CLIPPED_CELLS})(document)") == []
+    expect(demo.locator(".why[open]")).to_be_visible()
+    assert demo.locator("[data-panel=tree]").evaluate("panel => panel.scrollTop") == 0
+    demo.get_by_label("Condition").fill('"Request.amount" = 126300')
+    page.keyboard.press("Enter")
+    expect(demo.locator(".why")).to_contain_text("Exposure was 5.87")
+    demo.get_by_label("Condition").fill("")
+    page.keyboard.press("Enter")
+    expect(demo.locator("[data-total]")).to_have_text("3,548 traces")
     demo.get_by_role("button", name="Cost", exact=True).click()
     demo.locator(".bars tr", has_text="anthropic").click()
     demo.locator(".bars tr", has_text="claude-sonnet-4-5").click()

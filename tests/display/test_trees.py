@@ -169,6 +169,7 @@ def test_every_public_object_shows_as_html(shop, candidate, tmp_path):
         (formats.money(0.00024), "$0.00024"),
         (formats.money(-1234.5), "−$1,234.50"),
         (formats.cut(f"id {LONG}", 10), "id …"),
+        (formats.result('{"a":1,"b":2,"c":3,"d":4,"e":5,"f":6,"status":"ok"}'), "status: ok, a: 1, b: 2, c: 3, …"),
         (formats.cut("the score 7", 10), "the score …"),
         (formats.cut("a note12345", 8), "a note…"),
         (formats.value(10**70, 60), str(10**70)),

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from verdict_analytics.store.source import Source
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
+_RESULT_FIELDS = 4
 
 
 def count(number: int | None) -> str:
@@ -104,15 +105,16 @@ def leaves(data: Any, *, lists: bool = False) -> Iterator[tuple[str, Any]]:
 
 
 def result(text: str | None) -> str:
-    """An entry's outputs, from their JSON text, in a few words."""
+    """An entry's outputs, from their JSON text, in a few words. Text comes first, as it is likelier to be a verdict."""
     try:
-        fields = list(islice(leaves(json.loads(text or "null")), 6))
+        fields = list(islice(leaves(json.loads(text or "null")), 100))
     except RecursionError:
         return "(nested too deeply to show)"
     fields.sort(key=lambda field: not isinstance(field[1], str))
-    return ", ".join(
-        label(item, 40) if len(fields) == 1 else f"{label(name)}: {label(item, 40)}" for name, item in fields
-    )
+    if len(fields) == 1:
+        return label(fields[0][1], 40)
+    shown = [f"{label(name)}: {label(item, 40)}" for name, item in fields[:_RESULT_FIELDS]]
+    return ", ".join([*shown, "…"] if len(fields) > _RESULT_FIELDS else shown)
 
 
 def filters(source: "Source") -> str:

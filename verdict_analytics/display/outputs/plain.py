@@ -105,7 +105,7 @@ def _wrapped(element: HtmlElement, tag: str, classes: list[str]) -> str:
         inner = f"<{_INLINE[tag]}>{inner}</{_INLINE[tag]}>"
     if "tag" in classes or tag == "button":
         inner = f"<i>[{inner}]</i>"
-    if "push" in classes:  # the style sheet sets it apart, and "2 18.2%" would read as one number
+    if {"push", "num"} & set(classes):  # the style sheet sets it apart, and "2 18.2%" would read as one number
         inner = f"· {inner}"
     in_a_line = element.getparent() is not None and "line" in _classes(element.getparent())
     outer, style = "div" if tag in _BLOCKS and not in_a_line else "span", _wash(element)
@@ -126,8 +126,10 @@ def _rows(table: HtmlElement) -> list[list[str]]:
                 cells.append(empty)
             across, down = int(cell.get("colspan", 1)), int(cell.get("rowspan", 1))
             covered.update((number + y, len(cells) + x) for y in range(down) for x in range(across))
-            text = f"<b>{_content(cell)}</b>" if cell.tag == "th" else _content(cell)
-            cells.append(_cell(text, _wash(cell, row, row.getparent()), is_number="num" in _classes(cell)))
+            is_heading = cell.tag == "th" or {"group", "total"} & set(_classes(row))
+            text = f"<b>{_content(cell)}</b>" if is_heading else _content(cell)
+            is_number = "num" in _classes(cell) or "matrix" in _classes(table)
+            cells.append(_cell(text, _wash(cell, row, row.getparent()), is_number=is_number))
         while (number, len(cells)) in covered:
             cells.append(empty)
         rows.append(cells)

@@ -22,7 +22,7 @@ function render({ model, el }, typed) {
       subject = model.get("subject");
       root.scrollTop = 0;
       const row = root.querySelector(".chain .chosen, .inside [open] > .inside > .detail :is(.matched, .conflict, .fell-through)");
-      if (row) root.scrollTop = row.getBoundingClientRect().bottom - root.getBoundingClientRect().bottom + 40;
+      if (row && !root.querySelector(".why[open]")) root.scrollTop = row.getBoundingClientRect().bottom - root.getBoundingClientRect().bottom + 40;
     }
   }
 
