@@ -2,6 +2,7 @@
 
 import os
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import cycle
@@ -127,7 +128,8 @@ class Chart(Shown):
             'Latency'
         """
         drawn = self._drawn or alt.Chart({"values": []}).mark_text().properties(width=WIDTH, height=1)
-        heading = alt.Title(self._title, subtitle=[self._about, *self._notes], fontSize=15, offset=12)
+        lines = [line for text in (self._about, *self._notes) for line in textwrap.wrap(text, 120)]
+        heading = alt.Title(self._title, subtitle=lines, fontSize=15, offset=12)
         chart: alt.TopLevelMixin = drawn.properties(title=heading, config=_CONFIG)
         return chart
 

@@ -1,7 +1,7 @@
 """One metric against another, with a point for each model, the live one and the frontier."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import altair as alt
 import polars as pl
@@ -24,7 +24,8 @@ _MARKS = {
     FAILS: (RED, "cross"),
 }
 _PLOT_WIDTH, _PLOT_HEIGHT = WIDTH - 80, 320
-_CHARACTER, _LINE = 6, 13  # the room that a label takes, in pixels
+_CHARACTER, _LINE = 5.5, 10  # the room that a label takes, in pixels
+_SIDES: list[tuple[Literal["left", "right"], int]] = [("left", 11), ("right", -11)]  # a label's alignment and offset
 _MAX_NAMED = 12  # up to this many points are all named, and beyond it only the frontier's
 
 
@@ -32,31 +33,32 @@ def frontier_chart(card: Scorecard, better: Mapping[str, str]) -> Chart:
     data = with_frontier(card, better)
     across, up = better
     title = f"{formats.label(up)} against {formats.label(across)}"
-    rows = []
+    rows, keys = [], card.contenders.keys.columns
     for name, row in zip(card.contenders.titles, data.iter_rows(named=True), strict=True):
         if row["doubt"] != NO_VALUE:
             kind = row["doubt"] or (_FRONTIER if row["frontier"] else _BEATEN)
-            rows.append(_point(f"{name} (live)" if row["live"] else name, kind, row, across, up))
+            label = " · ".join(formats.label(row[key], 40) for key in keys) + (" (live)" if row["live"] else "")
+            rows.append(_point(name, label, kind, row, across, up))
     notes = _notes(card, data, len(rows))
     if not rows:
         return Chart(title, "No model has a value for both metrics.", data, notes=notes)
     live = []
     if card.live and all(isinstance(card.live[name], int | float) for name in better):
-        live = [_point("" if data["live"].any() else _LIVE, _LIVE, card.live, across, up)]
+        live = [_point(_LIVE, "" if data["live"].any() else "live", _LIVE, card.live, across, up)]
     else:
         notes.append("The live model is not marked: the archive lacks it, or these metrics have no value for it.")
     about = f"{counted(len(data), 'model')} on {counted(data['traces'][0], 'trace')}. Better is " + " and ".join(
         f"{direction} {formats.label(name)}" for name, direction in better.items()
     )
+    about += f". Labels: {' · '.join(map(formats.label, keys))}"
     return Chart(title, f"{about}.", data, _drawn(rows, live, across, up), notes)
 
 
-def _point(name: str, kind: str, values: Mapping[str, Any], across: str, up: str) -> Row:
+def _point(name: str, label: str, kind: str, values: Mapping[str, Any], across: str, up: str) -> Row:
     shown = ", ".join(f"{formats.label(each)} {formats.number(values[each])}" for each in (across, up))
-    tip = f"{formats.label(name or _LIVE, 120)}: {shown}"
+    tip = f"{formats.label(name, 120)}: {shown}"
     if values.get("unlabelled_changed"):
         tip += f"; changes {counted(values['unlabelled_changed'], 'unlabelled trace')}"
-    label = formats.label(name, 40) if name else ""
     return {"x": float(values[across]), "y": float(values[up]), "kind": kind, "name": label, "tip": tip}
 
 
@@ -67,7 +69,7 @@ def _notes(card: Scorecard, data: pl.DataFrame, drawn: int) -> list[str]:
     if UNLABELLED in data["doubt"]:
         notes.append("Nobody knows how unlabelled cases would have turned out, so triangles are kept off the frontier.")
     if unsure := max(data["depends_on_agent"]):
-        notes.append(f"In a model, up to {counted(unsure, 'trace')} depend on what an agent would now answer.")
+        notes.append(f"The result of up to {counted(unsure, 'trace')} depends on what an agent would now answer.")
     return notes
 
 
@@ -90,9 +92,11 @@ def _drawn(rows: list[Row], live: list[Row], across: str, up: str) -> Any:
     if frontier := [row for row in rows if row["kind"] == _FRONTIER]:
         layers.insert(0, base(pl.DataFrame(frontier)).mark_line(color=BLUE, strokeWidth=1, aria=False).encode(x, y))
     named = [*live, *(row for row in rows if row["name"].endswith("(live)")), *frontier]
-    if labels := _spaced(named + (rows if len(rows) <= _MAX_NAMED else []), domains):
-        texts = base(pl.DataFrame(labels)).mark_text(align="left", dx=10, color=SOFT, aria=False)
-        layers.append(texts.encode(x, y, text="name:N"))
+    labels = _placed(named + (rows if len(rows) <= _MAX_NAMED else []), every, domains)
+    for align, shift in _SIDES:
+        if own := [row for row in labels if row["align"] == align]:
+            texts = base(pl.DataFrame(own)).mark_text(align=align, dx=shift, color=SOFT, aria=False)
+            layers.append(texts.encode(x, y, text="name:N"))
     return alt.layer(*layers).properties(width=_PLOT_WIDTH, height=_PLOT_HEIGHT)
 
 
@@ -101,16 +105,22 @@ def _domain(values: list[float]) -> list[float]:
     return [min(values) - margin, max(values) + margin]
 
 
-def _spaced(rows: list[Row], domains: dict[str, list[float]]) -> list[Row]:
-    """The rows whose labels do not run into an earlier one's."""
-    kept, boxes = [], list[tuple[float, float, float]]()
-    for row in filter(lambda each: each["name"], rows):
-        left, height = (
-            (row[axis] - domains[axis][0]) / (domains[axis][1] - domains[axis][0]) * size
-            for axis, size in (("x", _PLOT_WIDTH), ("y", _PLOT_HEIGHT))
-        )
-        right = left + 10 + _CHARACTER * len(row["name"])
-        if not any(left < end and start < right and abs(height - level) < _LINE for start, end, level in boxes):
-            kept.append(row)
-            boxes.append((left, right, height))
-    return kept
+def _placed(rows: list[Row], every: list[Row], domains: dict[str, list[float]]) -> list[Row]:
+    """The rows whose label has room, on the right or else on the left, clear of all points and earlier labels."""
+
+    def pixels(row: Row) -> list[float]:
+        sizes = {"x": _PLOT_WIDTH, "y": _PLOT_HEIGHT}
+        return [(row[axis] - low) / (high - low) * sizes[axis] for axis, (low, high) in domains.items()]
+
+    placed, taken = [], [(x - 4, x + 4, y) for x, y in map(pixels, every)]
+    for row in {id(row): row for row in rows if row["name"]}.values():
+        (x, y), width = pixels(row), _CHARACTER * len(row["name"])
+        for align, shift in _SIDES:
+            left = x + shift - (width if shift < 0 else 0)
+            if left > 0 and not any(
+                left < end and start < left + width and abs(y - at) < _LINE for start, end, at in taken
+            ):
+                placed.append(row | {"align": align})
+                taken.append((left, left + width, y))
+                break
+    return placed
