@@ -151,6 +151,11 @@ def test_an_earlier_side_of_two_versions_says_what_that_hides(tmp_path):
     assert "10 of 40 earlier traces were not decided by the old model" in said and "up to 10.0 points" in said
 
 
+def test_sides_that_overlap_say_so(claims):
+    with pytest.warns(va.VerdictAnalyticsWarning, match="The two sides share 10 traces"):
+        claims.archive.outcome_change("offer.status", f"..{builders.at(30)}", f"{builders.at(20)}..")
+
+
 def test_an_agent_with_no_fallback_is_not_told_from_traffic(tmp_path):
     model = saved(tmp_path, decision("d", agent()))
     answers = [{"d": answer} for answer in ("yes", "yes", "no", "yes")]

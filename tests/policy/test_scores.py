@@ -119,7 +119,7 @@ def test_all_three_work_with_collect_tables_a_bkm_dates_and_a_context(claims):
     scores = claims.archive.compare([claims.live, other], CLAIM_METRICS)
     assert_agrees(scores.row(0, named=True), claim_metrics())
     assert_agrees(scores.row(1, named=True), claim_metrics(large=3000, limit=30))
-    knobs = {"limit": {"decision": "offer", "entry": "status", "literal": 40, "values": [20, 30, 99]}}
+    knobs = {"limit": {"decision": "Offer.status", "literal": 40, "values": [20, 30, 99]}}
     for row in claims.archive.grid(claims.live, knobs, CLAIM_METRICS).iter_rows(named=True):
         assert_agrees(row, claim_metrics(limit=row["limit"]))
     rules = claims.archive.rule_value(claims.live, CLAIM_METRICS)

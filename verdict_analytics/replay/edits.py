@@ -12,6 +12,8 @@ from verdict_analytics.errors import VerdictAnalyticsError, warn
 from verdict_analytics.lint import added_findings, faults_at_load
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.edit import Cell, cells, find_cell, find_cells, replace, replace_all
+from verdict_analytics.model.walk import owners
+from verdict_analytics.records.decision_names import resolve_decision
 
 # A string or a comment, which is passed over; or a number, with a minus that cannot be a subtraction.
 _NUMBER = re.compile(
@@ -67,6 +69,7 @@ class Knob:
         literal: object,
     ) -> None:
         self._program, self._literal = program, None if literal is None else _decimal(literal)
+        decision, column, entry = _place_named(program.model, decision, column, entry)
         if self._literal is None:
             self._cells = [find_cell(program.model, decision, rule, column, entry)]
         else:
@@ -116,6 +119,17 @@ class Knob:
                     "or give each value as the cell's whole text."
                 )
             yield cell, numbers.pop() if self._literal is None else self._literal, written
+
+
+def _place_named(
+    model: el.Model, decision: str, column: str | int | None, entry: str
+) -> tuple[str, str | int | None, str]:
+    """A field of a result, as in `offer.status`, stands for the context entry or the output column that gives it."""
+    known = {owner.id: owner for owner in owners(model)}
+    owner_id, path = resolve_decision(decision, {key: owner.name for key, owner in known.items()})
+    if path and isinstance(known[owner_id].logic, el.DecisionTable):
+        return owner_id, ".".join(path) if column is None else column, entry
+    return owner_id, column, entry or "/".join(path)
 
 
 def set_together(program: Program, values: Mapping[Knob, object]) -> Program:

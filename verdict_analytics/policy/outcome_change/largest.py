@@ -75,7 +75,7 @@ def _outcomes(session: CaseSession, hashes: Sequence[str], main_decision: str | 
     returned = [main_decision]
     for program in programs(session, hashes[-1:]).values():
         returned += [decision.id for decision in program.plan().returns] if program.decisions else []
-    words, numbers = [], []
+    words, numbers = list[DecisionField](), list[DecisionField]()
     for cases in session.models:
         outputs = sorted(
             (each for each in cases.outputs if each.name in returned), key=lambda o: returned.index(o.name)

@@ -8,9 +8,9 @@ from functools import partial
 
 import polars as pl
 
-from verdict_analytics.analysis.compare.sides import SideSpec, described, two_sides
+from verdict_analytics.analysis.compare.sides import SideSpec, described, rows_among, two_sides
 from verdict_analytics.engine.program import Program
-from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.errors import VerdictAnalyticsError, counted
 from verdict_analytics.model import elements as el
 from verdict_analytics.model.walk import owners, walk
 from verdict_analytics.policy.named_results import recorded_field
@@ -58,6 +58,7 @@ def outcome_change(
         with CaseSession.of_manifest(sides[1], session.manifest) as later_session:
             _require_traces(later_session, "after")
             later = later_session.models[0]
+        in_both = int(rows_among(earlier.pieces, later.pieces).sum())
         versions, later_versions = _versions(earlier), _versions(later)
         old_hash = max(sorted(versions, key=str), key=versions.__getitem__)
         if old_hash is not None and old_hash in start.stored_models(session):
@@ -83,6 +84,8 @@ def outcome_change(
     frame = frame.with_columns(text=pl.Series(results)).sort(change.abs(), change, descending=True, maintain_order=True)
     first = ["output", "share_before", "share_after", *CAUSES]
     title = ".".join((earlier.decision_names.get(shown.decision_id) or shown.decision_id, *shown.path))
+    if in_both:
+        said.append(f"The two sides share {counted(in_both, 'trace')}, which makes the change look smaller.")
     has_agent = any(piece.layout.agent_calls for piece in earlier.pieces)
     shaped = frame.select(*first, pl.exclude(*first, "text"))
     return OutcomeChange(

@@ -145,7 +145,8 @@ def _failure(session: PricedSession, metric: Metric, error: duckdb.Error, where:
     cause = str(error).partition("\n")[0].partition("Error: ")[2].removesuffix(" in FROM clause!").rstrip(".!")
     if "must appear in the GROUP BY" in cause:
         return _refusal(metric.name, "it is not an aggregate", f"Write one, such as {_EXAMPLE}.")
-    remedy = column_hint(session, metric.sql, str(error))
+    is_about_a_name = any(words in cause for words in ("not found", "find key", "column named", "Ambiguous"))
+    remedy = column_hint(session, metric.sql, str(error)) if is_about_a_name else "Correct its SQL."
     return _refusal(metric.name, cause or str(error), remedy, where)
 
 
