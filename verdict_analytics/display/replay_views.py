@@ -69,8 +69,10 @@ def screen_of(result: Replay) -> Screen:
 
 
 def changes(result: Replay) -> Markup:
-    """The settings come first, since a model with no change of logic can still give other results under them."""
-    diffs, settings = result.diff(), [each.text for each in notes.caveats(state_of(result)) if each.topic == "setting"]
+    diffs, settings = result.diff(), []
+    has_settings = any(each.topic == "setting" for each in notes.caveats(state_of(result)))
+    if has_settings and not all(diff.logic_changed for diff in diffs):
+        settings = ["Under this replay's settings, results can change even where the model's logic does not."]
     if not diffs:
         return render("parts", "empty", "The recorded model is not in the archive, so its changes cannot be listed.")
     blocks = [render("parts", "titled", f"Changes from version {d.old_hash[:8]}", diff_table(d)) for d in diffs[:5]]
