@@ -47,5 +47,6 @@ def matching(root: Location, parts: Iterable[Part], wanted: pa.Array | pa.Chunke
                 if len(near):
                     stored = file.read_row_group(group, ["id_prefix"], use_threads=False).column(0).to_numpy()
                     if (stored[stored.searchsorted(near)] == near).any():
-                        found.append(file.read_row_group(group).filter(np.isin(stored, near)))
+                        is_wanted = near.take(near.searchsorted(stored), mode="clip") == stored
+                        found.append(file.read_row_group(group).filter(is_wanted))
     return pa.concat_tables(found)

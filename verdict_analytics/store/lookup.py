@@ -1,6 +1,5 @@
 """Turning what a user typed (a model id, the start of a hash or of a trace id) into a narrower selection."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
@@ -21,7 +20,7 @@ from verdict_analytics.times import bound
 Names = str | Iterable[str]
 T = TypeVar("T")
 
-_WHOLE_ID = re.compile(r"[0-9a-f]{32}")
+_WHOLE_ID = "^[0-9a-f]{32}$"
 
 
 def narrowed(
@@ -98,7 +97,9 @@ def _with_traces(source: Source, chosen: Selection, names: list[str]) -> Selecti
     with leased(source.root) as manifest:
         parts = {table: [part for part in manifest.parts if part.table == table] for table in ("traces", "trace_keys")}
         require_sound(source.root, parts["trace_keys"])
-        ids = list({name if _WHOLE_ID.fullmatch(name) else _whole_id(source, parts["traces"], name) for name in names})
+        ids, are_whole = list(names), pc.match_substring_regex(pa.array(names, TEXT), _WHOLE_ID)
+        for place in pc.indices_nonzero(pc.invert(are_whole)).to_pylist():
+            ids[place] = _whole_id(source, parts["traces"], ids[place])
         prefixes = index.prefixes(pa.array(ids, TEXT))
         keys = index.matching(source.root, parts["trace_keys"], prefixes)
         for missing in pc.indices_nonzero(pc.invert(pc.is_in(prefixes, keys["id_prefix"].combine_chunks())))[:1]:

@@ -293,5 +293,5 @@ def _selected_rows(file: CaseFile, selection: Selection, chosen_times: Integers)
         # The times rule out nearly every row, so that few ids have to be looked up.
         selected &= chosen_times.searchsorted(times, "right") > chosen_times.searchsorted(times)
         ids = file.column("trace_id").filter(selected).to_pylist()
-        selected[np.flatnonzero(selected)] = [each in selection.trace_ids for each in ids]
+        selected[np.flatnonzero(selected)] = np.fromiter(map(selection.trace_ids.__contains__, ids), np.bool_, len(ids))
     return selected
