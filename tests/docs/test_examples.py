@@ -111,8 +111,6 @@ def test_examples(page, folder, request):
     blocks = examples(page)
     if any("s3://" in block.content for block in blocks):
         request.getfixturevalue("bucket")
-    if page.name == "start.md":
-        shutil.rmtree("lake")  # a newcomer has no archive yet
     names = {"va": va, "pl": pl, "demo": va.demo_data(), "archive": va.Archive("lake")}
     for block in blocks:
         run_block(block, names, page)
