@@ -37,7 +37,7 @@ STORIES = {
         "in arrears refer decline 9 ",
     ],
     "4-cost-report": ["Before", "$0.68", "$4.39", "gpt-5: 0% of calls, then 83%", "agent://daily-digest"],
-    "5-policy-review": ["+4.2 points", "+3.4 points", "+2.9 points", "0.77", '"poor" 109 97 97 0', "3.5 · "],
+    "5-policy-review": ["+4.2 points", "+3.4 points", "+2.9 points", "0.77", '"decline" 109 97 97 0', "3.5 · "],
 }
 
 

@@ -79,7 +79,7 @@ def test_a_planted_cause_lands_in_its_own_column(reference, tmp_path, cause):
 
 def test_a_policy_that_acts_through_the_agent_shows_with_the_agent_off(reference, tmp_path):
     new, cases = reference.Policy(good=720), list(reference.cases(150, 4, reference.CURRENT))
-    with pytest.warns(va.VerdictAnalyticsWarning, match="may be the policy's doing. `policy_agent_off`"):
+    with pytest.warns(va.VerdictAnalyticsWarning, match="may be counted under `agent`. With the agent off"):
         change = two_periods(reference, tmp_path, cases, cases, new).outcome_change("routing", at=SPLIT)
     before, after = (shares(reference, each, cases, agent_failed=True) for each in (reference.CURRENT, new))
     assert before != after

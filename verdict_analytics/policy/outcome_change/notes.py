@@ -31,14 +31,10 @@ def doubts(
             f"counted under `{rest}`. To avoid that, make `before` one version."
         )
     if count := after.flags["depends_on_agent"]:
-        hint = (
-            " `policy_agent_off` is the policy's effect with the fallback in the agent's place." if has_fallback else ""
-        )
-        points = count / after.kept.total() * 100
         said.append(
-            f"In {counted(count, 'later trace')} the old model would have asked its agent another question, and the "
-            f"result depends on the answer. The recorded answer was kept, so up to {points:.1f} points under `{rest}` "
-            f"may be the policy's doing.{hint}"
+            f"In {count:,} of {counted(after.kept.total(), 'later trace')} the old model would have asked its agent "
+            "another question, and the result depends on the answer. The recorded answer was kept, so some of the "
+            f"policy's effect may be counted under `{rest}`.{_with_agent_off(after)}"
         )
     if count := after.flags["unchecked"]:
         said.append(
@@ -52,6 +48,17 @@ def doubts(
             "those of all results, which are in `recorded_before` and `recorded_after`."
         )
     return said
+
+
+def _with_agent_off(after: SideCounts) -> str:
+    if after.own_fallback.total() != after.kept.total():
+        return ""
+    gap = max(
+        abs(after.kept[each] - after.on_old[each] - after.own_fallback[each] + after.on_fallback[each])
+        for each in after.kept | after.on_old | after.own_fallback | after.on_fallback
+    )
+    points = gap / after.kept.total() * 100
+    return f" With the agent off, that effect differs by up to {points:.1f} points (`policy_agent_off`)."
 
 
 def left_out(counts: tuple[SideCounts, SideCounts]) -> list[str]:
