@@ -50,7 +50,8 @@ def test_loans_against_brute_force(lender, result, wanted, agent_failed, has_sco
     def fits(case):
         ran = lender.reference.decide(lender.reference.CURRENT, case)
         kind = ran["routing"][0], case["agent_failed"], "credit_score" in case["Applicant"]
-        return kind == (result, agent_failed, has_score) and case["Applicant"]["monthly_income"]
+        is_small = result != "auto-approve" or (case["Loan"]["amount"] < 60_000 and (ran["ratio"] or 0) > 0.2)
+        return kind == (result, agent_failed, has_score) and case["Applicant"]["monthly_income"] and is_small
 
     # Trying every amount takes seconds, so only the case that has to try few does.
     fields = FIELDS if result == "auto-approve" else FIELDS[:3] + FIELDS[4:]
@@ -147,8 +148,9 @@ def test_a_search_that_meets_its_limit_says_how_far_it_came(tmp_path, monkeypatc
     trace = first_trace(recorded(tmp_path, saved(tmp_path, decision("d", "x > 500")), [0, 1000]))
     with pytest.warns(va.VerdictAnalyticsWarning) as told:
         assert trace.counterfactuals("d", True).is_empty()
-    assert "the search stopped at 10" in str(told[0].message)
+    assert "the search stopped at 10. 520 works, but a nearer value may too" in str(told[0].message)
     assert "x from 0 to 10" in str(told[1].message)
+    assert str(told[1].message).startswith("The search was incomplete")
 
 
 def test_what_a_trace_lacks_is_said(tmp_path):

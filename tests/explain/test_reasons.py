@@ -12,6 +12,7 @@ from tests.replay.recording import quietly, recorded, redacting, saved, summary_
 from verdict_analytics.cli import app
 from verdict_analytics.display.privacy import Screen
 from verdict_analytics.display.trace.tree import read_record, tree
+from verdict_analytics.engine.program import Program
 from verdict_analytics.policy.explain import findings
 from verdict_analytics.store.source import Source
 
@@ -206,6 +207,15 @@ def test_each_trace_is_explained_by_its_own_version(tmp_path):
     assert archive.reasons("top")["conditions"].to_list() == ["x > -5", "x > 0"]
 
 
+def test_a_view_may_lack_the_field_or_have_no_trace(tmp_path):
+    archive = recorded(tmp_path, saved(tmp_path, decision("top", "if x > 0 then {status: 1} else null")), [0, 1])
+    assert archive.where(condition="x = 0").reasons("top.status")["kind", "values"].rows() == [
+        ("expression", '{"x":0}')
+    ]
+    with pytest.warns(va.VerdictAnalyticsWarning, match="There are no traces in this view"):
+        assert archive.where(condition="x = 7").reasons("top").schema == archive.reasons("top").schema
+
+
 def test_an_answer_past_the_limit_is_refused(insured, monkeypatch):
     monkeypatch.setattr(findings, "MAX_ROWS", 20)
     with pytest.raises(va.VerdictAnalyticsError, match="more than the limit of 20 rows"):
@@ -231,7 +241,7 @@ def test_a_traces_view_says_why_and_hides_values_behind_a_screen(tmp_path):
     assert stays_text(trace)
     with quietly():
         record = read_record(Source(archive.path), trace.trace_id)
-    record.screen = Screen([record.model])
+    record.screen = Screen([Program(record.model)])
     [screened] = of_class(parsed(str(tree(record))), "why")
     assert "rule 2 x.n >= 10" in screened
     assert "48213" not in screened

@@ -22,18 +22,28 @@ from verdict_analytics.store.source import Selection, Source
 _LISTED = 12
 
 
-def recorded_field(session: CaseSession, decision: str) -> tuple[ModelCases, DecisionField]:
-    """The selected traces of the one model that has this decision, and the decision or the field of it."""
+def recorded_field(session: CaseSession, decision: str) -> tuple[str, DecisionField]:
+    """The id of the one model that has this decision, and the decision or the field of it.
+
+    A few traces may all lack a field that others have, so a name that the view does not know is looked up without its
+    filters.
+    """
     if not isinstance(decision, str):
         raise VerdictAnalyticsError("`decision` is one decision's id or name. Pass it as text.")
-    if not session.models:
-        filters = session.source.selection.describe(session.source.tz)
-        remedy = f"in this view ({filters}). Widen its filters" if filters else "in the archive. Ingest some first"
-        raise VerdictAnalyticsError(f"There are no traces {remedy}.")
-    found = outputs_named(session.models, decision)
+    try:
+        found = outputs_named(session.models, decision)
+    except VerdictAnalyticsError:
+        model_ids = frozenset(model.model_id for model in session.models) or session.selection.model_ids
+        unfiltered = replace(session.source, selection=Selection(model_ids=model_ids))
+        with CaseSession.of_manifest(unfiltered, session.manifest) as whole:
+            found = outputs_named(whole.models, decision)
     require_one_model(model.model_id for model in found)
     [(model, [column])] = found.items()
-    return model, DecisionField(column.address[1], column.keys)
+    return model.model_id, DecisionField(column.address[1], column.keys)
+
+
+def no_traces(source: Source) -> str:
+    return f"There are no traces in this view ({source.selection.describe(source.tz)})."
 
 
 def recorded_results(model: ModelCases, field: DecisionField) -> pl.Series:

@@ -48,6 +48,7 @@ class _Searched:
     without_effect: list[str] = field(default_factory=list)
     asked_of_agent: list[str] = field(default_factory=list)
     skipped: dict[str, list[str]] = field(default_factory=dict)  # the fields, by the cause
+    stopped_early: bool = False
 
 
 def counterfactuals(
@@ -58,7 +59,7 @@ def counterfactuals(
             raise VerdictAnalyticsError(f"The trace {trace_id} is no longer in the archive.")
         model_id = session.models[0].model_id
         with CaseSession.of_manifest(whole_model(source, model_id), session.manifest) as whole:
-            model, target = recorded_field(whole, decision)
+            [model], (_, target) = whole.models, recorded_field(whole, decision)
             context = _recorded_run(session, model_id, target)
             results, refusal = _wanted(model, context, target, wanted)
             request = RecordedRequest(context, target, results)
@@ -175,7 +176,7 @@ def _search(request: RecordedRequest, model: ModelCases, name: str, path: Path, 
     if isinstance(values, Labels):
         found, scope = _among_labels(trial, values, value)
     else:
-        found, scope = _along_ladder(trial, values, name)
+        found, scope = _along_ladder(trial, values, name, searched)
     searched.ranges.append(f"{name} {scope}")
     searched.rows += [
         (name, json_text(value), json_text(needed), trial.makes_answer_stale(needed), direction, scope)
@@ -190,15 +191,21 @@ def _among_labels(trial: FieldTrial, labels: Labels, value: Any) -> tuple[list[t
     return found, f"among {counted(labels.total, 'value')}"
 
 
-def _along_ladder(trial: FieldTrial, ladder: Ladder, name: str) -> tuple[list[tuple[str, Any]], str]:
+def _along_ladder(
+    trial: FieldTrial, ladder: Ladder, name: str, searched: _Searched
+) -> tuple[list[tuple[str, Any]], str]:
     found, ends = [], [ladder.low, ladder.high]
     for direction, numbers in ladder.directions():
         try:
-            if (number := nearest(numbers, lambda each: trial.attempt(ladder.value_at(each)))) is not None:
+            number = nearest(numbers, lambda each: trial.attempt(ladder.value_at(each)), trial.rules_per_attempt)
+            if number is not None:
                 found.append((direction, ladder.value_at(number)))
         except GaveUp as stop:
-            ends[numbers.step > 0] = stop.reached
-            warn(f"{name} crosses so many thresholds that the search stopped at {ladder.value_at(stop.reached)}.")
+            ends[numbers.step > 0], searched.stopped_early = stop.reached, True
+            said = f"{name} crosses so many thresholds that the search stopped at {ladder.value_at(stop.reached)}."
+            if stop.further is not None:
+                said += f" {ladder.value_at(stop.further)} works, but a nearer value may too."
+            warn(said)
     low, high = map(ladder.value_at, ends)
     return found, f"from {low} to {high}"
 
@@ -216,7 +223,10 @@ def _report(searched: _Searched, target: DecisionField, wanted: list[Any]) -> No
                 "question. Its recorded answer is kept, and it might have answered otherwise: see `agent_stale`."
             )
         return
-    said = [f"No change of one field gives that result ({target.name} is {' or '.join(map(json_text, wanted))})."]
+    verdict = "No change of one field gives that result"
+    if skipped or searched.stopped_early:
+        verdict = "The search was incomplete. Of those tried, no change of one field gives that result"
+    said = [f"{verdict} ({target.name} is {' or '.join(map(json_text, wanted))})."]
     if searched.ranges:
         said.append(f"Searched, within what the archive has seen: {'; '.join(searched.ranges)}.")
     if searched.without_effect:

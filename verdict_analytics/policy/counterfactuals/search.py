@@ -17,7 +17,7 @@ from verdict_analytics.policy.counterfactuals.trial import Attempt
 from verdict_analytics.records.case_table.kinds import NO_VALUE, Kind
 from verdict_analytics.records.case_table.values import Values
 
-MAX_ATTEMPTS = 5000  # for one field and direction
+MAX_ATTEMPTS, MAX_RULES_TRIED = 5000, 3_000_000  # for one field and direction; either takes a few seconds
 MAX_LABELS = 500  # of a field with more distinct texts, the commonest are tried
 _NEAR, _SPREAD = 16, 48  # how many values are tried first: those next to the start, and evenly across the range
 _DECIMALS = 6  # of a field that is not whole; it gets more if all its values are small
@@ -95,11 +95,11 @@ def _days(seen: pl.Series, value: Any) -> Ladder | None:
 class GaveUp(Exception):
     """The search reached its limit. No number up to and including `reached` gives the result."""
 
-    def __init__(self, reached: int) -> None:
-        self.reached = reached
+    def __init__(self, reached: int, further: int | None) -> None:
+        self.reached, self.further = reached, further  # the second gives the result, but need not be the nearest
 
 
-def nearest(numbers: range, attempt: Callable[[int], Attempt]) -> int | None:
+def nearest(numbers: range, attempt: Callable[[int], Attempt], rules_per_attempt: int) -> int | None:
     """The first of the numbers that gives the wanted result.
 
     It tries a spread of them, and halves each stretch whose ends lie differently among the model's thresholds.
@@ -109,10 +109,12 @@ def nearest(numbers: range, attempt: Callable[[int], Attempt]) -> int | None:
     last, tried = abs(numbers[-1] - numbers[0]), cache(lambda place: attempt(numbers[place]))
     first_tries = {*range(min(_NEAR, last) + 1), *(last * step // _SPREAD for step in range(_SPREAD + 1))}
     ahead, settled = sorted(first_tries, reverse=True), -1
+    limit = min(MAX_ATTEMPTS, max(MAX_RULES_TRIED // max(rules_per_attempt, 1), _NEAR))
     while ahead:
         place = ahead[-1]
-        if tried.cache_info().currsize >= MAX_ATTEMPTS:
-            raise GaveUp(numbers[settled])
+        if tried.cache_info().currsize >= limit:
+            further = next((numbers[each] for each in reversed(ahead) if tried(each).is_wanted), None)
+            raise GaveUp(numbers[settled], further)
         if place > settled + 1 and tried(place) != tried(settled):
             ahead.append((settled + place) // 2)
         elif tried(place).is_wanted:

@@ -115,12 +115,12 @@ class FieldTrial:
 
     def _check(self, value: Any) -> None:
         """With the field as it was, each decision must give its recorded result."""
-        self._evaluation.lost = set()
+        self._evaluation.lost, self._evaluation.rules_tried = set(), 0
         try:
             results = self._run(self._on_the_way, value, {})
         except (Failure, Unanswered) as error:
             raise Unknowable(f"the trace's own model does not reproduce it ({error})") from None
-        self._lost_before = self._evaluation.lost
+        self._lost_before, self.rules_per_attempt = self._evaluation.lost, self._evaluation.rules_tried
         for step in self._on_the_way:
             if not same_value(written(results[step.decision.id]), written(self._request.recorded(step))):
                 raise Unknowable(f"the trace's own model does not give the recorded result of {step.decision.title}")

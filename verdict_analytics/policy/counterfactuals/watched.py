@@ -4,9 +4,11 @@ Two inputs with the same notes have no threshold between them, unless a computed
 a search needs to look closely only between inputs whose notes differ.
 """
 
-from collections.abc import Hashable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
+from typing import NamedTuple
 
 from verdict_analytics.engine.evaluation import Evaluation
 from verdict_analytics.engine.program import Program
@@ -22,13 +24,31 @@ _COMPARES = (syntax.Compare, syntax.Between, syntax.In)
 _HOLDS_LIMITS = (syntax.Cell, syntax.Interval, syntax.Comparator, syntax.ListOf, syntax.Logic, *_COMPARES)
 
 
+class _ColumnLimits(NamedTuple):
+    """What the cells of one column compare it with."""
+
+    numbers: list[Decimal]  # in order, since a large table can have thousands
+    others: list[syntax.Tree]
+
+
+def _column_limits(cells: Iterable[syntax.Cell]) -> _ColumnLimits:
+    numbers, others = set[Decimal](), set[syntax.Tree]()
+    for limit in (limit for cell in cells for limit in _limits_in(cell)):
+        if isinstance(limit, syntax.Literal) and isinstance(limit.value, Decimal):
+            numbers.add(limit.value)
+        else:
+            others.add(limit)
+    return _ColumnLimits(sorted(numbers), list(others))
+
+
 class WatchedEvaluation(Evaluation):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self.positions: list[Hashable] = []
         self.lost: set[syntax.Tree] = set()  # operations that made null out of values, as a division by zero does
+        self.rules_tried = 0
         self._latest: dict[str, Value] = {}
-        self._limits: dict[int, tuple[object, list[list[syntax.Tree]]]] = {}  # by the id of a table, which is kept
+        self._limits: dict[int, tuple[object, list[_ColumnLimits]]] = {}  # by the id of a table, which is kept
 
     def feel(self, text: str, scope: Variables) -> Value:
         value = self._latest[text] = super().feel(text, scope)
@@ -43,8 +63,12 @@ class WatchedEvaluation(Evaluation):
             return super().expression(logic, scope, node)
         finally:
             if isinstance(logic, el.DecisionTable):
+                self.rules_tried += len(logic.rules)
                 for column, limits in zip(logic.inputs, self._limits_of(logic), strict=True):
-                    self.note(self._latest.get(column.expression), [self._value(each, scope) for each in limits])
+                    value = self._latest.get(column.expression)
+                    if isinstance(value, Decimal):
+                        self.positions += bisect_left(limits.numbers, value), bisect_right(limits.numbers, value)
+                    self.note(value, [self._value(each, scope) for each in limits.others])
 
     def note(self, value: Value, limits: list[Value]) -> None:
         """Note which of the limits the value is below, and which it is above."""
@@ -54,11 +78,10 @@ class WatchedEvaluation(Evaluation):
         else:
             self.positions.append(len(value) if isinstance(value, list) else tuple(value == each for each in limits))
 
-    def _limits_of(self, table: el.DecisionTable) -> list[list[syntax.Tree]]:
+    def _limits_of(self, table: el.DecisionTable) -> list[_ColumnLimits]:
         if id(table) not in self._limits:
-            columns = (dict.fromkeys(rule.when[index] for rule in table.rules) for index in range(len(table.inputs)))
-            cells = (map(self.program.parsed.cell, texts) for texts in columns)
-            limits = [list(dict.fromkeys(limit for cell in own for limit in _limits_in(cell))) for own in cells]
+            columns = ({rule.when[index] for rule in table.rules} for index in range(len(table.inputs)))
+            limits = [_column_limits(map(self.program.parsed.cell, texts)) for texts in columns]
             self._limits[id(table)] = table, limits
         return self._limits[id(table)][1]
 

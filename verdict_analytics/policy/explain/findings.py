@@ -36,13 +36,21 @@ _OF_REASON: dict[str, Any] = dict.fromkeys(Reason._fields, pl.String) | {
     "passed_over": pl.Boolean,
 }
 _OF_TRACE: dict[str, Any] = {"row": pl.Int64, "depth": pl.Int64, "values": pl.String, "reason": pl.Int64}
+SCHEMA: dict[str, Any] = {"trace_id": pl.String} | _OF_TRACE | _OF_REASON
+
+
+class _Piece(NamedTuple):
+    reason: int  # its place among the reasons
+    rows: Integers
+    depths: Integers
 
 
 class ReasonRows:
     def __init__(self, cases: Cases, rows_so_far: int) -> None:
         self._cases, self._count = cases, rows_so_far
         self._reasons: list[Reason] = []
-        self._pieces = [pl.DataFrame(schema=_OF_TRACE)]
+        # By the values that they show, so that the rules of a large table have their JSON written together.
+        self._pieces: dict[tuple[tuple[str, Documents], ...] | None, list[_Piece]] = {}
         self.explained, self.incomplete, self.lacking_values = cases.no_rows(), cases.no_rows(), cases.no_rows()
 
     def add(self, reason: Reason, rows: Mask, depths: Integers, values: Mapping[str, Documents] | None = None) -> None:
@@ -57,25 +65,30 @@ class ReasonRows:
         self.explained = self.explained | rows
         if reason.kind == UNKNOWN or (reason.passed_over and reason.conditions is None):
             self.incomplete = self.incomplete | rows
-        texts = None if values is None else self._objects(values, rows, places)
-        piece = pl.DataFrame({"row": places, "depth": depths.take(places)})
-        piece = piece.with_columns(values=pl.lit(texts), reason=len(self._reasons))
-        self._pieces.append(piece.cast(_OF_TRACE))  # type: ignore[arg-type]
+        for each in (values or {}).values():
+            self.lacking_values = self.lacking_values | (rows & ~each.present)
+        shown = None if values is None else tuple(values.items())
+        self._pieces.setdefault(shown, []).append(_Piece(len(self._reasons), places, depths.take(places)))
         self._reasons.append(reason)
-
-    def _objects(self, values: Mapping[str, Documents], rows: Mask, places: Integers) -> pl.Series | str:
-        """As JSON text. A value that is not known is left out, and with none known there is no object."""
-        if not values:
-            return "{}"
-        known = np.array([each.present for each in values.values()])
-        self.lacking_values = self.lacking_values | (rows & ~known.all(0))
-        return Documents.objects(np.logical_or.reduce(known), values).take(places).texts
 
     def frame(self) -> pl.DataFrame:
         """The rows with `started_at`, by which they are sorted, and within a trace the nearest reasons first."""
         traces = pl.DataFrame([self._cases.column(name) for name in ("started_at", "trace_id")])
         ranks = np.argsort(traces.select(pl.arg_sort_by("started_at", "trace_id")).to_series().to_numpy())
-        rows = pl.concat(self._pieces, rechunk=True)
-        rows = rows[np.lexsort((rows["depth"].to_numpy(), ranks[rows["row"].to_numpy()]))]
+        frames = [_rows(pieces, None if shown is None else dict(shown)) for shown, pieces in self._pieces.items()]
+        rows = pl.concat([pl.DataFrame(schema=_OF_TRACE), *frames], rechunk=True)
+        rows = rows[np.lexsort((rows["reason"].to_numpy(), rows["depth"].to_numpy(), ranks[rows["row"].to_numpy()]))]
         reasons = pl.DataFrame(self._reasons, _OF_REASON, orient="row")
         return traces[rows["row"]].hstack(rows["depth", "values"]).hstack(reasons[rows["reason"]])
+
+
+def _rows(pieces: list[_Piece], values: Mapping[str, Documents] | None) -> pl.DataFrame:
+    """`values` become a JSON object. One that is not known is left out, and with none known there is no object."""
+    places = np.concatenate([piece.rows for piece in pieces])
+    texts: pl.Series | str | None = None if values is None else "{}"
+    if values:
+        any_known = np.logical_or.reduce([each.present for each in values.values()])
+        texts = Documents.objects(any_known, values).take(places).texts
+    frame = pl.DataFrame({"row": places, "depth": np.concatenate([piece.depths for piece in pieces])})
+    reasons = np.repeat([piece.reason for piece in pieces], [len(piece.rows) for piece in pieces])
+    return frame.with_columns(values=pl.lit(texts), reason=reasons).cast(pl.Schema(_OF_TRACE))

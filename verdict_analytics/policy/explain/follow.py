@@ -29,8 +29,9 @@ _NOT_SHOWN = "the trace does not show {}, and it could not be worked out again"
 
 
 class Follower:
-    def __init__(self, steps: Steps, evidence: Evidence, found: ReasonRows, *, passed_over: bool) -> None:
-        self._steps, self._evidence, self._found, self._lists_passed_over = steps, evidence, found, passed_over
+    def __init__(self, steps: Steps, evidence: Evidence, found: ReasonRows, most_passed_over: int | None) -> None:
+        """Of one table, only so many rules are listed as passed over. With 0 none is followed either."""
+        self._steps, self._evidence, self._found, self._most_passed_over = steps, evidence, found, most_passed_over
         self._cases, self._parsed = evidence.cases, steps.program.parsed
         self._wanted: dict[str, dict[Path, Mask]] = {}  # by decision, the fields that some result rests on
         self._depths: dict[str, Integers] = {}
@@ -75,7 +76,11 @@ class Follower:
         decision, recorded = step.decision, self._cases[step.decision.id]
         supplied = self._new(rows & ~recorded.present, "supplied", decision.id)
         self._add(Reason(decision.id, kinds.SUPPLIED, note="the caller supplied this result"), supplied)
-        self._logic(Place(step, decision), decision.logic, path, rows & recorded.finished)
+        try:
+            self._logic(Place(step, decision), decision.logic, path, rows & recorded.finished)
+        except RecursionError:
+            self._note = None
+            self._unknown(decision, "its logic is nested too deeply to follow", rows & recorded.finished)
 
     def _logic(self, place: Place, logic: el.Expression | None, path: Path, rows: Mask) -> None:
         """Follow what the logic's result, or the field of it at `path`, rests on."""
@@ -258,7 +263,7 @@ class Follower:
             values = {column.key: run.values(index) for index, column in enumerate(table.inputs)}
             self._add(reason._replace(conditions="no rule matched"), unmatched & fresh, values)
         caught = fresh & run.winners.where(lambda winners: not any(run.tested(table.rules[n - 1]) for n in winners))
-        if self._lists_passed_over and caught.any():
+        if self._most_passed_over != 0 and caught.any():
             self._passed_over(place, table, run, caught)
 
     def _outputs(self, place: Place, table: el.DecisionTable, cells: Sequence[str], path: Path, rows: Mask) -> None:
@@ -294,9 +299,12 @@ class Follower:
 
     def _passed_over(self, place: Place, table: el.DecisionTable, run: TableRun, rows: Mask) -> None:
         """A rule with one test failed on that one. Only the cells of the others have to be tried again."""
-        in_doubt = {index for rule in table.rules if len(tested := run.tested(rule)) > 1 for index in tested}
+        rules = table.rules[: self._most_passed_over]
+        for index in {index for rule in table.rules[len(rules) :] for index in run.tested(rule)}:
+            self._text(place, table.inputs[index].expression, (), rows)
+        in_doubt = {index for rule in rules if len(tested := run.tested(rule)) > 1 for index in tested}
         accepting = {index: run.accepting(index, rows) for index in sorted(in_doubt)}
-        for rule in table.rules:
+        for rule in rules:
             missed = rows & run.missed(rule)
             if len(tested := run.tested(rule)) < 2:
                 self._rule(place, table, run, rule, tested or None, missed, passed_over=True)

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from verdict_analytics.engine.columnar.arrays import Mask
-from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
+from verdict_analytics.errors import counted, warn
 from verdict_analytics.model.elements import Model
 from verdict_analytics.policy.explain.evidence import Evidence, holding
-from verdict_analytics.policy.explain.findings import AGENT, UNKNOWN, Reason, ReasonRows
+from verdict_analytics.policy.explain.findings import AGENT, SCHEMA, UNKNOWN, Reason, ReasonRows
 from verdict_analytics.policy.explain.follow import Follower
-from verdict_analytics.policy.named_results import recorded_field
+from verdict_analytics.policy.named_results import no_traces, recorded_field
 from verdict_analytics.policy.recorded_batches import ProgramsByHash, recorded_batches
 from verdict_analytics.progress import Progress
 from verdict_analytics.records.cases.session import CaseSession
@@ -27,6 +27,7 @@ from verdict_analytics.store.source import Source
 
 _COLUMNS = ("trace_id", "depth", "decision_id", "rule_id", "conditions", "annotation", "values", "passed_over")
 _MORE_COLUMNS = ("kind", "position", "outputs", "note")
+_PASSED_OVER_IN_A_VIEW = 20  # of one table; it is more than a view shows, so that it can tell that there are more
 _CAVEATS = {
     "no result": "Left out: {} with no result of {name}, because the evaluation failed or did not run it.",
     "no model": "The archive lacks the model that recorded {}, so they show only the ids of the rules that {name} "
@@ -39,10 +40,12 @@ _CAVEATS = {
 
 def reasons(source: Source, decision: str, *, passed_over: bool = True) -> pl.DataFrame:
     with CaseSession.open(source) as session:
-        model, field = recorded_field(session, decision)
+        model_id, field = recorded_field(session, decision)
         warn_of_gaps(session)
-        versions = programs(session, (piece.section.model_hash for piece in model.pieces))
-        frame, counts = _reasons(session, model.model_id, versions, field, passed_over)
+        versions = programs(session, (piece.section.model_hash for model in session.models for piece in model.pieces))
+        frame, counts = _reasons(session, model_id, versions, field, None if passed_over else 0)
+        if not session.models:
+            warn(no_traces(source))
     for caveat, text in _CAVEATS.items():
         if counts[caveat]:
             warn(text.format(counted(counts[caveat], "trace"), name=field.decision_id))
@@ -50,13 +53,13 @@ def reasons(source: Source, decision: str, *, passed_over: bool = True) -> pl.Da
 
 
 def reasons_of_outputs(source: Source, model_id: str, model: Model) -> pl.DataFrame:
-    """The reasons for all that each trace of this version returned to its caller, with no warnings."""
+    """For a view: the reasons for all that each trace of this version returned, with no warnings."""
     with Session.open(source) as session:
-        return _reasons(session, model_id, {model.hash: program_of_document(model)}, None, passed_over=True)[0]
+        return _reasons(session, model_id, {model.hash: program_of_document(model)}, None, _PASSED_OVER_IN_A_VIEW)[0]
 
 
 def _reasons(
-    session: Session, model_id: str, versions: ProgramsByHash, field: DecisionField | None, passed_over: bool
+    session: Session, model_id: str, versions: ProgramsByHash, field: DecisionField | None, most_passed_over: int | None
 ) -> tuple[pl.DataFrame, Counter[str]]:
     frames, counts, tasks = list[pl.DataFrame](), Counter[str](), plan_tasks(session)
     progress = Progress("Reasons", len(tasks))
@@ -64,7 +67,7 @@ def _reasons(
         for task in tasks:
             for batch in recorded_batches(session, task, model_id, versions):
                 found = ReasonRows(batch.cases, sum(map(len, frames)))
-                rows = _follow(batch, field, found, passed_over)
+                rows = _follow(batch, field, found, most_passed_over)
                 counts["no result"] += int((~rows).sum())
                 counts["incomplete" if batch.plan else "no model"] += int(found.incomplete.sum())
                 counts["lacking values"] += int(found.lacking_values.sum())
@@ -72,15 +75,13 @@ def _reasons(
             progress.advance()
     finally:
         progress.close()
-    if not frames:
-        raise VerdictAnalyticsError("There are no traces in this view. Widen its filters.")
-    frame = pl.concat(frames)
+    frame = pl.concat(frames) if frames else pl.DataFrame(schema=SCHEMA)
     if len(frames) > 1:
         frame = frame.sort("started_at", "trace_id", maintain_order=True)
     return frame.select(*_COLUMNS, *_MORE_COLUMNS), counts
 
 
-def _follow(batch: CaseBatch, field: DecisionField | None, found: ReasonRows, passed_over: bool) -> Mask:
+def _follow(batch: CaseBatch, field: DecisionField | None, found: ReasonRows, most_passed_over: int | None) -> Mask:
     """Gives the rows that have a result to explain."""
     cases = batch.cases
     if batch.recorded_program is None or batch.plan is None:
@@ -90,7 +91,7 @@ def _follow(batch: CaseBatch, field: DecisionField | None, found: ReasonRows, pa
     if not (fields := [each for each in asked if each.decision_id in steps.by_id]):
         return cases.no_rows()
     rows = ~cases.failed | cases[field.decision_id].finished if field else ~cases.failed
-    Follower(steps, Evidence(batch), found, passed_over=passed_over).follow(fields, rows)
+    Follower(steps, Evidence(batch), found, most_passed_over).follow(fields, rows)
     return rows
 
 
