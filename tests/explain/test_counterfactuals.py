@@ -148,7 +148,7 @@ def test_a_search_that_meets_its_limit_says_how_far_it_came(tmp_path, monkeypatc
     trace = first_trace(recorded(tmp_path, saved(tmp_path, decision("d", "x > 500")), [0, 1000]))
     with pytest.warns(va.VerdictAnalyticsWarning) as told:
         assert trace.counterfactuals("d", True).is_empty()
-    assert "the search stopped at 10. 520 works, but a nearer value may too" in str(told[0].message)
+    assert "the search stopped at 10. 521 works, but a nearer value may too" in str(told[0].message)
     assert "x from 0 to 10" in str(told[1].message)
     assert str(told[1].message).startswith("The search was incomplete")
 

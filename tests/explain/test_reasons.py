@@ -156,6 +156,7 @@ def test_only_the_parts_of_an_expression_that_decided_are_followed(tmp_path, log
     [
         ("P", ("1", "3", "2"), ["b"]),
         ("P", ("x", "x + 2", "x + 1"), ["b"]),
+        ("P", ("3", "1", "3"), ["a", "c"]),
         ("C<", ("1", "3", "1"), ["a", "c"]),
         ("C>", ("x", "x + 1", "x + 2"), ["c"]),
         ("A", ("1", "1", "1"), ["a", "b", "c"]),

@@ -10,7 +10,6 @@ from verdict_analytics.analysis.explore.case_queries import column_hint, leave_o
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.policy.named_results import (
     never_given,
-    no_traces,
     recorded_field,
     recorded_results,
     results_ever_given,
@@ -44,13 +43,11 @@ class GroupRates:
 
 def recorded_fairness(source: Source, group: str, decision: str, favourable: object) -> GroupRates:
     with CaseSession.open(source) as session:
-        model_id, field = recorded_field(session, decision)
-        if (model := next((each for each in session.models if each.model_id == model_id), None)) is None:
-            raise VerdictAnalyticsError(f"{no_traces(source)} Widen its filters.")
+        model, field = recorded_field(session, decision)
         results = pl.DataFrame({"trace_id": model.trace("trace_id"), "after": recorded_results(model, field)})
         warn_of_gaps(session)
-    source = narrowed(source, model_id)
-    wanted = _favourable_texts(source, model_id, field, favourable, results["after"])
+    source = narrowed(source, model.model_id)
+    wanted = _favourable_texts(source, model.model_id, field, favourable, results["after"])
     frame = _rates(_with_groups(results, source, group), wanted)
     notes = []
     if left_out := frame["left_out"].sum():

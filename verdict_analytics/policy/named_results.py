@@ -22,7 +22,16 @@ from verdict_analytics.store.source import Selection, Source
 _LISTED = 12
 
 
-def recorded_field(session: CaseSession, decision: str) -> tuple[str, DecisionField]:
+def recorded_field(session: CaseSession, decision: str) -> tuple[ModelCases, DecisionField]:
+    """As `named_field`, with the model's selected traces. A view that has none is refused."""
+    model_id, field = named_field(session, decision)
+    for model in session.models:
+        if model.model_id == model_id:
+            return model, field
+    raise VerdictAnalyticsError(f"{no_traces(session.source)} Widen its filters.")
+
+
+def named_field(session: CaseSession, decision: str) -> tuple[str, DecisionField]:
     """The id of the one model that has this decision, and the decision or the field of it.
 
     A few traces may all lack a field that others have, so a name that the view does not know is looked up without its

@@ -59,7 +59,7 @@ def counterfactuals(
             raise VerdictAnalyticsError(f"The trace {trace_id} is no longer in the archive.")
         model_id = session.models[0].model_id
         with CaseSession.of_manifest(whole_model(source, model_id), session.manifest) as whole:
-            [model], (_, target) = whole.models, recorded_field(whole, decision)
+            model, target = recorded_field(whole, decision)
             context = _recorded_run(session, model_id, target)
             results, refusal = _wanted(model, context, target, wanted)
             request = RecordedRequest(context, target, results)

@@ -11,7 +11,7 @@ from verdict_analytics.model.elements import Model
 from verdict_analytics.policy.explain.evidence import Evidence, holding
 from verdict_analytics.policy.explain.findings import AGENT, SCHEMA, UNKNOWN, Reason, ReasonRows
 from verdict_analytics.policy.explain.follow import Follower
-from verdict_analytics.policy.named_results import no_traces, recorded_field
+from verdict_analytics.policy.named_results import named_field, no_traces
 from verdict_analytics.policy.recorded_batches import ProgramsByHash, recorded_batches
 from verdict_analytics.progress import Progress
 from verdict_analytics.records.cases.session import CaseSession
@@ -40,7 +40,7 @@ _CAVEATS = {
 
 def reasons(source: Source, decision: str, *, passed_over: bool = True) -> pl.DataFrame:
     with CaseSession.open(source) as session:
-        model_id, field = recorded_field(session, decision)
+        model_id, field = named_field(session, decision)
         warn_of_gaps(session)
         versions = programs(session, (piece.section.model_hash for model in session.models for piece in model.pieces))
         frame, counts = _reasons(session, model_id, versions, field, None if passed_over else 0)

@@ -21,7 +21,7 @@ from verdict_analytics.policy.explain.places import Place, paths_read
 
 Positions = tuple[int, ...]  # of rules, counted from 1
 
-_ONE_OF_SEVERAL_WINS = ("P", "C<", "C>")
+_SOME_MATCHES_LOSE = ("P", "C<", "C>")
 _NUMBERED = (el.OutputColumn("", "", "", "", "", "number"),)
 
 
@@ -32,7 +32,7 @@ class TableRun:
         self._is_recorded = evidence.shows_table(place, table)
         self._values: dict[int, Documents] = {}
         self.matched = self._matched()
-        self.winners = self._winners() if table.hit_policy in _ONE_OF_SEVERAL_WINS else self.matched
+        self.winners = self._winners() if table.hit_policy in _SOME_MATCHES_LOSE else self.matched
 
     def tested(self, rule: el.Rule) -> Positions:
         """The indexes of the columns in which the rule tests something."""
@@ -99,7 +99,10 @@ class TableRun:
         return found
 
     def _winners(self) -> Categories[Positions]:
-        """A trace lists every rule that matched, so the winners are those whose output is the table's result."""
+        """A trace lists every rule that matched, so the winners are those whose output is the table's result.
+
+        Rules that tie are all winners: with only the first, a reader would think that meeting it is enough.
+        """
         found = self.matched.map(self._fixed_winners)
         if (lacking := self.matched.present & ~found.present).any():
             results = el.Entry("\0all", replace(self._table, hit_policy="C")), el.Entry("\0won", self._table)
@@ -108,7 +111,7 @@ class TableRun:
             places = self._evidence.choice(self._place, probe, lacking).map(lambda text: tuple(json.loads(text) or ()))
             won = places.combine(self.matched, lambda own, matched: tuple(matched[n - 1] for n in own) or None)
             found = found.overlaid(lacking, won)
-        return found.map(lambda winners: winners[:1]) if self._table.hit_policy == "P" else found
+        return found
 
     def _fixed_winners(self, matched: Positions) -> Positions | None:
         """None where the outputs depend on the request."""
