@@ -245,17 +245,18 @@ def test_without_values_nothing_planted_shows(tmp_path):
         }
         return {"x": planted, "n": n}
 
-    def model(version):
+    def model(limit):
         passed = ("flag", "text", "whole", "real", "day", "list", "accounts")
-        logic = {name: f"if n > {version} then x.{name} else null" for name in passed}
+        logic = {name: f"if n > limit then x.{name} else null" for name in passed}
         logic |= {
-            "negated": f"if n > {version} then not(x.flag) else x.flag",
-            "mixed": f'{{kind: if n > {version} then "a" else "b", who: "Dear " + x.text, all: x, twice: x.whole * 2}}',
-            "entries": f"if n > {version} then get entries(x.accounts) else []",
-            "picked": table("F", [f"> {version}", "x.text"], ["-", "x.whole"], inputs=["n"]),
-            "clash": table("A", ["-", "x.text"], [f"{version + 50}", "x.day"], inputs=["n"]),
+            "negated": "if n > limit then not(x.flag) else x.flag",
+            "mixed": '{kind: if n > limit then "a" else "b", who: "Dear " + x.text, all: x, twice: x.whole * 2}',
+            "entries": "if n > limit then get entries(x.accounts) else []",
+            "picked": table("F", ["> limit", "x.text"], ["-", "x.whole"], inputs=["n"]),
+            "clash": table("A", ["-", "x.text"], ["50", "x.day"], inputs=["n - limit"]),
         }
-        return saved(tmp_path, *(decision(f"d_{k}", v, inputs=("x", "n")) for k, v in logic.items()), inputs=("x", "n"))
+        decisions = (decision(f"d_{name}", each, "limit", inputs=("x", "n")) for name, each in logic.items())
+        return saved(tmp_path, decision("limit", str(limit)), *decisions, inputs=("x", "n"))
 
     old = model(1)
     with quietly():
