@@ -110,6 +110,7 @@ def test_rule_value_equals_the_simulation_without_each_routing_rule(lender, refe
         now = [routing(case, row["position"]) for case in lender.cases]
         assert row["changed"] == sum(a != b for a, b in zip(live, now, strict=True)) > 0
         assert (row["declines"], row["declines_change"]) == (n := now.count("decline"), n - live.count("decline"))
+        assert row["newly_null"] == now.count(None)
     # With no rule for it a score is "poor" by default, so that rule alone decides nothing.
     assert rules.filter(rule_id="credit_rating_r4")["changed", "agent_stale"].row(0) == (0, 0)
 
@@ -127,6 +128,13 @@ def test_all_three_work_with_collect_tables_a_bkm_dates_and_a_context(claims):
     for row in rules.iter_rows(named=True):
         hits = sum(row["rule_id"] in decide(request)[1] for request in REQUESTS)
         assert_agrees(row, claim_metrics(without=row["rule_id"]) | {"hits": hits})
+
+
+def test_a_rate_that_rises_because_results_turn_null_says_so(tmp_path):
+    model = saved(tmp_path, decision("d", table("F", ["> 2", '"yes"'], ["-", '"no"'])))
+    with pytest.warns(va.VerdictAnalyticsWarning, match="In 1 row, .* becomes null"):
+        rules = recorded(tmp_path, model, [1, 2, 3, 4]).rule_value(model, {"yes": "avg((d = 'yes')::int)"})
+    assert rules["yes", "newly_null"].rows() == [(0, 0), (1, 2)]
 
 
 def test_a_rule_is_weighed_against_its_own_model_and_not_the_recording(claims):

@@ -80,9 +80,10 @@ class PolicyQuestions(Base):
         Returns:
             A row per model: `model`; a replay's counts `traces`, `changed`, `failed`, `unreplayable`, `agent_stale` and
             `depends_on_agent`; `unlabelled_changed` (changed traces that lack a label which a metric reads);
-            `measured` (the traces in the metrics) and, if labels are read, their `labelled_share`; each metric; and
-            `live`, which marks the baseline, or else the version that decided the newest trace. The frame's `chart`
-            sets one metric against another.
+            `measured` (the traces in the metrics) and, if labels are read, their `labelled_share`; `newly_null` (traces
+            in which a result that a metric reads is null, and is not under the live model); each metric; and `live`,
+            which marks the baseline, or else the version that decided the newest trace. The frame's `chart` sets one
+            metric against another.
 
         Example:
             >>> models = {"1.1": demo / "models/working_capital-1.1.vdj"}

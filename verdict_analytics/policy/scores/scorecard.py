@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from verdict_analytics.costs.session import PricedSession
-from verdict_analytics.engine.columnar.arrays import Mask
+from verdict_analytics.engine.columnar.arrays import Mask, mask
 from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown
 from verdict_analytics.policy.scores.metrics import Metric, MetricError, read_metrics
@@ -25,7 +25,7 @@ from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Selection
 
 COUNTS = ("traces", "changed", "failed", "unreplayable", "agent_stale", "depends_on_agent")
-OWN_COLUMNS = (*COUNTS, "unlabelled_changed", "measured", "labelled_share", "live")
+OWN_COLUMNS = (*COUNTS, "unlabelled_changed", "measured", "labelled_share", "newly_null", "live")
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,9 @@ class Scoring:
                 values = cases.measure(frame, measured, f"for {title}")
                 if changes and reference:
                     values = reference.with_changes(values, frame, measured, f"for {title}")
-                rows[-1] = rows[-1].hstack(values)
+                newly_null = reference.newly_null(frame, list(each.results), measured) if reference else None
+                findings.note_nulls(title, newly_null)
+                rows[-1] = rows[-1].with_columns(newly_null=pl.lit(newly_null, pl.Int64)).hstack(values)
             findings.add(each, shared, reference)
         table = pl.concat(rows, how="diagonal_relaxed", rechunk=True).cast({pl.Null: pl.Float64})
         table = table.select(pl.exclude("live"), "live")
@@ -165,6 +167,13 @@ class _Reference:
         with suppress(MetricError):
             self.values = cases.measure(self._frame, self.measured, "")
 
+    def newly_null(self, frame: pl.DataFrame, results: Sequence[str], measured: Mask) -> int:
+        """How many measured traces have null for a result that a metric reads, where the live model gives a value."""
+        lost = np.zeros(len(measured), np.bool_)
+        for name in set(results) & set(frame.columns) & set(self._frame.columns):
+            lost |= mask(frame[name].is_null() & self._frame[name].is_not_null())
+        return int(np.count_nonzero(lost & measured))
+
     def with_changes(self, values: pl.DataFrame, frame: pl.DataFrame, measured: Mask, where: str) -> pl.DataFrame:
         """Each difference is taken on the traces that both models answer, so that leaving some out changes nothing."""
         both = measured & self.measured
@@ -196,6 +205,7 @@ class _Findings:
         self._reasons: set[str] = set()
         self._unreplayable = self._failing = self._traces = 0
         self._first: Mask | None = None
+        self._with_new_nulls: list[str] = []
         self.fails_more: list[bool] = []
         self.on_other_traces: list[bool] = []
 
@@ -211,6 +221,10 @@ class _Findings:
         failing = known & ~replayed.answered
         self.fails_more.append(bool((failing & live.measured).any() if live else replayed.tally.statuses()["failed"]))
         self.on_other_traces.append(not np.array_equal(known, self._first))
+
+    def note_nulls(self, title: str, newly_null: int | None) -> None:
+        if newly_null:
+            self._with_new_nulls.append(title)
 
     def warnings(self, has_metrics: bool) -> list[str]:
         said, total = list(self._notes), counted(self._traces, "trace")
@@ -228,6 +242,12 @@ class _Findings:
         if self._failing:
             said.append(
                 f"In a row, up to {self._failing:,} of {total} fail, and `failed` counts those that newly do.{left_out}"
+            )
+        if self._with_new_nulls:
+            said.append(
+                f"In {counted(len(self._with_new_nulls), 'row')}, first for {self._with_new_nulls[0]}, a result that a "
+                "metric reads becomes null. An average skips those traces, which alone can move a rate. `newly_null` "
+                "counts them."
             )
         return said
 
