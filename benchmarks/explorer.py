@@ -15,14 +15,15 @@ import verdict_analytics as va
 
 
 def measure(archive_path: str | os.PathLike[str]) -> dict[str, float]:
-    """Seconds for each step. In a fresh process, `open` includes importing the widgets and loading list prices."""
+    """Seconds for each step. In a fresh process, opening includes importing the libraries and list prices."""
     archive, seconds = va.Archive(archive_path), {}
     start = time.perf_counter()
     from verdict_analytics.display.outputs.publish import outputs
 
     explorer = archive.explore()
-    outputs(explorer._still(), "", "key")  # what showing it as a cell's last line costs
-    seconds["open"] = time.perf_counter() - start
+    seconds["open"] = time.perf_counter() - start  # the widget goes to the browser here
+    outputs(explorer._still(), "", "key")
+    seconds["open_with_first_trace"] = time.perf_counter() - start
 
     def timed(name: str, step: Callable[[], None]) -> None:
         start = time.perf_counter()

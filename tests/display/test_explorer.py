@@ -35,6 +35,15 @@ def test_a_rule_narrows_the_list_opens_its_row_and_becomes_the_selection(shop):
     assert listed(explorer) == 11
 
 
+def test_with_many_traces_the_widget_is_sent_before_its_first_trace_is_read(shop, monkeypatch):
+    monkeypatch.setattr("verdict_analytics.display.widgets.explorer._MANY_TRACES", 10)
+    explorer, trees = shop.explore(), []
+    monkeypatch.setattr("IPython.display.display", lambda *_, **__: trees.append(text(panel(explorer, "tree"))))
+    explorer._ipython_display_()
+    assert trees[0] == "Click a trace to open it."
+    assert '"ask"' in trees[-1]
+
+
 def test_pages_hold_each_trace_once_newest_first(shop):
     explorer, seen = shop.explore(), []
     for _ in range(2):

@@ -25,6 +25,7 @@ from verdict_analytics.store.source import Selection, Source
 PAGE = 6
 _CALLS_PAGE = 10
 _MAX_DIFFERENCES = 8
+_MANY_TRACES = 20_000  # from here on, the first trace opens only once the widget is on screen
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Explorer(Frame):
                 self._view = ExploredView(self._browser)
             self._controls.offer(self._view)
             self._totals = self._unfiltered = Aggregates(self._view, Filters())
-            self._draw_all()
+            self._draw_all(opens_a_trace=self._browser.index.size < _MANY_TRACES)
             self._browser.read_ahead(self._view.versions[0]["model_id"] if self._view.versions else None)
 
     @property
@@ -87,6 +88,11 @@ class Explorer(Frame):
 
     def __repr__(self) -> str:
         return f"<Explorer of {self._source.root.name}: {self._total:,} traces listed>"
+
+    def _still(self) -> str:
+        if self._rows and self._record is None and not self._panels["tree"].subject:
+            self._act("trace", self._rows[0]["trace_id"])
+        return super()._still()
 
     @property
     def _picks(self) -> list[Pick]:
@@ -161,15 +167,15 @@ class Explorer(Frame):
         self._drill = []
         self._choose(None)
 
-    def _on_page(self, page: int) -> None:
+    def _on_page(self, page: int, opens_a_trace: bool = True) -> None:
         order = self._browser.index.newest_first(self._browser.mask(self._picks))
         self._page, self._total = page, len(order)
         self._rows = self._browser.rows(order[page * PAGE : (page + 1) * PAGE].tolist())
-        if self._rows:
+        if self._rows and opens_a_trace:
             self._on_trace(self._rows[0]["trace_id"])
         else:
             self._draw_list()
-            self._panels["tree"].show("")
+            self._panels["tree"].show(render("parts", "empty", "Click a trace to open it.") if self._rows else "")
 
     def _on_trace(self, trace_id: str, focus: str | None = None) -> None:
         self._opened = trace_id
@@ -198,13 +204,13 @@ class Explorer(Frame):
         found = self._totals.versions
         return next((each for each in found if (each["model_id"], each["model_hash"]) == self._version), found[0])
 
-    def _draw_all(self) -> None:
+    def _draw_all(self, *, opens_a_trace: bool = True) -> None:
         period, columns = self._totals.timeline
         notes = self._notes_on(self._totals.filters) + self._totals.notes
         about = (self._source.tz, formats.filters(self._source), notes, self._totals.refusal)
         self._panels["timeline"].show(render("explorer", "timeline", period, columns, self._chosen_action, *about))
         self._draw_aggregates()
-        self._on_page(0)
+        self._on_page(0, opens_a_trace)
 
     def _draw_list(self) -> None:
         rows = [each | {"result": formats.result(each["output"])} for each in self._rows]

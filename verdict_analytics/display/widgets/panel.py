@@ -101,7 +101,8 @@ class Frame(ipywidgets.VBox):  # type: ignore[misc]
         """
         swap = f"<style>{static('still.css').replace('KEY', self._key)}</style>"
         widget = {**super()._repr_mimebundle_(), "text/plain": ""}
-        publish([(widget, {}), *outputs(swap + self._still(), repr(self), self._key)])
+        publish([(widget, {})])  # first, so that it can be read while the rest is drawn
+        publish(outputs(swap + self._still(), repr(self), self._key))
 
 
 def row(style: str, *children: ipywidgets.Widget) -> ipywidgets.HBox:
