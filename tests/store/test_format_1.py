@@ -8,10 +8,10 @@ import pytest
 
 import verdict_analytics as va
 from tests.builders import node, trace, write_lines
+from tests.store.recorded import assert_recorded_answers
 from tests.store.test_faults import killed_copies
 
 FIXTURE = Path(__file__).with_name("format_1")
-RECORDED = json.loads((FIXTURE / "answers.json").read_text(encoding="utf-8"))
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(Left out|rejected|unknown)")
 
@@ -19,15 +19,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(Left out|rejected|unknown)")
 @pytest.fixture
 def archive(tmp_path):
     return va.Archive(shutil.copytree(FIXTURE / "archive", tmp_path / "lake"), prices=FIXTURE / "prices.csv")
-
-
-def assert_recorded_answers(archive):
-    """Later releases may add columns, but not lose or change these."""
-    for question, rows in RECORDED.items():
-        kind, name = question.split()
-        frame = archive.query(name) if kind == "query" else archive.sql(f"from {name}")
-        columns = ", ".join(f'"{column}"::varchar as "{column}"' for column in rows[0])
-        assert archive.sql(f"select {columns} from answer order by all", answer=frame).to_dicts() == rows, question
 
 
 def assert_recorded_cases(archive):
@@ -47,7 +38,7 @@ def test_it_gives_the_recorded_answers_without_being_written_to(archive):
         path.chmod(0o555)  # root ignores this, so the times are compared too
     before = {path: path.stat().st_mtime_ns for path in paths}
     try:
-        assert_recorded_answers(archive)
+        assert_recorded_answers(archive, FIXTURE)
         assert_recorded_cases(archive)
         assert (
             archive.where(condition="error is not null").sql("from traces").height
@@ -76,7 +67,7 @@ def test_compact_upgrades_it_whole_or_not_at_all_wherever_it_is_killed(archive):
         seen.add(("cases" in tables, version))
         assert_recorded_cases(va.Archive(lake))
     assert seen == {(False, 1), (True, 2)}
-    assert_recorded_answers(archive)
+    assert_recorded_answers(archive, FIXTURE)
 
 
 def test_its_sources_are_still_duplicates_and_the_forgotten_trace_stays_out(archive):
