@@ -93,12 +93,14 @@ def test_a_notebook_runs_and_shows_what_it_says(executed, name):
 def test_a_table_of_many_long_names_is_whole_on_a_laptop_and_on_paper(browser, tmp_path):
     names = [f"declared_value_of_item_{n}" for n in range(7)]
     sectors = ",".join(f'"sector_number_{n}"' for n in range(9))
-    rules = [sectors, *"------", '"refer_to_an_underwriter"'], [*"------", "> 0", '"accept"']
+    rules = [sectors, *"------", '"refer_to_an_underwriter"'], [*"------", "> 0", '"accept_at_the_standard_premium"']
     wide = table("FIRST", *rules, inputs=[f"Order.{name}" for name in names])
     model = document(SHOP["decisions"][0], decision("Wide", wide, inputs=("Order",)), inputs=("Order",))
     archive = shop_archive(tmp_path, [order(7, **dict.fromkeys(names, 1))], model)
     views = archive.show_rules(), trace_of(archive, 7), va.load_model(tmp_path / "shop.vdj").lint()
-    assert '2 1 100% Order.declared_value_of_item_6 > 0 output_1 "accept"' in words(views[0])
+    (changed := tmp_path / "next.vdj").write_text(json.dumps(model).replace("accept", "rejection"))
+    views += (archive.replay(changed),)
+    assert '2 1 100% Order.declared_value_of_item_6 > 0 output_1 "accept_' in words(views[0])
     with offline_page(browser) as page:
         page.set_content("".join(view._repr_html_() for view in views))
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")

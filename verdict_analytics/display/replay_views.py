@@ -11,6 +11,7 @@ from verdict_analytics.display.attribution_view import attribution, overview_of
 from verdict_analytics.display.html import grid, render
 from verdict_analytics.display.privacy import Screen
 from verdict_analytics.display.reprs import diff_table
+from verdict_analytics.display.tables import fits_as_a_matrix
 from verdict_analytics.display.trace.nodes import Record
 from verdict_analytics.display.trace.tree import comparison, read_record
 from verdict_analytics.engine.program import Program
@@ -104,7 +105,7 @@ class Matrix:
             return cls(pl.DataFrame(), [], {})  # the model can give this field, but no replayed trace has it
         values = pl.concat([frame["before"], frame["after"]]).unique().sort(nulls_last=True).to_list()
         shown = frame.with_row_index()
-        if len(values) > MAX_SIDE:
+        if not _fit_a_matrix(values):
             shown = shown.filter(pl.col("before").ne_missing(pl.col("after"))).head(_MAX_MOVES)
         return cls(frame, values, {(row["before"], row["after"]): row["index"] for row in shown.to_dicts()})
 
@@ -116,10 +117,14 @@ class Matrix:
             return render("parts", "empty", "No trace has this result both before and after.")
         flips = self.frame.filter(pl.col("before").ne_missing(pl.col("after")))
         most = flips["traces"].max() or 1
-        if len(self.values) <= MAX_SIDE:
+        if _fit_a_matrix(self.values):
             return render("replay", "matrix", self, most, clickable, chosen)
         rest = flips.slice(_MAX_MOVES)
         return render("replay", "moves", self, most, clickable, chosen, rest.height, int(rest["traces"].sum()))
+
+
+def _fit_a_matrix(values: list[Any]) -> bool:
+    return len(values) <= MAX_SIDE and fits_as_a_matrix([formats.label(each, 30) for each in values])
 
 
 def matrices(result: Replay, overview: Overview | str, screen: Screen | None = None) -> dict[str, Markup]:

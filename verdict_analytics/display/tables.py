@@ -19,6 +19,7 @@ _ROWS_IN_A_TRACE = 40  # a longer table shows its matched rows and their neighbo
 _WIDEST = 760  # pixels that a table can have, both in a laptop's notebook and on paper
 _HEADING_LETTER, _CODE_LETTER, _PADDING = 7.5, 7, 12  # pixels, in the widest of the usual fonts
 _POSITION_COLUMN, _HITS_COLUMN, _REMARKS_COLUMN = 36, 112, 90
+_WIDEST_MATRIX, _MATRIX_CORNER, _MATRIX_CELL, _MATRIX_PADDING = 650, 130, 64, 22
 _BETWEEN_WORDS = re.compile(r'\s+|(?<=",)(?=")')
 _NOTHING_COLLECTED = "No rule applied, so nothing was collected"
 
@@ -62,6 +63,12 @@ class Sheet:
         others += _HITS_COLUMN if any(row.hits is not None for row in self.rows) else 0
         others += _REMARKS_COLUMN if any(row.remark or row.tags for row in self.rows) else 0
         return len(widths) > 2 and others + sum(widths) + _PADDING * len(widths) > _WIDEST
+
+
+def fits_as_a_matrix(names: list[str]) -> bool:
+    """Whether these names can head both the rows and the columns of a table, with every word whole."""
+    widths = [max(_longest_word(name) * _HEADING_LETTER + _MATRIX_PADDING, _MATRIX_CELL) for name in names]
+    return max([_MATRIX_CORNER, *widths]) + sum(widths) <= _WIDEST_MATRIX
 
 
 def _longest_word(text: str) -> int:
