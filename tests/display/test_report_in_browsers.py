@@ -17,7 +17,7 @@ REPORT_FACTS = f"""page => ({{
   fits: page.documentElement.scrollWidth <= page.defaultView.innerWidth,
   clipped: ({CLIPPED_CELLS})(page),
 }})"""
-SOUND_REPORT = {"marks": [True] * 7, "ink": "rgb(160, 170, 185)", "matrix": True, "fits": True, "clipped": []}
+SOUND_REPORT = {"marks": [True] * 8, "ink": "rgb(160, 170, 185)", "matrix": True, "fits": True, "clipped": []}
 
 
 @pytest.fixture(scope="module")
