@@ -42,7 +42,7 @@ class Waiver(StrEnum):
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A file, or the hash of a model in the archive.")]
 Baseline = Annotated[str | None, typer.Option(metavar="MODEL", help="Compare with its replay, not with the recording.")]
 Inputs = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="CSV or Parquet, by trace_id or request_id, with what traces lack.")
+    Path | None, typer.Option(metavar="FILE", help="Inputs that traces lack, by trace_id or request_id.")
 ]
 AgentsFlag = Annotated[Agents, typer.Option(help="Feed recorded answers back in, or see what happens with no agent.")]
 Recompute = Annotated[bool, switch("--recompute", "Reuse no recorded output but agents' answers.")]
