@@ -11,13 +11,13 @@ if TYPE_CHECKING:
     from polars import DataFrame as DataFrame
 
     from verdict_analytics.archive import Archive as Archive
+    from verdict_analytics.display.answers.fairness_frame import FairnessFrame as FairnessFrame
+    from verdict_analytics.display.answers.policy_frames import OutcomeChangeFrame as OutcomeChangeFrame
+    from verdict_analytics.display.answers.policy_frames import ScoreFrame as ScoreFrame
+    from verdict_analytics.display.answers.replay_result import ReplayResult as ReplayResult
+    from verdict_analytics.display.answers.replay_result import SweepResult as SweepResult
     from verdict_analytics.display.charts.chart import Chart as Chart
-    from verdict_analytics.display.fairness_frame import FairnessFrame as FairnessFrame
     from verdict_analytics.display.html import View as View
-    from verdict_analytics.display.policy_frames import OutcomeChangeFrame as OutcomeChangeFrame
-    from verdict_analytics.display.policy_frames import ScoreFrame as ScoreFrame
-    from verdict_analytics.display.replay_result import ReplayResult as ReplayResult
-    from verdict_analytics.display.replay_result import SweepResult as SweepResult
     from verdict_analytics.display.trace.stored_trace import Trace as Trace
     from verdict_analytics.display.widgets.explorer import Explorer as Explorer
     from verdict_analytics.display.widgets.replay_explorer import ReplayExplorer as ReplayExplorer
@@ -31,14 +31,14 @@ _HOMES = {
     "Chart": ".display.charts.chart",
     "DataFrame": "polars",
     "Explorer": ".display.widgets.explorer",
-    "FairnessFrame": ".display.fairness_frame",
+    "FairnessFrame": ".display.answers.fairness_frame",
     "IngestReport": ".ingest.run",
     "ModelSource": ".loaded.model",
-    "OutcomeChangeFrame": ".display.policy_frames",
+    "OutcomeChangeFrame": ".display.answers.policy_frames",
     "ReplayExplorer": ".display.widgets.replay_explorer",
-    "ReplayResult": ".display.replay_result",
-    "ScoreFrame": ".display.policy_frames",
-    "SweepResult": ".display.replay_result",
+    "ReplayResult": ".display.answers.replay_result",
+    "ScoreFrame": ".display.answers.policy_frames",
+    "SweepResult": ".display.answers.replay_result",
     "Trace": ".display.trace.stored_trace",
     "View": ".display.html",
 }

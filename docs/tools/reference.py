@@ -25,7 +25,7 @@ GIVEN_NAMES = (
 # Each page's title, and the packages whose classes it describes. A class goes to the first page that fits.
 CLASS_PAGES = {
     "archive": ("Archive", ("archive", "ingest")),
-    "results": ("Replays and their results", ("display.replay_result", "replay", "policy", "gates")),
+    "results": ("Replays and their results", ("display.answers.replay_result", "replay", "policy", "gates")),
     "models": ("Models and runs", ("loaded",)),
     "views": ("Traces, charts and explorers", ("display",)),
     "functions": ("Functions and errors", ("",)),

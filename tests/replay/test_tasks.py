@@ -13,7 +13,7 @@ import verdict_analytics as va
 from tests import builders
 from tests.replay.conftest import scoring
 from tests.replay.recording import traces
-from verdict_analytics.replay.results import state
+from verdict_analytics.replay.kept import state
 from verdict_analytics.replay.run import job
 from verdict_analytics.store import upkeep
 

@@ -25,7 +25,7 @@ class Explanations(Base):
             >>> rates.filter(note="highest rate")["group"].item()
             False
         """
-        from verdict_analytics.display.fairness_frame import fairness_frame
+        from verdict_analytics.display.answers.fairness_frame import fairness_frame
         from verdict_analytics.policy.fairness import recorded_fairness
 
         return fairness_frame(recorded_fairness(self._source, group, decision, favourable))

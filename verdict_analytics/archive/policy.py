@@ -48,7 +48,7 @@ class PolicyQuestions(Base):
             >>> change.select(pl.col("share_before", "share_after", "policy", "traffic", "agent").round(2)).row(0)
             (0.34, 0.43, 0.07, 0.0, 0.02)
         """
-        from verdict_analytics.display.policy_frames import outcome_change_frame
+        from verdict_analytics.display.answers.policy_frames import outcome_change_frame
         from verdict_analytics.policy.outcome_change.split import outcome_change
 
         sides = _unwrapped(before), _unwrapped(after)
@@ -93,7 +93,7 @@ class PolicyQuestions(Base):
             >>> scores["model", "changed", "declines"].rows()
             [('1.1', 0, 296), ('1.2', 397, 353)]
         """
-        from verdict_analytics.display.policy_frames import score_frame
+        from verdict_analytics.display.answers.policy_frames import score_frame
         from verdict_analytics.policy.scores.compare import compare
 
         return score_frame(compare(self._source, models, metrics, baseline, inputs, agents, same_traces, executor))
@@ -129,7 +129,7 @@ class PolicyQuestions(Base):
             >>> archive.where(since="2026-10-01").grid(live, knobs, metrics)["ceiling", "declines"].rows()
             [(3, 517), (5, 251)]
         """
-        from verdict_analytics.display.policy_frames import score_frame
+        from verdict_analytics.display.answers.policy_frames import score_frame
         from verdict_analytics.policy.scores.grid import grid
 
         return score_frame(grid(self._source, model, knobs, metrics, baseline, inputs, agents, same_traces, executor))

@@ -54,7 +54,8 @@ class Replays(Base):
             >>> result.summary()["changed"]
             397
         """
-        from verdict_analytics.replay.results import notes, saved, state
+        from verdict_analytics.replay.kept import saved, state
+        from verdict_analytics.replay.results import notes
         from verdict_analytics.replay.run import start
         from verdict_analytics.store.overwriting import refuse_to_overwrite
 
@@ -145,6 +146,6 @@ def load_replay(path: str | os.PathLike[str]) -> "hints.ReplayResult":
         >>> va.load_replay("signed-off").summary()["changed"]
         397
     """
-    from verdict_analytics.replay.results import saved
+    from verdict_analytics.replay.kept import saved
 
     return hints.ReplayResult(saved.load(folder_to_read(locate(path), index=saved.INDEX)))

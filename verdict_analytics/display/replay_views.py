@@ -12,7 +12,7 @@ from verdict_analytics.display.html import grid, render
 from verdict_analytics.display.privacy import Screen
 from verdict_analytics.display.reprs import diff_table
 from verdict_analytics.display.tables import fits_as_a_matrix
-from verdict_analytics.display.trace.nodes import Record
+from verdict_analytics.display.trace.nodes import KnownTrace
 from verdict_analytics.display.trace.tree import comparison, read_record
 from verdict_analytics.engine.program import Program
 from verdict_analytics.errors import VerdictAnalyticsError, counted
@@ -235,7 +235,7 @@ def before_and_after(result: Replay, trace_id: str, *, values: bool = True) -> M
     if not values:
         recorded.screen = Screen([Program(recorded.model) if recorded.model else None])
 
-    def replayed(*, baseline: bool) -> Record:
+    def replayed(*, baseline: bool) -> KnownTrace:
         program = program_of(result.baseline if baseline and result.baseline else result.model)
         wire = result.replayed(recorded.trace_id or trace_id, baseline=baseline)
         screen = None if values else Screen([program])

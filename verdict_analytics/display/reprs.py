@@ -9,7 +9,7 @@ from verdict_analytics.display.graph import graph
 from verdict_analytics.display.html import collected, grid, render, themed
 from verdict_analytics.display.lint_view import lint_view
 from verdict_analytics.display.tables import sheet_of
-from verdict_analytics.display.trace.nodes import Record
+from verdict_analytics.display.trace.nodes import KnownTrace
 from verdict_analytics.display.trace.tree import tree
 from verdict_analytics.errors import VerdictAnalyticsError, counted
 from verdict_analytics.ingest.run import IngestReport
@@ -30,7 +30,7 @@ def as_html(shown: object) -> str:
         case DecisionModel():
             return themed(_model(shown))
         case Run():
-            return themed(tree(Record(shown.trace, model=model_of(shown), notes=shown.diagnostics[:10])))
+            return themed(tree(KnownTrace(shown.trace, model=model_of(shown), notes=shown.diagnostics[:10])))
         case ModelDiff():
             about = f"From version {shown.old_hash[:12]} to {shown.new_hash[:12]}: {counted(len(shown), 'change')}"
             return themed(render("parts", "card", "Model changes", about, [diff_table(shown)]))

@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping
 from verdict_analytics.ingest.files import streams
 from verdict_analytics.ingest.files.split import RECORD_AT_MARGIN
 from verdict_analytics.ingest.read_positions import FileState
-from verdict_analytics.ingest.reading import Piece, Task
+from verdict_analytics.ingest.reading import FileRange, ReadingTask
 from verdict_analytics.ingest.sources.file_kinds import HEAD_BYTES, kind_of
 from verdict_analytics.store.locations import Location, open_source
 
@@ -23,29 +23,29 @@ def work(path: str, size: int) -> int:
     return size * expansion + _COST_OF_A_FILE
 
 
-def plan(staging: Location, files: Mapping[str, FileState], workers: int, uncut: Container[str]) -> list[Task]:
+def plan(staging: Location, files: Mapping[str, FileState], workers: int, uncut: Container[str]) -> list[ReadingTask]:
     total = sum(work(path, state.unread_bytes) for path, state in files.items())
     rounds = math.ceil(total / (_LARGEST_TASK * workers)) or 1
     target = max(math.ceil(total / (rounds * workers)), _SMALLEST_TASK)
-    tasks: list[Task] = []
-    pieces: list[Piece] = []
+    tasks: list[ReadingTask] = []
+    pieces: list[FileRange] = []
     load = numbered = 0
     for path, state in files.items():
         cost = work(path, state.unread_bytes)
         count = math.ceil(cost / target) if cost > target and path not in uncut and _can_be_cut(path) else 1
         for piece in _cut(path, state, count):
             if pieces and load + cost / count > 1.05 * target:
-                tasks.append(Task(staging, tuple(pieces), numbered))
+                tasks.append(ReadingTask(staging, tuple(pieces), numbered))
                 pieces, load, numbered = [], 0, numbered + len(pieces)
             pieces.append(piece)
             load += cost // count
-    return [*tasks, Task(staging, tuple(pieces), numbered)] if pieces else tasks
+    return [*tasks, ReadingTask(staging, tuple(pieces), numbered)] if pieces else tasks
 
 
-def _cut(path: str, state: FileState, count: int) -> list[Piece]:
+def _cut(path: str, state: FileState, count: int) -> list[FileRange]:
     start, length = state.resume_offset, state.unread_bytes
     cuts = [start + length * index // count for index in range(count)]
-    return [Piece(path, cut, stop, at_cut=cut != start) for cut, stop in zip(cuts, [*cuts[1:], None], strict=True)]
+    return [FileRange(path, cut, stop, at_cut=cut != start) for cut, stop in zip(cuts, [*cuts[1:], None], strict=True)]
 
 
 def _can_be_cut(path: str) -> bool:

@@ -23,7 +23,7 @@ _LOOK_BACK = 2**19  # a split line longer than this, if a cut falls in it, makes
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class FileRange:
     """A file, or a range of one. A piece that starts at a cut begins with the first record after it."""
 
     path: str
@@ -33,9 +33,9 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Task:
+class ReadingTask:
     staging: Location
-    pieces: tuple[Piece, ...]
+    pieces: tuple[FileRange, ...]
     first_piece: int  # the number of its first piece, among all of this ingest
 
 
@@ -65,7 +65,7 @@ class TaskResult:
 LINE_BITS = 36
 
 
-def read_pieces(task: Task) -> TaskResult:
+def read_pieces(task: ReadingTask) -> TaskResult:
     if isinstance(task.staging, Path) and not task.staging.is_dir():
         raise VerdictAnalyticsError(
             f"A worker cannot see {task.staging}. Workers need the archive and the inputs on a shared file system, "
@@ -82,7 +82,7 @@ def read_pieces(task: Task) -> TaskResult:
 
 
 class _PieceReader:
-    def __init__(self, stage: Stage, task_result: TaskResult, piece: Piece, first_line: int) -> None:
+    def __init__(self, stage: Stage, task_result: TaskResult, piece: FileRange, first_line: int) -> None:
         self._stage, self._piece, self._first_line = stage, piece, first_line
         self._task_result = task_result
         self._file = printable(piece.path)

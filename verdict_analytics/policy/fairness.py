@@ -19,8 +19,8 @@ from verdict_analytics.records.cases.columns import TRACE_COLUMNS
 from verdict_analytics.records.cases.session import CaseSession
 from verdict_analytics.records.caveats import warn_of_gaps
 from verdict_analytics.records.decision_names import DecisionField
+from verdict_analytics.replay.kept.state import State
 from verdict_analytics.replay.results.plain_values import at_field
-from verdict_analytics.replay.results.state import State
 from verdict_analytics.store.database import identifier
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.source import Source

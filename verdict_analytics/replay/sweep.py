@@ -18,10 +18,11 @@ from verdict_analytics.errors import VerdictAnalyticsError, unknown, warn
 from verdict_analytics.loaded.model import DecisionModel
 from verdict_analytics.records.decision_names import DecisionField, resolve_decision
 from verdict_analytics.replay.edits import Knob
-from verdict_analytics.replay.results import counting, notes
+from verdict_analytics.replay.kept import counting
+from verdict_analytics.replay.kept.state import State
+from verdict_analytics.replay.kept.tally import ReplayCounts
+from verdict_analytics.replay.results import notes
 from verdict_analytics.replay.results.plain_values import plain
-from verdict_analytics.replay.results.state import State
-from verdict_analytics.replay.results.tally import ReplayCounts
 from verdict_analytics.replay.variants import CaseBatch, Job, Judgement, for_each_batch
 from verdict_analytics.store.session import Session
 

@@ -18,11 +18,11 @@ from verdict_analytics.lint.findings import listed
 from verdict_analytics.model.walk import owners, walk
 from verdict_analytics.policy.attribution.overview import Overview
 from verdict_analytics.replay.inputs.gaps import NO_ANSWER
+from verdict_analytics.replay.kept.state import State
 from verdict_analytics.replay.results import notes
 from verdict_analytics.replay.results.breakdown import compared_rows
 from verdict_analytics.replay.results.plain_values import holds
 from verdict_analytics.replay.results.result import Replay, state_of
-from verdict_analytics.replay.results.state import State
 
 _MAX_FAILURES = 4
 _STATUSES = ("failed", "unreplayable", "changed", "unchanged")

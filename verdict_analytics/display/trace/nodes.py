@@ -36,7 +36,7 @@ _DRAWN = {
 
 
 @dataclass
-class Record:
+class KnownTrace:
     """A trace, and what else is known of it."""
 
     wire: Object
@@ -59,7 +59,7 @@ class DrawnNode:
     key: tuple[object, ...]  # the same for the same step of another trace
     recorded: Object
     data: Object  # what may be shown of it
-    record: Record
+    record: KnownTrace
     brief: bool = False
     open: bool = False
 
@@ -153,7 +153,7 @@ class DrawnNode:
         return min(max(offset, 0), 1 - max(length, 0.02)), max(length, 0.001)
 
 
-def nodes_of(record: Record) -> list[DrawnNode]:
+def nodes_of(record: KnownTrace) -> list[DrawnNode]:
     """In pre-order, so that a node's place is its `node_id`."""
     nodes: list[DrawnNode] = []
     pending: list[tuple[Object, DrawnNode | None]] = [(record.wire["root"], None)]

@@ -13,7 +13,7 @@ from verdict_analytics.showing import Shown
 from verdict_analytics.store.source import Source
 
 if TYPE_CHECKING:
-    from verdict_analytics.display.trace.nodes import Record
+    from verdict_analytics.display.trace.nodes import KnownTrace
 
 
 class Trace(Shown):
@@ -144,16 +144,16 @@ class Trace(Shown):
             raise VerdictAnalyticsError("`compare` takes another trace. Pass archive.trace(trace_id).")
         return View("Two traces side by side", comparison(self._record(), other._record()))
 
-    def _record(self) -> "Record":
-        from verdict_analytics.display.trace.nodes import Record
+    def _record(self) -> "KnownTrace":
+        from verdict_analytics.display.trace.nodes import KnownTrace
         from verdict_analytics.display.trace.tree import read_record
 
         if self._source is None or self.trace_id is None:
-            return Record(self._wire, self.trace_id, self._model)
+            return KnownTrace(self._wire, self.trace_id, self._model)
         try:
             return read_record(self._source, self.trace_id)
         except VerdictAnalyticsError as error:  # forgotten or moved since it was read
-            return Record(self._wire, self.trace_id, tz=self._source.tz, notes=[str(error)])
+            return KnownTrace(self._wire, self.trace_id, tz=self._source.tz, notes=[str(error)])
 
     def _repr_html_(self) -> str:
         from verdict_analytics.display.trace.tree import tree

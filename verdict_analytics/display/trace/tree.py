@@ -9,7 +9,7 @@ from markupsafe import Markup
 from verdict_analytics.analysis.snapshot import Snapshot
 from verdict_analytics.display.formats import leaves
 from verdict_analytics.display.html import collected, render
-from verdict_analytics.display.trace.nodes import DrawnNode, Record, nodes_of, with_ancestors
+from verdict_analytics.display.trace.nodes import DrawnNode, KnownTrace, nodes_of, with_ancestors
 from verdict_analytics.display.trace.why import why
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.model.changes import rule_text
@@ -22,7 +22,7 @@ _OPEN_STEPS = 6  # of a comparison
 _WHOLE_TABLES = 30  # in one tree; later ones show their matched rows only
 
 
-def read_record(source: Source, trace_id: str) -> Record:
+def read_record(source: Source, trace_id: str) -> KnownTrace:
     """A stored trace with its model, its request id and its priced calls, whatever the view's filters."""
     one = narrowed(Source(source.root, tz=source.tz, prices=source.prices), trace_ids=trace_id)
     with collected() as notes, Snapshot.open(one) as snapshot:
@@ -30,7 +30,9 @@ def read_record(source: Source, trace_id: str) -> Record:
         if not trees:
             raise VerdictAnalyticsError(f"Trace {trace_id} is no longer in the archive.")
         whole_id, wire = trees.popitem()
-        record = Record(wire, whole_id, snapshot.model(wire.get("model_hash")), tz=source.tz, notes=notes, source=one)
+        record = KnownTrace(
+            wire, whole_id, snapshot.model(wire.get("model_hash")), tz=source.tz, notes=notes, source=one
+        )
         record.request_id = snapshot.first_request_id()
         if any(node.kind == "agent" for node in nodes_of(record)):
             try:
@@ -40,7 +42,7 @@ def read_record(source: Source, trace_id: str) -> Record:
     return record
 
 
-def tree(record: Record, *, focus: str | None = None, narrow: bool = False) -> Markup:
+def tree(record: KnownTrace, *, focus: str | None = None, narrow: bool = False) -> Markup:
     """`focus` is the id or the kind of a decision to open. By default, those that failed are open, else the last."""
     nodes = nodes_of(record)
     failed = [node for node in nodes[1:] if node.data.get("error")]
@@ -83,7 +85,7 @@ def _in_summary_mode(nodes: list[DrawnNode]) -> bool:
     )
 
 
-def _notes(record: Record, nodes: list[DrawnNode]) -> list[str]:
+def _notes(record: KnownTrace, nodes: list[DrawnNode]) -> list[str]:
     notes = list(record.notes)
     if _in_summary_mode(nodes):
         notes.append("Recorded in summary mode: it has outputs and matched rules, but no input values or prompts.")
@@ -94,7 +96,7 @@ def _notes(record: Record, nodes: list[DrawnNode]) -> list[str]:
     return notes
 
 
-def _heading(record: Record, nodes: list[DrawnNode]) -> dict[str, Any]:
+def _heading(record: KnownTrace, nodes: list[DrawnNode]) -> dict[str, Any]:
     started = format_instant(parse_instant(record.wire["started_at"]), record.tz)
     return {"record": record, "root": nodes[0], "started": f"{started[:19].replace('T', ' ')} {record.tz}"}
 
@@ -160,7 +162,7 @@ def _given(node: DrawnNode | None) -> dict[str, Any]:
     return (dict(node.inputs) if node else {}) | (columns if isinstance(columns, dict) else {})
 
 
-def comparison(left: Record, right: Record, titles: tuple[str, str] = ("", "")) -> Markup:
+def comparison(left: KnownTrace, right: KnownTrace, titles: tuple[str, str] = ("", "")) -> Markup:
     sides = nodes_of(left), nodes_of(right)
     pairs = _aligned(*sides)
     changed = [pair for pair in pairs[1:] if pair.result_differs]

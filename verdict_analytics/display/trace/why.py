@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from verdict_analytics.display.trace.nodes import DrawnNode, Record
+from verdict_analytics.display.trace.nodes import DrawnNode, KnownTrace
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.model.walk import owners
 
@@ -30,7 +30,7 @@ class Why:
     open: bool = True
 
 
-def why(record: Record, nodes: list[DrawnNode], *, is_open: bool) -> Why | None:
+def why(record: KnownTrace, nodes: list[DrawnNode], *, is_open: bool) -> Why | None:
     """None for a trace that failed, that is not stored, or whose model the archive lacks."""
     if record.source is None or record.model is None or nodes[0].recorded.get("error"):
         return None

@@ -14,7 +14,7 @@ from verdict_analytics.analysis.explore.trace_index import Version
 from verdict_analytics.display import formats
 from verdict_analytics.display.chain import chain_view
 from verdict_analytics.display.html import collected, render
-from verdict_analytics.display.trace.nodes import Record
+from verdict_analytics.display.trace.nodes import KnownTrace
 from verdict_analytics.display.trace.tree import read_record, tree
 from verdict_analytics.display.widgets.aggregates import Aggregates, ExploredView, cost_bars
 from verdict_analytics.display.widgets.controls import Controls
@@ -51,7 +51,7 @@ class Explorer(Frame):
         self._drill: list[str | None] = []  # a provider, then one of its models
         self._rows: list[dict[str, Any]] = []
         self._opened = ""
-        self._record: Record | None = None
+        self._record: KnownTrace | None = None
         self._controls = Controls(lambda: self._act("filter"))
         self._filters = self._controls.by_name
         timeline = self._panel("timeline")

@@ -20,9 +20,9 @@ from verdict_analytics.model.edit import cells
 from verdict_analytics.model.walk import owners
 from verdict_analytics.policy.attribution.overview import Measure, Overview, fields_of
 from verdict_analytics.policy.attribution.tables import decision_titles
+from verdict_analytics.replay.kept.tally import FLAGS
 from verdict_analytics.replay.results import notes
 from verdict_analytics.replay.results.result import source_of, state_of
-from verdict_analytics.replay.results.tally import FLAGS
 
 _PAGE = 5
 _OF_THE_RESULT = ("attribution", "matrix", "traces", "pair")  # panels that take more than the counts to draw

@@ -9,7 +9,8 @@ from verdict_analytics.errors import VerdictAnalyticsError, counted
 from verdict_analytics.gates.checks.reading import Reading, against_limits, all_of
 from verdict_analytics.lint import Finding
 from verdict_analytics.records.decision_names import resolve_decision
-from verdict_analytics.replay.results import notes, state
+from verdict_analytics.replay.kept import state
+from verdict_analytics.replay.results import notes
 from verdict_analytics.replay.results.result import Replay
 from verdict_analytics.replay.run import start
 from verdict_analytics.store.source import Source

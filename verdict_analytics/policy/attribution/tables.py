@@ -14,9 +14,9 @@ from verdict_analytics.policy.attribution.moves import PARTS, TRACES, BatchMoves
 from verdict_analytics.policy.attribution.shapley import MAX_EXACT
 from verdict_analytics.records.decision_names import DecisionField
 from verdict_analytics.records.result_shapes import ResultShapes
+from verdict_analytics.replay.kept.saved import lost_function
 from verdict_analytics.replay.results.plain_values import plain
 from verdict_analytics.replay.results.result import Replay, state_of
-from verdict_analytics.replay.results.saved import lost_function
 from verdict_analytics.replay.variants import CaseBatch, Job, for_each_batch
 from verdict_analytics.store.session import Session
 

@@ -21,8 +21,8 @@ from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.policy.scores.packed import Packed, joined, pack
 from verdict_analytics.progress import Progress
 from verdict_analytics.records.decision_names import DecisionField
-from verdict_analytics.replay.results import counting
-from verdict_analytics.replay.results.tally import ReplayCounts
+from verdict_analytics.replay.kept import counting
+from verdict_analytics.replay.kept.tally import ReplayCounts
 from verdict_analytics.replay.variants import CHANGED, CaseBatch, Job, Variant, for_each_batch
 from verdict_analytics.store.session import Session
 

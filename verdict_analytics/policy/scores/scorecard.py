@@ -17,8 +17,8 @@ from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown
 from verdict_analytics.policy.scores.metrics import Metric, MetricError, read_metrics
 from verdict_analytics.policy.scores.replays import Replayed, VariantReplays
 from verdict_analytics.policy.scores.variant_cases import VariantCases, results_read
+from verdict_analytics.replay.kept.state import State
 from verdict_analytics.replay.results import notes
-from verdict_analytics.replay.results.state import State
 from verdict_analytics.replay.run import start
 from verdict_analytics.replay.variants import Job, Variant
 from verdict_analytics.store.session import Session

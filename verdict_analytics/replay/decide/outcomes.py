@@ -15,7 +15,7 @@ from verdict_analytics.replay.inputs.steps import Step
 FUNCTION_TEXT = r'"function"|"external \w+ function"'  # how a trace writes a value that is a function
 
 
-class Piece(NamedTuple):
+class OutcomePiece(NamedTuple):
     """Some rows' values, and the step that made them. Without a vector they are the recording's, not yet decoded."""
 
     rows: Mask
@@ -28,7 +28,7 @@ class Outcome:
     """Its masks may be shared with other objects, so they are replaced and never changed in place."""
 
     size: int
-    pieces: list[Piece] = field(default_factory=list)
+    pieces: list[OutcomePiece] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     unreadable: list[Gap] = field(default_factory=list)  # it has a value, but later decisions cannot be given it
     matched: list[tuple[Mask, Categories[Rules]]] = field(default_factory=list)
@@ -54,7 +54,7 @@ class Outcome:
     def give(self, rows: Mask, written: Documents, vector: Vector | None, step: Step | None) -> None:
         if rows.any():
             self.written, self.done = self.written.overlaid(rows, written), either(self.done, rows)
-            self.pieces.append(Piece(rows, vector, step))
+            self.pieces.append(OutcomePiece(rows, vector, step))
 
     def fail(self, rows: Mask, errors: Categories[str]) -> None:
         if rows.any():

@@ -20,7 +20,7 @@ from verdict_analytics.model import elements as el
 from verdict_analytics.replay.compare import same_values
 from verdict_analytics.replay.decide.by_interpreter import ExactValues, interpret
 from verdict_analytics.replay.decide.context import RunContext
-from verdict_analytics.replay.decide.outcomes import FUNCTION_TEXT, Outcome, Piece
+from verdict_analytics.replay.decide.outcomes import FUNCTION_TEXT, Outcome, OutcomePiece
 from verdict_analytics.replay.inputs.gaps import NOT_RECORDED, Gap, among
 from verdict_analytics.replay.inputs.steps import Step
 
@@ -82,7 +82,7 @@ def vectors(context: RunContext, step: Step) -> dict[str, Vector]:
 def exact_values(context: RunContext, step: Step, rows: Mask) -> dict[str, ExactValues]:
     """What the step reads in these rows, which have been prepared, as the interpreter would have computed it."""
 
-    def lacking(outcome: Outcome, piece: Piece) -> Mask:
+    def lacking(outcome: Outcome, piece: OutcomePiece) -> Mask:
         if piece.vector is None or _exact_form(outcome, piece):
             return context.cases.no_rows()
         return piece.rows & rows & ~outcome.exact[0] if outcome.exact else piece.rows & rows
@@ -109,13 +109,13 @@ def exact_values(context: RunContext, step: Step, rows: Mask) -> dict[str, Exact
     return found
 
 
-def _exact_form(outcome: Outcome, piece: Piece) -> Coded | Json | None:
+def _exact_form(outcome: Outcome, piece: OutcomePiece) -> Coded | Json | None:
     if isinstance(piece.vector, Number) and piece.vector.is_its_text:
         return Json(outcome.written, as_written=True)
     return piece.vector if isinstance(piece.vector, Coded | Json) else None
 
 
-def _upstream(context: RunContext, step: Step, is_pending: Callable[[Outcome, Piece], bool]) -> list[Outcome]:
+def _upstream(context: RunContext, step: Step, is_pending: Callable[[Outcome, OutcomePiece], bool]) -> list[Outcome]:
     """The outcomes with pending pieces that the step reads, directly or through such pieces, earliest first.
 
     Dealing with them in this order keeps a long chain of decisions from becoming as deep a recursion.
@@ -138,15 +138,15 @@ def _has_only_labels(vector: Vector | None) -> bool:
     return isinstance(vector, Coded) and vector.has_only_labels
 
 
-def _pieces(outcome: Outcome, source: el.Element, name: str) -> list[Piece]:
+def _pieces(outcome: Outcome, source: el.Element, name: str) -> list[OutcomePiece]:
     if name == source.binding or not outcome.supplied.any():
         return outcome.pieces
     # Verdict does not bind the alias of a decision that was supplied.
     computed = (piece._replace(rows=piece.rows & ~outcome.supplied) for piece in outcome.pieces)
-    return [Piece(outcome.supplied, NULL, None), *computed]
+    return [OutcomePiece(outcome.supplied, NULL, None), *computed]
 
 
-def _needs_computing(outcome: Outcome, piece: Piece) -> Mask:
+def _needs_computing(outcome: Outcome, piece: OutcomePiece) -> Mask:
     """The rows of a reused piece whose recorded output may not be the whole value."""
     if piece.step is None or piece.step.is_literal:
         return piece.rows & False
@@ -169,11 +169,11 @@ def _recover(context: RunContext, outcome: Outcome, rows: Mask, compute: Compute
             left &= ~agreed
             left &= ~_revive(context, outcome, piece.step, left & lossy, recovered)
         if left.any():
-            recovered.append(Piece(left, as_written(outcome.written), None))
+            recovered.append(OutcomePiece(left, as_written(outcome.written), None))
         outcome.pieces = [other for other in outcome.pieces if other is not piece] + recovered
 
 
-def _revive(context: RunContext, outcome: Outcome, step: Step, rows: Mask, recovered: list[Piece]) -> Mask:
+def _revive(context: RunContext, outcome: Outcome, step: Step, rows: Mask, recovered: list[OutcomePiece]) -> Mask:
     """Deal with text that may stand for a date, a range or a function, and give the rows that have some."""
     if not rows.any():
         return rows
@@ -195,7 +195,7 @@ def _revive(context: RunContext, outcome: Outcome, step: Step, rows: Mask, recov
         codes, examples = combinations(written.only(timed).key_columns(), len(timed))
         texts = written.only(timed).take(examples).listed()
         values = [_with_times(json.loads(text or "null", parse_float=Decimal, parse_int=Decimal)) for text in texts]
-        recovered.append(Piece(timed, Coded(values, codes), None))
+        recovered.append(OutcomePiece(timed, Coded(values, codes), None))
     return opaque | timed
 
 

@@ -1,1 +1,1 @@
-"""What a replay keeps, and the answers that it gives."""
+"""The answers that a replay gives from what it has kept."""

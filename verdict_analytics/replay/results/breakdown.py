@@ -9,9 +9,9 @@ from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.records.decision_names import DecisionField
 from verdict_analytics.replay.compare import same_value, same_values
 from verdict_analytics.replay.inputs.keyed import by_trace
+from verdict_analytics.replay.kept.state import State
 from verdict_analytics.replay.results.plain_values import at_field, holds, plain
 from verdict_analytics.replay.results.segments import values_of
-from verdict_analytics.replay.results.state import State
 from verdict_analytics.store.session import Session
 from verdict_analytics.user_files.table import UserTable
 

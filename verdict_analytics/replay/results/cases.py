@@ -9,7 +9,7 @@ from verdict_analytics.engine.columnar.documents import Documents
 from verdict_analytics.errors import counted, warn
 from verdict_analytics.records.cases.columns import TRACE_COLUMNS
 from verdict_analytics.records.cases.session import CaseSession
-from verdict_analytics.replay.results.state import State
+from verdict_analytics.replay.kept.state import State
 from verdict_analytics.replay.results.typed import typed_series
 
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from verdict_analytics.costs.session import PricedSession
-from verdict_analytics.replay.results.state import State
+from verdict_analytics.replay.kept.state import State
 
 _RECORDED = """
 select model_hash, decision_id as recorded_id, sum(cost_usd) as cost, count(distinct (trace_id, node_id))

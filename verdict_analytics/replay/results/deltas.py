@@ -7,7 +7,7 @@ import polars as pl
 
 from verdict_analytics.engine.columnar.documents import Documents, Path
 from verdict_analytics.records.decision_names import DecisionField
-from verdict_analytics.replay.results.state import State
+from verdict_analytics.replay.kept.state import State
 
 _OF_DELTAS = ("mean", "min", "median", "max")
 _SAMPLED_OBJECTS = 1000  # on each side, to find the fields that hold numbers

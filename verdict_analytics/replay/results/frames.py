@@ -7,11 +7,11 @@ from typing import Any
 import polars as pl
 
 from verdict_analytics.records.decision_names import DecisionField
+from verdict_analytics.replay.kept.state import State
 from verdict_analytics.replay.results import breakdown
 from verdict_analytics.replay.results.cases import replayed_cases
 from verdict_analytics.replay.results.costs import agent_calls
 from verdict_analytics.replay.results.deltas import deltas
-from verdict_analytics.replay.results.state import State
 
 _ANY: Any = ...
 

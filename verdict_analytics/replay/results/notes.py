@@ -7,7 +7,7 @@ from verdict_analytics.errors import counted
 from verdict_analytics.feel.dialects import VERDICT
 from verdict_analytics.lint.findings import listed
 from verdict_analytics.replay.inputs import gaps
-from verdict_analytics.replay.results.state import State
+from verdict_analytics.replay.kept.state import State
 
 # "setting": the two sides differ in more than the candidate's edits. "limit": what could not be judged.
 Topic = Literal["setting", "limit", "lint"]

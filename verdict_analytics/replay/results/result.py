@@ -14,9 +14,10 @@ from verdict_analytics.loaded.diff import ModelDiff, diff_models
 from verdict_analytics.loaded.model import DecisionModel
 from verdict_analytics.model.edit import find_cell
 from verdict_analytics.replay import edits
-from verdict_analytics.replay.results import notes, saved, state
+from verdict_analytics.replay.kept import saved, state
+from verdict_analytics.replay.kept.tally import FLAGS
+from verdict_analytics.replay.results import notes
 from verdict_analytics.replay.results.frames import ReplayFrames
-from verdict_analytics.replay.results.tally import FLAGS
 from verdict_analytics.replay.results.tree import replayed_tree
 from verdict_analytics.replay.run.job import Job
 from verdict_analytics.replay.run.judge import STATUSES

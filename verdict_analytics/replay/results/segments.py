@@ -11,8 +11,8 @@ from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, wa
 from verdict_analytics.model import elements as el
 from verdict_analytics.records.cases.session import CaseSession
 from verdict_analytics.replay.inputs.gaps import rows_of
+from verdict_analytics.replay.kept.state import SCHEMAS, State
 from verdict_analytics.replay.results.plain_values import at_field, plain
-from verdict_analytics.replay.results.state import SCHEMAS, State
 from verdict_analytics.replay.variants import CaseBatch, Job, Variant, for_each_batch
 from verdict_analytics.store.database import identifier
 from verdict_analytics.user_files.table import UserTable

@@ -17,7 +17,7 @@ from verdict_analytics.replay.decide.compute import input_gaps
 from verdict_analytics.replay.decide.nested_agents import AgentQuestion, RecordedBridge, Unanswered
 from verdict_analytics.replay.decide.step_inputs import exact_values
 from verdict_analytics.replay.inputs.steps import Step
-from verdict_analytics.replay.results.state import State
+from verdict_analytics.replay.kept.state import State
 from verdict_analytics.replay.run.job import plan_tasks
 from verdict_analytics.replay.run.rerun import Rerun
 from verdict_analytics.store.lookup import narrowed

@@ -15,9 +15,9 @@ import polars as pl
 from verdict_analytics.engine.columnar.arrays import Integers, Mask, code_type
 from verdict_analytics.engine.columnar.categories import Categories
 from verdict_analytics.engine.columnar.documents import Documents
-from verdict_analytics.replay.results import causes
-from verdict_analytics.replay.results.causes import TEXTS
-from verdict_analytics.replay.results.tally import FLAGS
+from verdict_analytics.replay.kept import causes
+from verdict_analytics.replay.kept.causes import TEXTS
+from verdict_analytics.replay.kept.tally import FLAGS
 from verdict_analytics.replay.run.judge import CHANGED, FAILED, STATUSES, Judgement
 
 SCHEMAS: dict[str, dict[str, Any]] = {

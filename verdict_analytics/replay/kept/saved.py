@@ -15,8 +15,8 @@ from verdict_analytics.feel.dialects import dialect_named
 from verdict_analytics.model.read import read_model
 from verdict_analytics.replay.decide.context import Options
 from verdict_analytics.replay.inputs.supplied import Supplement
-from verdict_analytics.replay.results.state import SCHEMAS, Pieces, State
-from verdict_analytics.replay.results.tally import ReplayCounts
+from verdict_analytics.replay.kept.state import SCHEMAS, Pieces, State
+from verdict_analytics.replay.kept.tally import ReplayCounts
 from verdict_analytics.replay.run.job import Job
 from verdict_analytics.replay.run.overrides import Override
 from verdict_analytics.replay.scratch import Scratch, writing

@@ -98,7 +98,7 @@ class ReplayResult(Replay, Shown):
             >>> (rates["rate"] > rates["rate_before"]).item()
             True
         """
-        from verdict_analytics.display.fairness_frame import fairness_frame
+        from verdict_analytics.display.answers.fairness_frame import fairness_frame
         from verdict_analytics.policy.fairness import replayed_fairness
 
         return fairness_frame(replayed_fairness(state_of(self), group, decision, favourable))

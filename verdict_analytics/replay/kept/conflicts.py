@@ -10,7 +10,7 @@ from verdict_analytics.engine.columnar.documents import Documents
 from verdict_analytics.records.redaction import MARKER
 from verdict_analytics.replay.compare import same_value, same_values
 from verdict_analytics.replay.inputs.supplied import Columns
-from verdict_analytics.replay.results.tally import ReplayCounts
+from verdict_analytics.replay.kept.tally import ReplayCounts
 from verdict_analytics.replay.run.rerun import Rerun
 
 

@@ -14,9 +14,9 @@ from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.lint import Finding, added_findings
 from verdict_analytics.records.caveats import count_untraced
 from verdict_analytics.records.decision_names import DecisionField, resolve_decision
-from verdict_analytics.replay.results import counting, rows
-from verdict_analytics.replay.results.rows import PackedRows
-from verdict_analytics.replay.results.tally import ReplayCounts
+from verdict_analytics.replay.kept import counting, rows
+from verdict_analytics.replay.kept.rows import PackedRows
+from verdict_analytics.replay.kept.tally import ReplayCounts
 from verdict_analytics.replay.run import job as jobs
 from verdict_analytics.replay.run.job import Job, Task
 from verdict_analytics.replay.scratch import Scratch, with_inputs_on_disk, write_frame, writing

@@ -17,8 +17,8 @@ from verdict_analytics.replay.decide.compute import null_conditions
 from verdict_analytics.replay.inputs.gaps import rows_of
 from verdict_analytics.replay.inputs.steps import Steps
 from verdict_analytics.replay.inputs.versions import RuleKey, rule_key
-from verdict_analytics.replay.results.conflicts import count_conflicts
-from verdict_analytics.replay.results.tally import ReplayCounts
+from verdict_analytics.replay.kept.conflicts import count_conflicts
+from verdict_analytics.replay.kept.tally import ReplayCounts
 from verdict_analytics.replay.run.judge import CHANGED, STATUSES, Judgement
 from verdict_analytics.replay.run.rerun import Rerun
 from verdict_analytics.replay.run.sides import EntryResults

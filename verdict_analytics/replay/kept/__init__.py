@@ -1,0 +1,1 @@
+"""What a replay keeps: its counts and its rows, in memory or in a folder."""
