@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 import uuid
@@ -19,6 +20,11 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # What has been imported lives to the end, so the garbage collector need not keep going through it.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -36,6 +36,7 @@ def lab(browser, shop, candidate, demo, tmp_path_factory):
         assert page.refused == []
 
 
+@pytest.mark.slow
 @pytest.mark.browser
 def test_both_explorers_answer_clicks_in_jupyterlab(lab):
     page, expect, explorer, replay = lab.page, lab.expect, lab.frames.nth(0), lab.frames.nth(1)
@@ -71,6 +72,7 @@ Replay.edit = held
 """
 
 
+@pytest.mark.slow
 @pytest.mark.browser
 def test_the_editor_keeps_typing_refusals_and_findings(lab):
     page, expect, replay = lab.page, lab.expect, lab.frames.nth(1)
@@ -114,6 +116,7 @@ def test_the_editor_keeps_typing_refusals_and_findings(lab):
     expect(replay.locator("[data-panel=pair] [data-node=carrier] .matched").first).to_be_visible()
 
 
+@pytest.mark.slow
 @pytest.mark.browser
 def test_no_cell_is_clipped_on_a_laptop_and_a_call_opens_in_view(lab):
     page, expect, demo = lab.page, lab.expect, lab.frames.nth(2)
@@ -147,6 +150,7 @@ def reads_as_a_plain_copy(outputs, expect):
     assert [part for part in ("light-dark", "{ ", "</", "<div", "model not found", "Loading") if part in shown] == []
 
 
+@pytest.mark.slow
 @pytest.mark.browser
 def test_the_menus_default_export_is_readable(lab, browser):
     lab.page.evaluate("window.open = address => { window.exported = address }")
@@ -169,6 +173,7 @@ def reopen(page, name, **options):
     page.wait_for_function("name => jupyterapp.shell.currentWidget?.context?.path === name", arg=name)
 
 
+@pytest.mark.slow
 @pytest.mark.browser
 def test_with_its_kernel_restarted_an_explorer_gives_way_to_its_still_copy(lab):
     page, expect = lab.page, lab.expect
@@ -183,6 +188,7 @@ def test_with_its_kernel_restarted_an_explorer_gives_way_to_its_still_copy(lab):
     expect(stills.locator("[data-total]")).to_have_text(["11 traces", "2 traces", "3,548 traces"])
 
 
+@pytest.mark.slow
 @pytest.mark.browser
 def test_a_colleagues_notebook_is_readable_before_it_is_trusted(lab):
     notebook = nbformat.read(lab.folder / "try.ipynb", 4)

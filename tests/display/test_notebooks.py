@@ -74,6 +74,7 @@ def test_notebooks_are_committed_without_outputs():
 
 
 @pytest.mark.parametrize("name", STORIES)
+@pytest.mark.slow
 def test_a_notebook_runs_and_shows_what_it_says(executed, name):
     outputs = [output.get("data", {}) for cell in executed[name].cells for output in cell.get("outputs", ())]
     pages = [styled(each) if "application/javascript" in each else each.get("text/html") for each in outputs]
@@ -111,6 +112,7 @@ def test_a_table_of_many_long_names_is_whole_on_a_laptop_and_on_paper(browser, t
 
 
 @pytest.mark.browser
+@pytest.mark.slow
 def test_an_exported_notebook_shows_trees_and_numbers_offline(browser, executed, tmp_path):
     (tmp_path / "tour.html").write_text(HTMLExporter().from_notebook_node(executed["1-tour"])[0], encoding="utf-8")
     with offline_page(browser) as page:

@@ -103,7 +103,7 @@ def run_block(block, names, page):
 def runnable_pages():
     for page in pages.PAGES:
         if page != SET_UP and page.parent != FROM_DOCSTRINGS and examples(page):
-            yield pytest.param(page, id=pages.name(page), marks=[pytest.mark.long_example] if page.name in LONG else [])
+            yield pytest.param(page, id=pages.name(page), marks=[pytest.mark.slow] if page.name in LONG else [])
 
 
 @pytest.mark.parametrize("page", list(runnable_pages()))

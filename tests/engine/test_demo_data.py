@@ -26,6 +26,7 @@ def nodes(traces, decision_id):
     return [node for trace in traces for node in trace["root"]["children"] if node["decision_id"] == decision_id]
 
 
+@pytest.mark.slow
 def test_the_generator_writes_the_committed_records():
     files = runpy.run_path(str(DATA / "generate.py"))["generate"]()
     assert len(files) == 14

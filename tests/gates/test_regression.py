@@ -36,6 +36,7 @@ def limit(folder, text='if x >= 50 then "yes" else "no"'):
     return saved(folder, decision("d", text))
 
 
+@pytest.mark.slow
 def test_the_loan_cases_catch_every_change_that_alters_a_result(loan, tmp_path):
     first = (loan / "traces.jsonl").read_text(encoding="utf-8").splitlines()[:120]
     archive = builders.archive_of(tmp_path, *first, models=[loan / "current.dmn"])

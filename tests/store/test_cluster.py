@@ -66,6 +66,7 @@ def log(tmp_path_factory):
     return write_lines(tmp_path_factory.mktemp("log") / "log.jsonl", [*varied, *lines])
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_local_answers(tmp_path, cluster, log):
     (address, workers), lake = cluster, tmp_path / "lake"
     flags = ("--scheduler", address, "--format", "json")

@@ -9,6 +9,7 @@ from benchmarks import minio
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the soak forks")
 @pytest.mark.parametrize("storage", ["folder", "bucket"])
+@pytest.mark.slow
 def test_a_short_soak_loses_and_doubles_nothing(storage):
     if storage == "bucket" and not minio.is_installed():
         pytest.skip(f"object storage is not tested: {minio.ABSENT}")

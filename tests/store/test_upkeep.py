@@ -121,6 +121,7 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
+@pytest.mark.slow
 def test_past_each_limit_a_record_is_refused_in_bounded_memory(tmp_path):
     good = write_lines(tmp_path / "good.jsonl", [trace()]).read_bytes()
     start, filler = gzip.compress(b'{"model_id": "'), gzip.compress(b"x" * 2**24)

@@ -57,9 +57,6 @@ _CALL_COLUMNS = """
 node_id, provider, provider_inferred, model, tokens_in, tokens_out, cost_usd, price_source, unpriced_reason,
 unrecorded_attempts, possible_duplicate, statement_id, actor, confidence, summary"""
 
-_MODELS_KEPT = 16
-_parsed: dict[str | None, el.Model] = {}  # a hash names the model's bytes, so no entry goes stale
-
 
 def query_sql(name: str, by: By = None) -> str:
     """The SQL that `Snapshot.query` runs for this name."""
@@ -110,13 +107,8 @@ class Snapshot:
 
     def model(self, model_hash: str | None) -> el.Model | None:
         """A version's document, or None where the archive does not hold it."""
-        if not self._session.rows("select 1 from _all_models where model_hash = $hash", {"hash": model_hash}):
-            return None
-        if model_hash not in _parsed:
-            if len(_parsed) >= _MODELS_KEPT:
-                _parsed.clear()
-            _parsed[model_hash] = programs(self._session, [model_hash])[model_hash].model
-        return _parsed[model_hash]
+        program = programs(self._session, [model_hash]).get(model_hash)
+        return program.model if program else None
 
     def programs(self) -> dict[str | None, Program]:
         """The selected versions that the archive holds, by hash."""
