@@ -27,6 +27,10 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def pytest_sessionfinish():
+    gc.unfreeze()
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The reference material beside the checkout. CI fails when a test skips for the lack of it."""

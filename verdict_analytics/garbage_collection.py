@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -27,4 +28,9 @@ def collect_seldom_from_now_on() -> None:
 
 def skip_the_collections_at_exit() -> None:
     """They go through every object of every imported library, while the user waits for the command to end."""
-    atexit.register(gc.freeze)
+    atexit.register(_freeze)
+
+
+def _freeze() -> None:
+    if "duckdb" not in sys.modules:  # DuckDB 2.0 prints a list of leaks if its objects are never collected
+        gc.freeze()

@@ -110,7 +110,8 @@ def _merged(
         *(pl.coalesce(name, partners[name]) for name in filled),
         *(pl.coalesce(partners[name], name) for name in replaced),
     )
-    return calls, records.filter(pl.repeat(True, records.height, eager=True).scatter(found["right"], False))
+    unpaired = pl.repeat(True, records.height, eager=True).scatter(found["right"].sort(), False)
+    return calls, records.filter(unpaired)
 
 
 def _attempts(calls: pl.DataFrame, told: pl.DataFrame) -> pl.DataFrame:

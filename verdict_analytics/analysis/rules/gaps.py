@@ -77,7 +77,7 @@ def rule_gaps(source: Source, decision_id: str | None, detail: bool) -> pl.DataF
 def _each(points: pl.DataFrame) -> pl.DataFrame:
     gaps = points.filter(pl.col("result") != "matched").with_row_index()
     cells = gaps.select("index", "keys", "cells").filter(pl.col("keys").list.len() > 0).explode("keys", "cells")
-    texts = cells.group_by("index").agg(conditions=pl.format("{}: {}", "keys", "cells").str.join("; "))
+    texts = cells.group_by("index").agg(conditions=pl.concat_str("keys", "cells", separator=": ").str.join("; "))
     gaps = gaps.join(texts, on="index", how="left").with_columns(pl.col("conditions").fill_null(UNRECORDED))
     gaps = gaps.with_columns(share=pl.col("evaluations") / pl.col("runs"), matched_inside=None)
     return gaps.select(pl.col(name).cast(dtype) for name, dtype in _SCHEMA.items())

@@ -69,8 +69,8 @@ def rule_hits(snapshot: Snapshot, *, by: str | None = None, decision: str | None
         return Chart("Rule hits", "No decision table ran here.", data)
     data = of_version(data, found[0])
     name = pl.coalesce("decision_name", "decision_id").str.head(24)
-    rule = pl.coalesce(pl.format(" {}: {}", "position", "conditions"), pl.format(": {}", "rule_id"))
-    keys = data.select(pl.format("{}\0{}\0{}", name + rule, "decision_id", "rule_id")).to_series()
+    rule = pl.coalesce(" " + pl.concat_str("position", "conditions", separator=": "), ": " + pl.col("rule_id"))
+    keys = data.select(pl.concat_str(name + rule, "decision_id", "rule_id", separator="\0")).to_series()
     unique = keys.unique(maintain_order=True)
     shown = first_bars(unique.to_frame("key"), "rules")["key"]
     frame = data.with_columns(key=keys).filter(pl.col("key").is_in(shown.implode()))

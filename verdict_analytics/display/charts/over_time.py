@@ -112,7 +112,7 @@ def table_defaults(snapshot: Snapshot, *, by: str | None = None, decision: str |
             about = "No table has a gap. One that collects its matches sometimes found none, which is an answer."
         return Chart(title, about, data)
     name = pl.col("decision_name").last().over("model_id", "decision_id").fill_null(pl.col("decision_id"))
-    name = pl.format("{} / {}", "model_id", name) if data["model_id"].n_unique() > 1 else name
+    name = pl.concat_str("model_id", name, separator=" / ") if data["model_id"].n_unique() > 1 else name
     kinds = {"defaulted": "table default used", "unmatched": "no default"}
     frame = (
         data.with_columns(pl.col(*kinds) * (pl.col("gaps") > 0), name=name)

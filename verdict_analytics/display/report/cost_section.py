@@ -58,7 +58,7 @@ def _price_basis(draft: Draft, prices: pl.DataFrame, *, has_cache: bool) -> None
         basis += " Read and Write are the cache's rates."
     rates = pl.col("^.*_price$").map_elements(lambda rate: f"{rate:g}", pl.String)
     cache = {"cache_read_price": "Read", "cache_write_price": "Write"} if has_cache else {}
-    source = pl.coalesce(pl.format("unpriced: {}", "unpriced_reason"), "price_source")
+    source = pl.coalesce("unpriced: " + pl.col("unpriced_reason"), "price_source")
     headings = {
         "provider": "Provider", "model": "LLM", "basis": "Price", "input_price": "In", "output_price": "Out",
         **cache, "calls": "Calls", "first_day": "From", "last_day": "To",
