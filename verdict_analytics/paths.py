@@ -1,6 +1,7 @@
-"""Where files are: the project's own folders, and a file that a user names."""
+"""Where files are: the project's own folders, and a file that a user names, to read or to replace."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
 from typing import BinaryIO
@@ -21,3 +22,15 @@ def shipped(folder: str) -> Path:
     """It is inside the package in a wheel, and beside it in a checkout."""
     inside = _PACKAGE / folder
     return inside if inside.is_dir() else _PACKAGE.parent / folder
+
+
+@contextmanager
+def draft_of(target: Path) -> Iterator[Path]:
+    """A path to write to. It replaces `target` only if the block ends without an error."""
+    draft = target.with_name(f".{target.name}.draft")
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        if draft.exists():
+            draft.unlink()

@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from verdict_analytics.errors import VerdictAnalyticsError
+from verdict_analytics.paths import draft_of
 from verdict_analytics.user_files.formulas import RISKY, guarded
 
 
@@ -18,19 +19,14 @@ def checked_target(out: Path) -> Path:
 
 def save_frame(frame: pl.DataFrame, target: Path) -> None:
     """An earlier file is replaced only once the new one is whole. For CSV, no column may be nested."""
-    draft = target.with_name(f".{target.name}.draft")
     try:
-        with draft.open("wb") as file:
+        with draft_of(target) as draft, draft.open("wb") as file:
             if target.suffix.lower() == ".parquet":
                 frame.write_parquet(file)
             else:
                 _safe_in_a_spreadsheet(frame).write_csv(file, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
-        draft.replace(target)
     except OSError as error:
         raise VerdictAnalyticsError(f"Cannot write {target}: {error.strerror or error}.") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 def _safe_in_a_spreadsheet(frame: pl.DataFrame) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import duckdb
 import polars as pl
 
-from verdict_analytics.analysis.explore.case_queries import column_hint, leave_out_unused_joins, on_cases
+from verdict_analytics.analysis.explore.case_queries import cause_of, column_hint, leave_out_unused_joins, on_cases
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.policy.named_results import (
     never_given,
@@ -129,7 +129,7 @@ def _with_groups(results: pl.DataFrame, source: Source, group: str) -> pl.DataFr
             leave_out_unused_joins(session, sql)
             groups = on_cases(session, text, lambda: session.frame(sql))
         except duckdb.Error as error:
-            cause = str(error).partition("\n")[0].partition("Error: ")[2].removesuffix(" in FROM clause!").rstrip(".!")
+            cause = cause_of(error)
             hint = column_hint(session, text, cause)
             raise VerdictAnalyticsError(f"The group `{group}` cannot be used: {cause}. {hint}") from None
     if groups["group"].dtype.is_nested() or groups["trace_id"].n_unique() < groups.height:

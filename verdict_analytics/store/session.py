@@ -23,7 +23,7 @@ from verdict_analytics.store.manifest import Manifest, Part
 from verdict_analytics.store.parts import read_part, require_sound
 from verdict_analytics.store.schemas import TABLES
 from verdict_analytics.store.source import Selection, Source
-from verdict_analytics.times import EARLIEST
+from verdict_analytics.times import EARLIEST, LATEST
 
 if TYPE_CHECKING:
     import polars as pl
@@ -259,8 +259,8 @@ def among(column: str, values: Collection[str]) -> str:
 
 
 def _between(time: str, since: int | None, until: int | None, margin_ns: int = 0) -> str:
-    tests = [] if since is None else [f"{time} >= {instant(max(since - margin_ns, -(2**63) + 2))}"]
-    tests += [] if until is None else [f"{time} < {instant(min(until + margin_ns, 2**63 - 2))}"]
+    tests = [] if since is None else [f"{time} >= {instant(max(since - margin_ns, EARLIEST))}"]
+    tests += [] if until is None else [f"{time} < {instant(min(until + margin_ns, LATEST))}"]
     return " and ".join(tests) or "true"
 
 

@@ -74,6 +74,11 @@ def _may_read_unnamed_columns(parsed: str) -> bool:
     )
 
 
+def cause_of(error: duckdb.Error) -> str:
+    """DuckDB's complaint as a clause, without the query around the user's text."""
+    return str(error).partition("\n")[0].partition("Error: ")[2].removesuffix(" in FROM clause!").rstrip(".!")
+
+
 def column_hint(session: CaseSession, text: str, error: str = "") -> str:
     """The columns that SQL text may have meant, spelled as SQL needs them; or else some that there are."""
     columns = [*session.case_columns(), *session.case_columns(flat=True), *session.label_names, *TRACE_COLUMNS]

@@ -6,7 +6,7 @@ from pathlib import PurePath
 import duckdb
 import numpy as np
 
-from verdict_analytics.analysis.explore.case_queries import column_hint, leave_out_unused_joins, on_cases
+from verdict_analytics.analysis.explore.case_queries import cause_of, column_hint, leave_out_unused_joins, on_cases
 from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import VerdictAnalyticsError
 from verdict_analytics.records.cases.session import PART, ROW
@@ -43,7 +43,7 @@ class SqlCondition:
             leave_out_unused_joins(session, sql, placed=True)
             found = on_cases(session, self.text, lambda: session.arrow(sql), placed=True)
         except duckdb.Error as error:
-            cause = str(error).partition("\n")[0].partition("Error: ")[2].removesuffix(" in FROM clause!").rstrip(".!")
+            cause = cause_of(error)
             raise self._refusal(session, cause) from None
         sizes = {part.name: part.rows for part in session.manifest.parts if part.table == "traces"}
         bits = {}

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from verdict_analytics.errors import VerdictAnalyticsError, unknown
+from verdict_analytics.paths import draft_of
 from verdict_analytics.user_files.json_files import json_records
 
 
@@ -72,12 +73,8 @@ def _case(record: object) -> Case:
 def write_cases(path: Path, cases: Iterable[Case]) -> None:
     """An earlier file is replaced only once the new one is whole."""
     lines = (json.dumps(msgspec.to_builtins(case), ensure_ascii=False) + "\n" for case in cases)
-    draft = path.with_name(f".{path.name}.draft")
     try:
-        draft.write_bytes("".join(lines).encode(errors="backslashreplace"))
-        draft.replace(path)
+        with draft_of(path) as draft:
+            draft.write_bytes("".join(lines).encode(errors="backslashreplace"))
     except OSError as error:
         raise VerdictAnalyticsError(f"Cannot write {path}: {error.strerror}. Check the folder.") from None
-    finally:
-        if draft.exists():
-            draft.unlink()

@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from verdict_analytics.analysis.explore.case_queries import column_hint, leave_out_unused_joins, on_cases
+from verdict_analytics.analysis.explore.case_queries import cause_of, column_hint, leave_out_unused_joins, on_cases
 from verdict_analytics.costs.session import PricedSession
 from verdict_analytics.errors import VerdictAnalyticsError, warn
 from verdict_analytics.records.caveats import warn_of_rejects
@@ -142,7 +142,7 @@ def _one_row(frame: pl.DataFrame, metrics: Sequence[Metric]) -> pl.DataFrame:
 
 
 def _failure(session: PricedSession, metric: Metric, error: duckdb.Error, where: str = "") -> MetricError:
-    cause = str(error).partition("\n")[0].partition("Error: ")[2].removesuffix(" in FROM clause!").rstrip(".!")
+    cause = cause_of(error)
     if "must appear in the GROUP BY" in cause:
         return _refusal(metric.name, "it is not an aggregate", f"Write one, such as {_EXAMPLE}.")
     is_about_a_name = any(words in cause for words in ("not found", "find key", "column named", "Ambiguous"))

@@ -151,11 +151,6 @@ class RecordedDecision:
     def fell_back(self) -> Mask:
         return self._facts & np.uint8(NodeFacts.FELL_BACK) > 0
 
-    @property
-    def binding_names(self) -> list[str]:
-        bindings = [stored.bindings for _, stored in self._stored if stored and stored.bindings]
-        return sorted({name for each in bindings for name in each.members})
-
     def binding(self, path: Path = ()) -> Values:
         """What the agent was given. With no path, the object of all its bindings."""
         return Values.concat([piece.values(each.bindings if each else None, path) for piece, each in self._stored])
