@@ -112,30 +112,68 @@ def test_simultaneous_writers_lose_nothing_and_readers_never_see_half(tmp_path):
     assert rows(lake)[:2] == (2000, 4000)
 
 
-ALWAYS_ON_A_POOL = """
-import verdict_analytics.cli, verdict_analytics.ingest.plan
-verdict_analytics.ingest.plan.WORTH_A_POOL = 0
-verdict_analytics.cli.main()
+ON_A_POOL = """
+import os, signal, sys, time
+import verdict_analytics.cli as cli
+from verdict_analytics.ingest import plan, run
+
+plan.WORTH_A_POOL = 0
+if sys.argv.pop(1) == "spawned":
+    cli.allow_forking = lambda: None
+
+def die(task):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+def hang(task):
+    print(os.getpid(), flush=True)
+    time.sleep(600)
+
+run.read_pieces = globals().get(sys.argv.pop(1), run.read_pieces)
+cli.main()
 """
+either_pool = pytest.mark.parametrize("pool", ["forked", "spawned"])
 
 
-def test_a_lost_local_worker_is_an_error_and_changes_nothing(tmp_path):
-    import psutil
+def ingest_on(pool, task, lake, path):
+    arguments = [sys.executable, "-c", ON_A_POOL, pool, task, "ingest", lake, path]
+    return subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, process_group=0)
 
+
+@either_pool
+def test_local_workers_add_to_an_archive_what_one_process_would(tmp_path, pool):
+    archive = archive_of(tmp_path, *records(0, 2))
+    more = write_lines(tmp_path / "more.jsonl", records(0, 3000))
+    assert more.stat().st_size > 2**20  # so that it is cut
+    assert ingest_on(pool, "read", archive.path, more).communicate()[1] == ""
+    alone = va.Archive(tmp_path / "alone")
+    alone.ingest(more)
+    for table in ("nodes", "cases"):
+        assert archive.sql(f"from {table} order by all").equals(alone.sql(f"from {table} order by all"))
+    assert rows(archive.path)[:2] == (3000, 6000)
+
+
+@either_pool
+def test_a_lost_local_worker_is_an_error_and_changes_nothing(tmp_path, pool):
     archive = archive_of(tmp_path, *records(0, 2))
     more = write_lines(tmp_path / "more.jsonl", records(2, 5))
-    arguments = [sys.executable, "-c", ALWAYS_ON_A_POOL, "ingest", archive.path, more]
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as ingest:
-        workers = []
-        while not workers:
-            assert ingest.poll() is None
-            time.sleep(0.02)
-            workers = [
-                each for each in psutil.Process(ingest.pid).children() if "popen_loky" in " ".join(each.cmdline())
-            ]
-        os.kill(workers[0].pid, signal.SIGKILL)
-        assert "a worker was lost" in ingest.stderr.read()
+    ingest = ingest_on(pool, "die", archive.path, more)
+    assert "a worker was lost" in ingest.communicate()[1]
     assert (ingest.returncode, rows(archive.path)) == (1, whole(2))
+    assert archive.ingest(more).traces == 3
+
+
+@pytest.mark.parametrize("how", ["Ctrl-C", "kill"])
+def test_forked_workers_end_with_their_coordinator_and_free_the_archive(tmp_path, how):
+    archive = archive_of(tmp_path, *records(0, 2))
+    more = write_lines(tmp_path / "more.jsonl", records(2, 5))
+    ingest = ingest_on("forked", "hang", archive.path, more)
+    assert int(ingest.stdout.readline()) != ingest.pid
+    if how == "kill":
+        ingest.kill()
+    else:
+        os.killpg(ingest.pid, signal.SIGINT)
+    # Each worker holds the pipes, so this returns only once all of them have ended.
+    assert "Traceback" not in ingest.communicate(timeout=60)[1]
     assert archive.ingest(more).traces == 3
 
 

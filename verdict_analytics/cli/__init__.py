@@ -11,6 +11,7 @@ from verdict_analytics.cli.commands import app
 from verdict_analytics.display.terminal import plain_text
 from verdict_analytics.errors import VerdictAnalyticsError, VerdictAnalyticsWarning
 from verdict_analytics.garbage_collection import skip_the_collections_at_exit
+from verdict_analytics.local_pool import allow_forking
 
 __all__ = ["app", "main"]
 
@@ -37,6 +38,7 @@ for _module in (
 
 def main() -> None:
     skip_the_collections_at_exit()
+    allow_forking()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # else a pipe on Windows, or an ASCII locale, fails on users' text
     with warnings.catch_warnings():

@@ -84,7 +84,8 @@ def _new_rows(change: Transaction, staged: list[Part]) -> Mask:
 def _first_and_unknown(keys: pa.Array, known: pa.Array | pa.ChunkedArray) -> Mask:
     """True at the first appearance of each key that is not known."""
     is_new: Mask = pc.index_in(keys, keys).to_numpy() == np.arange(len(keys))
-    is_new[pc.index_in(known, keys).drop_null().to_numpy()] = False
+    if len(known):
+        is_new[pc.index_in(known, keys).drop_null().to_numpy()] = False
     return is_new
 
 

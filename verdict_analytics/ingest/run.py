@@ -19,6 +19,7 @@ from verdict_analytics.ingest.dedupe import AddedCounts, add_new_records
 from verdict_analytics.ingest.files.discover import Discovery, PathLike, discover
 from verdict_analytics.ingest.read_positions import FileState, Triage, remember, triage
 from verdict_analytics.ingest.reading import PieceResult, TaskResult, printable, read_pieces
+from verdict_analytics.local_pool import local_pool, local_workers
 from verdict_analytics.records.case_table.derive import CASES
 from verdict_analytics.showing import Shown
 from verdict_analytics.store.locations import Location
@@ -28,7 +29,7 @@ from verdict_analytics.store.parts import read_parts
 from verdict_analytics.store.schemas import TABLES, TEXT
 from verdict_analytics.store.tombstones import hide_files
 from verdict_analytics.store.transaction import Transaction, transact
-from verdict_analytics.tasks import local_pool, local_workers, run_tasks
+from verdict_analytics.tasks import run_tasks
 
 _EXPECTED = (
     "Expected Verdict traces (JSON, JSON Lines, `verdict eval --trace` output, Twirp or MCP replies, a Nexus journal), "

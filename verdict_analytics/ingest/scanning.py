@@ -30,7 +30,7 @@ class Scanner:
         for line, offset, found in splitter:
             if isinstance(found, Sighting) and stage and not unwrapper.open:  # the common case, kept short
                 self.recognised = True
-                stage.traces.add(found, self._file, line, offset)
+                stage.traces.append((found, self._file, line, offset))
                 stage.passed(splitter.offset - offset)
                 continue
             place = Place(line, offset)
@@ -65,7 +65,7 @@ class Scanner:
             return
         for item in found:
             if isinstance(item, Sighting):
-                self._stage.traces.add(item, self._file, *place)
+                self._stage.traces.append((item, self._file, *place))
             elif isinstance(item, BadRecord):
                 self._stage.reject(self._file, *place, str(item))
             elif isinstance(item, Rows):

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from verdict_analytics.ingest.sources.record import Row, Rows
 from verdict_analytics.ingest.traces.flatten import flatten
-from verdict_analytics.ingest.traces.gathering import Gathered
+from verdict_analytics.ingest.traces.gathering import Gathered, PlacedTrace
 from verdict_analytics.ingest.values import JsonObject
 from verdict_analytics.records.case_table.derive import CASES
 from verdict_analytics.store.locations import Location
@@ -14,6 +14,7 @@ from verdict_analytics.store.manifest import Part
 from verdict_analytics.store.parts import write_family
 from verdict_analytics.store.schemas import DEPENDENTS, TABLES
 
+_GATHERING_BYTES = 2**17  # of records; the objects of this many traces fit the processor's cache
 _BATCH_BYTES = 2**21  # of records; rows other than those of traces wait as Python objects for this long
 _PART_BYTES = 96 * 2**20
 _PART_ROWS = 100_000
@@ -26,10 +27,11 @@ class Stage:
         self.parts: list[Part] = []
         self.flagged = 0  # records kept with a value that could not be used
         self._folder = folder
-        self.traces = Gathered()
+        self.traces: list[PlacedTrace] = []  # they wait here to be gathered
+        self._gathered = Gathered()
         self._rows: defaultdict[str, list[JsonObject]] = defaultdict(list)
         self._batches: defaultdict[str, list[pa.Table]] = defaultdict(list)
-        self._batch_bytes = self._row_bytes = 0
+        self._waiting_bytes = self._batch_bytes = self._row_bytes = 0
 
     def add(self, row: Row) -> None:
         self._rows[row.table].append(row.values)
@@ -47,15 +49,19 @@ class Stage:
 
     def passed(self, size: int) -> None:
         """Note that a record of this size has been added, whole."""
-        self._batch_bytes += size
+        self._waiting_bytes += size
+        if self._waiting_bytes < _GATHERING_BYTES:
+            return
+        self._gather()
         if self._batch_bytes >= _BATCH_BYTES:
             self._close_batch()
-            if self.traces.size + self._row_bytes >= _PART_BYTES or len(self.traces.hashes) >= _PART_ROWS:
+            if self._gathered.size + self._row_bytes >= _PART_BYTES or len(self._gathered.hashes) >= _PART_ROWS:
                 self.write()
 
     def write(self) -> None:
-        tables, refused, flagged = flatten(self.traces)
-        self.traces = Gathered()
+        self._gather()
+        tables, refused, flagged = flatten(self._gathered)
+        self._gathered = Gathered()
         self.flagged += flagged
         for file, line, offset, reason in refused:
             self.reject(file, line, offset, f"not a valid trace: {reason}")
@@ -72,6 +78,12 @@ class Stage:
         }
         tables = {table: pa.Table.from_pylist(each, TABLES[table].schema) for table, each in values.items()}
         self.parts += write_family(self._folder, tables, CASES)
+
+    def _gather(self) -> None:
+        self._gathered.add(self.traces)
+        self.traces.clear()
+        self._batch_bytes += self._waiting_bytes
+        self._waiting_bytes = 0
 
     def _close_batch(self) -> None:
         for table, rows in self._rows.items():

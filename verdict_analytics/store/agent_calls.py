@@ -55,5 +55,5 @@ def _count(rows: pa.Table, name: str, *, other: str) -> pa.ChunkedArray:
 def _prompt_keys(digests: pa.ChunkedArray) -> pa.ChunkedArray:
     """The first 64 bits of each digest, combined with its last 64."""
     known = digests.fill_null("0" * 71)
-    first, last = (prefixes(pc.utf8_slice_codeunits(known, start, start + 16)) for start in (7, 55))
+    first, last = prefixes(known, 7), prefixes(known, 55)
     return pc.if_else(digests.is_valid(), pc.bit_wise_xor(first, last), None)

@@ -3,6 +3,7 @@
 A trace's start says which parts can hold it, so neither a duplicate check nor opening a trace scans the archive.
 """
 
+from binascii import unhexlify
 from collections.abc import Iterable
 
 import numpy as np
@@ -17,10 +18,11 @@ from verdict_analytics.store.schemas import INT, TABLES
 _SCHEMA = TABLES["trace_keys"].schema
 
 
-def prefixes(trace_ids: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """The first 64 bits of each id."""
-    digits = "".join(pc.utf8_slice_codeunits(trace_ids, 0, 16).to_pylist())
-    return pa.array(np.frombuffer(bytes.fromhex(digits), ">u8").astype(np.uint64))
+def prefixes(ids: pa.Array | pa.ChunkedArray, start: int = 0) -> pa.Array:
+    """The 64 bits that the hexadecimal digits of each id spell, from `start` on."""
+    sliced = pa.chunked_array(pc.binary_slice(ids.cast(pa.binary()), start, start + 16)).combine_chunks()
+    digits = sliced.buffers()[2][: 16 * len(sliced)] if len(sliced) else b""
+    return pa.array(np.frombuffer(unhexlify(digits), ">u8").astype(np.uint64))
 
 
 def keys_of(rows: pa.Table) -> pa.Table:

@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,9 +85,14 @@ def write_family(root: Location, tables: Mapping[str, pa.Table], derive: Derivat
     """Parts that share a name. Traces and their nodes bring their table runs, agent calls and cases."""
     name, nodes = new_name(), tables.get("nodes")
     derived = {} if nodes is None else {"table_runs": table_runs(nodes), "agent_calls": agent_calls(nodes)}
-    parts = [write_part(root, table, rows, name) for table, rows in {**tables, **derived}.items() if rows.num_rows]
+    filled = {table: rows for table, rows in {**tables, **derived}.items() if rows.num_rows}
+    # Compressing and waiting for the disk need no interpreter, so the case table is made meanwhile.
+    with ThreadPoolExecutor(1) as writer:
+        written = writer.map(lambda table: write_part(root, table, filled[table], name), filled)
+        content = derive.build(tables["traces"], tables["nodes"]) if "traces" in filled else None
+        parts = list(written)
     if traces := next((part for part in parts if part.table == "traces"), None):
-        cases = _write_file(root, "cases", name, derive.build(tables["traces"], tables["nodes"]), traces.rows)
+        cases = _write_file(root, "cases", name, content, traces.rows)
         described = {"min_time": traces.min_time, "max_time": traces.max_time, "models": traces.models}
         parts.append(msgspec.structs.replace(cases, version=derive.version, **described))
     return parts

@@ -10,10 +10,11 @@ import polars as pl
 
 from verdict_analytics.analysis.audit.signatures import Row, checked, read_keys
 from verdict_analytics.errors import counted, warn
+from verdict_analytics.local_pool import local_workers
 from verdict_analytics.store.parts import damage
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
-from verdict_analytics.tasks import local_workers, run_tasks
+from verdict_analytics.tasks import run_tasks
 
 _STATUSES = ("damaged", "invalid", "unknown_key", "unsigned", "unchecked", "valid", "intact")
 _SCHEMA = dict.fromkeys(("kind", "id", "status", "key_id", "detail"), pl.String)

@@ -7,16 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from verdict_analytics.ingest.traces.wire import Trace
+from verdict_analytics.ingest.traces.gathering import Sighting as Sighting
 from verdict_analytics.ingest.values import BadRecord, JsonObject, content_id, decode
-
-
-class Sighting(NamedTuple):
-    """A trace, and what held it."""
-
-    trace: Trace
-    container: str = "trace"
-    request_id: str | None = None
 
 
 class Row(NamedTuple):

@@ -61,7 +61,7 @@ def spread(column: pa.Array, indices: pa.Array) -> pa.Array:
 class JsonLines:
     """JSON values, one to a line, from which columns of JSON text are picked. `null` becomes SQL's null."""
 
-    def __init__(self, text: bytes | bytearray, trimmed: int = 0) -> None:
+    def __init__(self, text: bytes, trimmed: int = 0) -> None:
         """`trimmed` bytes are left off both ends of each line, such as the quotes of strings."""
         data = np.frombuffer(text, np.uint8)
         ends = np.flatnonzero(data == ord("\n"))
@@ -81,29 +81,6 @@ class JsonLines:
         return pa.nulls(len(lines), TEXT) if is_null.all() else self._items.take(pa.array(2 * lines, mask=is_null))
 
 
-class Texts:
-    """A column of text that grows a value at a time."""
-
-    def __init__(self) -> None:
-        self.data, self._offsets, self._nulls = bytearray(), array("i", [0]), list[int]()
-
-    def add(self, text: str | None) -> bytes:
-        """Gives the bytes that it added."""
-        if text is None:
-            self._nulls.append(len(self._offsets) - 1)
-        self.data += (encoded := (text or "").encode())
-        self._offsets.append(len(self.data))
-        return encoded
-
-    def column(self, rows: Integers) -> pa.Array:
-        """The values that `rows` number in rising order, each of them once. The row -1 gives null."""
-        is_valid = rows >= 0
-        offsets = np.frombuffer(self._offsets, np.int32)[np.append(0, np.cumsum(is_valid))]
-        is_valid[np.flatnonzero(is_valid)[self._nulls]] = False
-        validity = pa.py_buffer(np.packbits(is_valid, bitorder="little"))
-        return pa.StringArray.from_buffers(len(rows), pa.py_buffer(offsets), pa.py_buffer(self.data), validity)
-
-
 def hex_texts(digests: bytes | bytearray, length: int, prefix: str = "") -> pa.Array:
     """The first `length` hexadecimal digits of each of these SHA-256 digests, which stand end to end."""
     digits = np.frombuffer(digests.hex().encode(), np.uint8).reshape(-1, 64)[:, :length]
@@ -112,7 +89,7 @@ def hex_texts(digests: bytes | bytearray, length: int, prefix: str = "") -> pa.A
     return pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(texts.tobytes()))
 
 
-def instants(lines: bytearray, of_traces: Integers) -> tuple[Integers, dict[int, str]]:
+def instants(lines: bytes, of_traces: Integers) -> tuple[Integers, dict[int, str]]:
     """Nanoseconds for each JSON line, and the reason for each that is no time. Lines not `of_traces` are of nodes."""
     texts, faults = JsonLines(lines, trimmed=1).every(), {}
     times, is_trace = np.full(len(texts), NO_TIME), np.zeros(len(texts), np.bool_)

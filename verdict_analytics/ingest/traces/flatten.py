@@ -1,5 +1,6 @@
 """The one flattener: gathered traces, from whatever container, into rows of `traces`, `nodes` and `trace_refs`."""
 
+from hashlib import sha256
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,20 +12,13 @@ import pyarrow.compute as pc
 from verdict_analytics.ingest.traces import columns
 from verdict_analytics.ingest.traces.columns import NO_TIME, Integers, JsonLines, by_column
 from verdict_analytics.ingest.traces.gathering import OF_NODES, OF_TRACES, Gathered
+from verdict_analytics.ingest.traces.wire import Tokens
 from verdict_analytics.ingest.values import ENCODER, PROMPT_DIGEST_PREFIX
 from verdict_analytics.store.schemas import INT, TABLES, TEXT, TIME
 
 Mask = npt.NDArray[np.bool_]
 
-_CALL_COLUMNS = {
-    "agent_prompt": TEXT,
-    "agent_session_ref": TEXT,
-    "prompt_digest": TEXT,
-    "agent_tokens_in": INT,
-    "agent_tokens_out": INT,
-    "agent_tokens_total": INT,
-    "agent_model": TEXT,
-}
+_NO_TOKENS = Tokens()
 
 
 class Refusal(NamedTuple):
@@ -46,7 +40,7 @@ def flatten(gathered: Gathered) -> Flattened:
     roots, codes, durations, lines, offsets = by_column(gathered.trace_numbers, 5)
     owners = np.repeat(np.arange(len(roots)), np.diff(roots, append=gathered.node_count))
     first_times = roots + np.arange(len(roots))
-    times, bad_times = columns.instants(gathered.times, first_times)
+    times, bad_times = columns.instants(b"".join(gathered.times), first_times)
     # A trace is refused for the first of its times that cannot be read.
     faults = {int(first_times.searchsorted(index, "right")) - 1: why for index, why in reversed(bad_times.items())}
 
@@ -92,7 +86,7 @@ def _ids(gathered: Gathered, times: Integers, first_times: Integers) -> pa.Array
 def _node_columns(gathered: Gathered, roots: Integers, times: Integers) -> dict[str, pa.Array]:
     durations, codes = by_column(gathered.node_numbers, 2)
     every = np.arange(gathered.node_count)
-    values, extras = JsonLines(gathered.node_values), JsonLines(gathered.node_extras)
+    values, extras = JsonLines(b"".join(gathered.node_values)), JsonLines(b"".join(gathered.node_extras))
     with_extras = columns.positions(gathered.extra_nodes, len(every))
     return {
         "node_id": pa.array((every - roots).astype(np.int32)),
@@ -107,25 +101,22 @@ def _node_columns(gathered: Gathered, roots: Integers, times: Integers) -> dict[
 
 
 def _call_columns(gathered: Gathered) -> dict[str, pa.Array]:
-    if not gathered.call_nodes:
-        return {name: pa.nulls(gathered.node_count, kind) for name, kind in _CALL_COLUMNS.items()}
-    calls = columns.positions(gathered.call_nodes, gathered.node_count)
-    tokens, prompts = pa.array(gathered.call_tokens, INT), gathered.prompts.column(calls)
-
-    def of_tokens(place: int) -> pa.Array:
-        return tokens.take(pa.array(4 * calls + place, mask=calls < 0))
-
-    digests = columns.hex_texts(gathered.prompt_digests, 64, PROMPT_DIGEST_PREFIX)
-    models = pa.array([model for (model,) in gathered.model_rows], TEXT)
-    return {
-        "agent_prompt": prompts,
-        "agent_session_ref": gathered.session_refs.column(calls),
-        "prompt_digest": digests.take(pa.array(calls, mask=prompts.is_null().to_numpy(zero_copy_only=False))),
-        "agent_tokens_in": of_tokens(0),
-        "agent_tokens_out": of_tokens(1),
-        "agent_tokens_total": of_tokens(2),
-        "agent_model": models.take(of_tokens(3)),
+    nodes, prompts, sessions, tokens = (gathered.calls[place::4] for place in range(4))
+    tokens = [each or _NO_TOKENS for each in tokens]
+    digests = b"".join([sha256(prompt or b"").digest() for prompt in prompts])
+    texts = pa.array(prompts, TEXT)
+    of_calls = {
+        "agent_prompt": texts,
+        "agent_session_ref": pa.array(sessions, TEXT),
+        "prompt_digest": pc.if_else(texts.is_valid(), columns.hex_texts(digests, 64, PROMPT_DIGEST_PREFIX), None),
+        "agent_tokens_in": pa.array([each.input for each in tokens], INT),
+        "agent_tokens_out": pa.array([each.output for each in tokens], INT),
+        "agent_tokens_total": pa.array([each.total for each in tokens], INT),
+        "agent_model": pa.array([each.model for each in tokens], TEXT),
     }
+    calls = columns.positions(nodes, gathered.node_count)
+    by_node = pa.array(calls, mask=calls < 0)
+    return {name: columns.spread(column, by_node) for name, column in of_calls.items()}
 
 
 def _modes(nodes: dict[str, pa.Array], owners: Integers, is_redacted: Mask) -> pa.Array:

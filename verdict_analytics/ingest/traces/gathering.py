@@ -1,19 +1,22 @@
 """Taking parsed traces apart into numbers and bytes, from which `flatten` builds the columns of a whole part.
 
-Each trace is taken apart as soon as it is parsed, and then let go. Its objects are thus read while they are in the
-processor's cache, and the next trace reuses their memory, which makes parsing twice as fast as in batches.
+Traces are taken apart a few dozen at a time, and then let go. Their objects are thus read while they are in the
+processor's cache, and the next traces reuse their memory, which makes parsing twice as fast as in large batches.
 The fields that repeat from trace to trace become one code for each node, and free-form values become JSON text.
 """
 
 from array import array
+from collections.abc import Sequence
 from hashlib import sha256
+from itertools import pairwise
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 
-from verdict_analytics.ingest.traces.columns import Codes, Texts
+from verdict_analytics.ingest.traces.columns import Codes
 from verdict_analytics.ingest.traces.reruns import reruns
-from verdict_analytics.ingest.traces.wire import Annotations, Tokens, Trace, WireNode, has_unusable_values
+from verdict_analytics.ingest.traces.wire import Annotations, Trace, WireNode, has_unusable_values
 from verdict_analytics.ingest.values import ENCODER
 from verdict_analytics.records.redaction import MARKER
 from verdict_analytics.store.schemas import BOOL, INT, TEXT, TEXTS
@@ -34,77 +37,93 @@ OF_NODES = {
     "agent_error": TEXT, "nexus_session": TEXT,
 }
 # fmt: on
-_NO_TOKENS = Tokens()
 _REDACTED = MARKER.encode()
 _BYTES_PER_NODE = 250  # of its columns of fixed size and its names
+
+
+class Sighting(msgspec.Struct, gc=False):
+    """A trace, and what held it."""
+
+    trace: Trace
+    container: str = "trace"
+    request_id: str | None = None
+
+
+PlacedTrace = tuple[Sighting, str, int, int]  # with its file, line and offset
 
 
 class Gathered:
     """Nodes are numbered through all the traces, each trace's in pre-order. Rows of numbers stand end to end."""
 
     def __init__(self) -> None:
-        self.trace_rows, self.node_rows, self.model_rows = Codes(), Codes(), Codes()
+        self.trace_rows, self.node_rows = Codes(), Codes()
         self.trace_numbers = array("q")  # first node, code in `trace_rows`, duration, line, offset
         self.hashes: list[Any] = []  # of each trace's encoding with its times emptied
         self.request_ids: list[str | None] = []
         self.trace_extras: dict[int, Any] = {}
         self.redacted_traces: list[int] = []
-        self.times = bytearray()  # JSON lines: each trace's `started_at`, followed by those of its nodes
+        self.times: list[bytes] = []  # JSON lines: each trace's `started_at`, followed by those of its nodes
         self.node_numbers = array("q")  # duration, code in `node_rows`
-        self.node_values = bytearray()  # three JSON lines for each node: inputs, output, input values
+        self.node_values: list[bytes] = []  # three JSON lines for each node: inputs, output, input values
         self.extra_nodes: list[int] = []
-        self.node_extras = bytearray()  # two JSON lines for each of those: its unknown keys, and its annotations'
-        self.call_nodes: list[int] = []
-        self.call_tokens: list[int | None] = []  # in, out, total, code in `model_rows`
-        self.prompts, self.session_refs = Texts(), Texts()
-        self.prompt_digests = bytearray()
+        self.node_extras: list[bytes] = []  # two JSON lines for each of those: its unknown keys, and its annotations'
+        self.calls: list[Any] = []  # node, prompt, session, tokens
         self.rerun_nodes: list[int] = []
         self.flagged_nodes: list[int] = []  # with an annotation that could not be used
         self.node_count = 0
-        self._has_fallback = False
+        self._text_bytes = 0
         self._encoded = bytearray()  # reused, which spares growing a buffer for each trace
+        # These hold what belongs to the traces that are being added, until it is packed.
+        self._times: list[str] = []
+        self._numbers: list[int] = []
+        self._values: list[Any] = []
+        self._extras: list[Any] = []
+        self._has_fallback = False
 
     @property
     def size(self) -> int:
         """About how many bytes the columns will take."""
-        texts = len(self.node_values) + len(self.node_extras) + len(self.prompts.data)
-        return texts + _BYTES_PER_NODE * self.node_count
+        return self._text_bytes + _BYTES_PER_NODE * self.node_count
 
-    def add(self, sighting: tuple[Trace, str, str | None], file: str, line: int, offset: int) -> None:
-        """Take a trace apart, which empties its times."""
-        trace, container, request_id = sighting
-        times, trace.started_at = [trace.started_at], ""
-        numbers: list[int] = []
-        values: list[Any] = []
-        self._add_nodes([trace.root], None, 0, times, numbers, values)
-        if self._has_fallback:
-            self.rerun_nodes += [self.node_count + node for node in reruns(trace.root)]
-            self._has_fallback = False
-        self.node_values += (text := ENCODER.encode_lines(values))
-        if _REDACTED in text and any(MARKER in inputs.values() for inputs in values[::3] if inputs):
-            self.redacted_traces.append(len(self.hashes))
-        if trace.extra is not None:
-            self.trace_extras[len(self.hashes)] = trace.extra
-        zone = 0 if times[0].endswith("Z") else _zone(times[0])
-        code = self.trace_rows[trace.model_id, trace.model_hash or None, trace.entry, zone, file, container]
-        self.trace_numbers.fromlist([self.node_count, code, trace.duration_ns, line, offset])
-        self.node_numbers.fromlist(numbers)
-        self.times += ENCODER.encode_lines(times)
-        self.request_ids.append(request_id)
-        ENCODER.encode_into(trace, self._encoded)
-        self.hashes.append(sha256(self._encoded))
-        self.node_count += len(times) - 1
+    def add(self, traces: Sequence[PlacedTrace]) -> None:
+        """Take traces apart, which empties their times."""
+        roots = []
+        for sighting, file, line, offset in traces:
+            trace, container = sighting.trace, sighting.container
+            zone = 0 if trace.started_at.endswith("Z") else _zone(trace.started_at)
+            code = self.trace_rows[trace.model_id, trace.model_hash or None, trace.entry, zone, file, container]
+            roots.append(root := self.node_count)
+            self.trace_numbers.fromlist([root, code, trace.duration_ns, line, offset])
+            if trace.extra is not None:
+                self.trace_extras[len(self.request_ids)] = trace.extra
+            self.request_ids.append(sighting.request_id)
+            self._times.append(trace.started_at)
+            trace.started_at = ""
+            self._add_nodes([trace.root], root, None, 0)
+            if self._has_fallback:
+                self.rerun_nodes += [root + node for node in reruns(trace.root)]
+                self._has_fallback = False
+        self._pack(roots)
+        for sighting, _, _, _ in traces:
+            ENCODER.encode_into(sighting.trace, self._encoded)
+            self.hashes.append(sha256(self._encoded))
 
-    def _add_nodes(
-        self,
-        nodes: list[WireNode],
-        parent: int | None,
-        depth: int,
-        times: list[str],
-        numbers: list[int],
-        values: list[Any],
-    ) -> None:
-        rows = self.node_rows
+    def _pack(self, roots: list[int]) -> None:
+        values, extras = ENCODER.encode_lines(self._values), ENCODER.encode_lines(self._extras)
+        if _REDACTED[0] in values and _REDACTED in values:  # one byte is found many times sooner than several
+            inputs = self._values[::3]
+            for number, (start, end) in enumerate(pairwise([*roots, self.node_count]), len(self.hashes)):
+                if any(MARKER in each.values() for each in inputs[start - roots[0] : end - roots[0]] if each):
+                    self.redacted_traces.append(number)
+        self._text_bytes += len(values) + len(extras)
+        self.node_values.append(values)
+        self.node_extras.append(extras)
+        self.times.append(ENCODER.encode_lines(self._times))
+        self.node_numbers.fromlist(self._numbers)
+        self._times, self._numbers, self._values, self._extras = [], [], [], []
+
+    def _add_nodes(self, nodes: list[WireNode], root: int, parent: int | None, depth: int) -> None:
+        rows, times, numbers, values = self.node_rows, self._times, self._numbers, self._values
         for node in nodes:
             if (notes := node.annotations) is None:
                 code = rows[parent, depth, node.decision_id, node.decision_name, node.node_kind, node.error or None]
@@ -133,29 +152,28 @@ class Gathered:
                 ]
                 values += (node.inputs, node.output, notes.input_values)
                 if notes.agent_prompt is not None or notes.agent_tokens or notes.agent_session_ref is not None:
-                    self._add_call(notes, self.node_count + len(times) - 1)
+                    self._add_call(notes)
             if node.extra is not None or (notes is not None and notes.extra is not None):
-                self._add_extras(node, self.node_count + len(times) - 1)
+                self._add_extras(node)
             numbers += (node.duration_ns, code)
             times.append(node.started_at)
             node.started_at = ""
+            self.node_count += 1
             if node.children:
                 self._has_fallback |= node.node_kind == "agentDecision"
-                self._add_nodes(node.children, len(times) - 2, depth + 1, times, numbers, values)
+                self._add_nodes(node.children, root, self.node_count - 1 - root, depth + 1)
 
-    def _add_call(self, notes: Annotations, number: int) -> None:
-        tokens = notes.agent_tokens or _NO_TOKENS
-        self.call_nodes.append(number)
-        self.call_tokens += (tokens.input, tokens.output, tokens.total, self.model_rows[(tokens.model,)])
-        self.prompt_digests += sha256(self.prompts.add(notes.agent_prompt)).digest()
-        self.session_refs.add(notes.agent_session_ref)
+    def _add_call(self, notes: Annotations) -> None:
+        prompt = None if notes.agent_prompt is None else notes.agent_prompt.encode()
+        self.calls += (self.node_count, prompt, notes.agent_session_ref, notes.agent_tokens)
+        self._text_bytes += len(prompt or b"")
 
-    def _add_extras(self, node: WireNode, number: int) -> None:
+    def _add_extras(self, node: WireNode) -> None:
         unknown_annotations = node.annotations.extra if node.annotations else None
-        self.extra_nodes.append(number)
-        self.node_extras += ENCODER.encode_lines((node.extra, unknown_annotations))
+        self.extra_nodes.append(self.node_count)
+        self._extras += (node.extra, unknown_annotations)
         if unknown_annotations and has_unusable_values(unknown_annotations):
-            self.flagged_nodes.append(number)
+            self.flagged_nodes.append(self.node_count)
 
 
 def _zone(started_at: str) -> int:
