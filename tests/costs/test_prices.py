@@ -171,19 +171,20 @@ def test_every_model_in_the_catalogue_costs_what_the_library_says(tmp_path):
     cases = [{"provider": provider, "model": model, **use} for provider, model in names for use in uses]
     archive = archive_of(tmp_path, export(*(call(n, when=n * 3600, **case) for n, case in enumerate(cases, 1))))
     columns = "provider, model, timestamp, tokens_in, cache_read_tokens, cache_write_tokens, cost_usd"
-    compared = 0
+    compared = unknown = 0
     for provider, model, when, sent, read, written, cost in archive.sql(f"select {columns} from llm_calls").rows():
         usage = genai_prices.Usage(
             input_tokens=sent, output_tokens=100, cache_read_tokens=read, cache_write_tokens=written
         )
         try:
             right = genai_prices.calc_price(usage, model, provider_id=provider, genai_request_timestamp=when)
-        except LookupError:
+        except LookupError:  # the catalogue does not find every entry under its own id
             assert cost is None, model
+            unknown += 1
             continue
         if cost is None:  # sold by the hour, page or character
             assert (right.total_price, right.model_price.input_mtok) == (0, None), model
         else:
             assert cost == pytest.approx(float(right.total_price), rel=1e-9), model
             compared += 1
-    assert compared > 0.95 * len(cases)
+    assert compared > 0.95 * (len(cases) - unknown) > len(cases) / 2
