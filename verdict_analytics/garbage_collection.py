@@ -1,4 +1,4 @@
-"""Keeping Python's garbage collector out of the way while much JSON is decoded, and when a process exits."""
+"""Keeping Python's garbage collector out of the way while many objects are made, and when a process exits."""
 
 import atexit
 import gc
@@ -11,7 +11,7 @@ _OBJECTS_PER_COLLECTION = 500_000
 
 @contextmanager
 def collecting_seldom() -> Iterator[None]:
-    """Decoded JSON has no cycles, and looking for them among its objects takes from a tenth to half of the time."""
+    """Decoding JSON and importing leave few cycles to free, and looking for them takes up to half of the time."""
     usual = gc.get_threshold()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:

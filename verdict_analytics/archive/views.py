@@ -10,6 +10,7 @@ from typing import Self
 from verdict_analytics import hints
 from verdict_analytics.archive.analyses import Side, _unwrapped
 from verdict_analytics.archive.base import Base
+from verdict_analytics.garbage_collection import collecting_seldom
 from verdict_analytics.showing import Shown
 from verdict_analytics.store.backends.address import parse
 from verdict_analytics.store.locations import file_to_write
@@ -27,9 +28,10 @@ class Views(Base, Shown):
             >>> archive.where(since="2026-11-01").explore()  # doctest: +ELLIPSIS
             <Explorer of ...: ... traces listed>
         """
-        from verdict_analytics.display.widgets.explorer import Explorer
+        with collecting_seldom():
+            from verdict_analytics.display.widgets.explorer import Explorer
 
-        return Explorer(self._source, self._viewing)
+            return Explorer(self._source, self._viewing)
 
     def chart(
         self,

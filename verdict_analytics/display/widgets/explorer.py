@@ -20,6 +20,7 @@ from verdict_analytics.display.widgets.aggregates import Aggregates, ExploredVie
 from verdict_analytics.display.widgets.controls import Controls
 from verdict_analytics.display.widgets.panel import Frame, row
 from verdict_analytics.errors import VerdictAnalyticsError, counted
+from verdict_analytics.garbage_collection import collecting_seldom
 from verdict_analytics.store.source import Selection, Source
 
 PAGE = 6
@@ -91,7 +92,8 @@ class Explorer(Frame):
 
     def _still(self) -> str:
         if self._rows and self._record is None and not self._panels["tree"].subject:
-            self._act("trace", self._rows[0]["trace_id"])
+            with collecting_seldom():  # the first trace imports the list prices and much of the package
+                self._act("trace", self._rows[0]["trace_id"])
         return super()._still()
 
     @property
