@@ -58,7 +58,8 @@ def _pair_equal(left: pl.DataFrame, right: pl.DataFrame, keys: list[str]) -> tup
     """Positions in each frame. A burst is a run of records with equal keys and no gap of over five minutes."""
     ours, theirs = (side.select("at", "tie", key=side.select(keys).hash_rows()) for side in (left, right))
     rows = pl.concat([ours, theirs]).with_row_index("place").filter(pl.col("key").is_in(theirs["key"].implode()))
-    place, at, tie, key = (column.to_numpy() for column in rows.sort("key", "at"))
+    # Records come nearly in time order, so two sorts take less time than one by both columns.
+    place, at, tie, key = (column.to_numpy() for column in rows.sort("at").sort("key", maintain_order=True))
     is_right = place >= left.height
     starts = np.flatnonzero(np.append(True, (key[1:] != key[:-1]) | (at[1:] - WINDOW_NS > at[:-1])))
     sizes, rights = np.diff(starts, append=len(key)), np.add.reduceat(is_right, starts, dtype=np.int64)
