@@ -70,3 +70,19 @@ def test_a_click_on_an_edit_lists_its_traces(demo):
     assert "Outcome (needed, and enough alone)" in text(panel(explorer, "traces"))
     click(explorer, "attribution", "refer → approve")
     assert listed(explorer) == 82
+
+
+def test_an_edit_redraws_the_open_trace_before_it_waits_for_attribution(shop, candidate):
+    explorer, drawn = shop.replay(candidate).explore(), []
+    click(explorer, "model", "Edit")
+    opened = explorer._opened
+    for name in ("attribution", "pair"):
+        explorer._panels[name].observe(lambda _, name=name: drawn.append(name), "html")
+    for result in ("bike", "drone"):
+        click(explorer, "model", "Rule 1, column 2", typed=f'"{result}"')
+        click(explorer, "matrix", f"van → {result}")
+        assert explorer._opened == opened
+        assert of_class(panel(explorer, "pair"), "matched") == ['2 ✓ (2..8] "van"', f'1 ✓ <= 4 "{result}"']
+    drawn.clear()
+    explorer._undo.click()
+    assert drawn[-2:] == ["pair", "attribution"] and not explorer._error.html

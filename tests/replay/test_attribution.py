@@ -8,7 +8,7 @@ import sys
 from collections import Counter, defaultdict
 from dataclasses import replace
 from fractions import Fraction
-from itertools import combinations, permutations
+from itertools import combinations, permutations, product
 
 import polars as pl
 import pytest
@@ -18,7 +18,9 @@ from tests import builders
 from tests.model.documents import agent, decision, document, table
 from tests.replay import generated
 from tests.replay.recording import quietly, recorded, saved, summary_mode, traces
+from verdict_analytics.policy.attribution import tables
 from verdict_analytics.replay.compare import same_value
+from verdict_analytics.replay.run import job
 
 FAILS = "(fails)"
 
@@ -111,6 +113,36 @@ def test_generated_models_with_interacting_edits(tmp_path):
         seen.update(interacting=frame.filter(pl.col("needed") != pl.col("alone")).height)
         seen.update(negative=frame.filter(pl.col("share") < 0).height)
     assert all(seen[kind] for kind in ("changed", "failed", "interacting", "negative")), seen
+
+
+def test_flips_of_several_parts_and_versions_are_attributed_together(tmp_path, monkeypatch):
+    def model(bonus, limit):
+        points = f'if string(x.kind) = "k7" or string(x.size) = "large" then 5 + {bonus} else x.size + {bonus}'
+        out = decision("out", f'if points >= {limit} then "yes" else "no"', "points")
+        return saved(tmp_path, decision("points", points), out)
+
+    def result_of(mix, case):
+        points = (5 if case.get("kind") == "k7" or case["size"] == "large" else case["size"]) + 2 * ("points" in mix)
+        return "yes" if points >= (7 if "out" in mix else 8) else "no"
+
+    # The parts hold the same fields as whole numbers, fractions, texts or not at all.
+    parts = [
+        [{"size": size} for size in range(9)],
+        [{"size": size / 2, "kind": f"k{size}"} for size in range(16)],
+        [{"size": "large", "kind": None}, {"size": 6, "kind": 3}, {"size": 1, "kind": "k7"}],
+    ]
+    versions = [model(0, 8), model(0, 8)]
+    versions[1].write_text(versions[1].read_text() + "\n")
+    for number, (old, cases) in enumerate(product(versions, parts)):
+        archive = recorded(tmp_path, old, [{"x": case} for case in cases], first=100 * number)
+    monkeypatch.setattr(job, "TASK_TRACES", 16)
+    sizes, whole = [], tables.moves_in_batch
+    monkeypatch.setattr(tables, "moves_in_batch", lambda *given: sizes.append(given[-1].size) or whole(*given))
+    with pytest.warns(va.VerdictAnalyticsWarning, match="2 model versions"):
+        result = archive.replay(model(2, 7))
+    frame = result.attribution()
+    assert measures(frame) == brute_force(["points", "out"], [case for cases in parts * 2 for case in cases], result_of)
+    assert sizes == [13, 13]  # of each version, the traces with 5 to 7.5 points
 
 
 def summing(folder, *terms, limit=10):

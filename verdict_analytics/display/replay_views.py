@@ -22,7 +22,8 @@ from verdict_analytics.policy.attribution.tables import decision_titles
 from verdict_analytics.records.decision_names import DecisionField
 from verdict_analytics.replay.results import notes
 from verdict_analytics.replay.results.breakdown import compared_rows
-from verdict_analytics.replay.results.result import Replay, source_of, state_of
+from verdict_analytics.replay.results.result import Replay, job_of, source_of, state_of
+from verdict_analytics.replay.results.tree import OneTrace
 
 Object = dict[str, Any]
 
@@ -229,19 +230,26 @@ def card(result: Replay) -> Markup:
     return render("parts", "card", "Replay", about(result), blocks)
 
 
-def before_and_after(result: Replay, trace_id: str, *, values: bool = True) -> Markup:
-    """Without `values`, each side shows only what its own model gives."""
-    recorded = read_record(source_of(result), trace_id)
-    if not values:
-        recorded.screen = Screen([Program(recorded.model) if recorded.model else None])
+class BeforeAndAfter:
+    """One trace, to draw beside its replay under a result, or under any that is edited from it."""
 
-    def replayed(*, baseline: bool) -> KnownTrace:
-        program = program_of(result.baseline if baseline and result.baseline else result.model)
-        wire = result.replayed(recorded.trace_id or trace_id, baseline=baseline)
-        screen = None if values else Screen([program])
-        return replace(recorded, wire=wire, model=program.model, calls={}, notes=[], screen=screen)
+    def __init__(self, result: Replay, trace_id: str) -> None:
+        self.recorded = read_record(source_of(result), trace_id)
+        self._trace = OneTrace(job_of(result), self.recorded.trace_id or trace_id, self.recorded.wire)
 
-    after = replayed(baseline=False)
-    if result.baseline is None:
-        return comparison(recorded, after, ("Recorded", "Candidate"))
-    return comparison(replayed(baseline=True), after, ("Baseline", "Candidate"))
+    def html(self, result: Replay, *, values: bool = True) -> Markup:
+        """Without `values`, each side shows only what its own model gives."""
+        recorded = self.recorded
+        if not values:
+            recorded = replace(recorded, screen=Screen([Program(recorded.model) if recorded.model else None]))
+
+        def replayed(*, baseline: bool) -> KnownTrace:
+            program = program_of(result.baseline if baseline and result.baseline else result.model)
+            wire = self._trace.replayed(state_of(result), baseline=baseline)
+            screen = None if values else Screen([program])
+            return replace(recorded, wire=wire, model=program.model, calls={}, notes=[], screen=screen)
+
+        after = replayed(baseline=False)
+        if result.baseline is None:
+            return comparison(recorded, after, ("Recorded", "Candidate"))
+        return comparison(replayed(baseline=True), after, ("Baseline", "Candidate"))

@@ -133,9 +133,9 @@ class ReplayResult(Replay, Shown):
             >>> view = result.compare(result.flips()["trace_id"][0])
         """
         from verdict_analytics.display.html import View
-        from verdict_analytics.display.replay_views import before_and_after
+        from verdict_analytics.display.replay_views import BeforeAndAfter
 
-        return View("A trace before and after", before_and_after(self, trace_id))
+        return View("A trace before and after", BeforeAndAfter(self, trace_id).html(self))
 
     def _repr_html_(self) -> str:
         from verdict_analytics.display.html import themed

@@ -69,6 +69,6 @@ def _examples(result: Replay, overview: Overview | str) -> dict[str, str]:
 def _example(draft: Draft, result: Replay, title: str, trace_id: str, screen: Screen | None) -> None:
     with draft.block(f"result.compare('{trace_id[:12]}')"):
         try:
-            draft.add(title, replay_views.before_and_after(result, trace_id, values=screen is None))
+            draft.add(title, replay_views.BeforeAndAfter(result, trace_id).html(result, values=screen is None))
         except VerdictAnalyticsError as error:
             warn(f"The example {trace_id} is not shown. {'' if screen else error}")

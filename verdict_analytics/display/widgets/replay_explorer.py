@@ -1,5 +1,6 @@
 """`result.explore()`: edit the candidate on the left, and see on the right what that does."""
 
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any, Generic
 
@@ -10,8 +11,8 @@ from markupsafe import Markup
 from verdict_analytics.display import formats, replay_views
 from verdict_analytics.display.attribution_view import Chosen, attribution, overview_of
 from verdict_analytics.display.html import collected, render
-from verdict_analytics.display.replay_views import STATUSES, Matrix
-from verdict_analytics.display.trace.tree import read_record, tree
+from verdict_analytics.display.replay_views import STATUSES, BeforeAndAfter, Matrix
+from verdict_analytics.display.trace.tree import tree
 from verdict_analytics.display.widgets.cell_editor import Address, CellEditor, Result
 from verdict_analytics.display.widgets.panel import Frame, row
 from verdict_analytics.errors import VerdictAnalyticsError
@@ -25,6 +26,7 @@ from verdict_analytics.replay.results import notes
 from verdict_analytics.replay.results.result import source_of, state_of
 
 _PAGE = 5
+_ORDER = ["started_at", "trace_id"]
 _OF_THE_RESULT = ("attribution", "matrix", "traces", "pair")  # panels that take more than the counts to draw
 _MEASURES = {"needed": "{} is needed", "alone": "{} is enough alone", "share": "{} has a share"}
 
@@ -40,8 +42,10 @@ class ReplayExplorer(Frame, Generic[Result]):
         self._pair: tuple[Any, Any] | None = None  # the chosen cell's before and after
         self._chosen: Chosen | None = None
         self._tab, self._page, self._opened, self._saved = "Changes", 0, "", set[Path]()
-        self._listed, self._label = pl.DataFrame(), ""  # `_listed` has only `trace_id`, in time order
+        self._listed, self._label = pl.DataFrame(), ""  # `_listed` has only `trace_id` and `started_at`
+        self._rows: dict[str, dict[str, Any]] = {}  # the page's rows of `traces` by id, in time order
         self._matrix: Matrix | None = None
+        self._trees: BeforeAndAfter | None = None  # of the open trace, which an edit often leaves first in the list
         controls = self._controls()
         headline, self._told = self._panel("headline"), self._panel("told")
         left = self._panel("model", "480px")
@@ -114,24 +118,28 @@ class ReplayExplorer(Frame, Generic[Result]):
         self._draw_traces()
 
     def _on_page(self, page: int) -> None:
-        self._page = page
-        if self._listed.height:
-            self._on_trace(self._listed["trace_id"][page * _PAGE])
+        ids = self._listed.lazy().sort(_ORDER).slice(page * _PAGE, _PAGE).collect()["trace_id"].to_list()
+        rows = state_of(self.result).scan("traces", pl.col("trace_id").is_in(ids)).sort(_ORDER)
+        self._page, self._rows = page, {each["trace_id"]: each for each in rows.collect().to_dicts()} if ids else {}
+        if ids:
+            self._on_trace(ids[0])
         else:
             self._draw_list()
             self._panels["pair"].show("")
 
     def _on_trace(self, trace_id: str) -> None:
         self._opened = trace_id
-        found = self._draw_list()[trace_id]
+        self._draw_list()
+        found = self._rows[trace_id]
         self._panels["pair"].show("")  # should the next line fail, no other trace's trees may stand in
+        if self._trees is None or self._trees.recorded.trace_id != trace_id:
+            self._trees = BeforeAndAfter(self.result, trace_id)
         if found["status"] == "unreplayable":
-            record = read_record(source_of(self.result), trace_id)
-            reason = found["detail"] or found["reason"]
-            record.notes.insert(0, f"Not replayed, so this is the recording alone: {reason}")
-            self._panels["pair"].show(tree(record))
+            note = f"Not replayed, so this is the recording alone: {found['detail'] or found['reason']}"
+            record = self._trees.recorded
+            self._panels["pair"].show(tree(replace(record, notes=[note, *record.notes])))
         else:
-            self._panels["pair"].show(replay_views.before_and_after(self.result, trace_id))
+            self._panels["pair"].show(self._trees.html(self.result))
 
     def _on_edit(self, decision: str, entry: str, rule: int | str | None, column: int | None, text: str) -> None:
         self._told.show("")
@@ -177,8 +185,13 @@ class ReplayExplorer(Frame, Generic[Result]):
             self._panels[name].fade()
         self._draw_counts()
         self._draw_matrix()
+        # Attribution replays every mix of the edits, which can take many times as long as the edit itself.
+        self._overview = "Attribution was interrupted. `result.attribution()` gives it."
+        with self._guarded():
+            self._list_traces()
         self._overview = overview_of(self.result)
-        self._draw_traces(with_matrix=False)
+        self._draw_attribution()
+        self._draw_list()  # which now names each trace's edits
 
     def _draw_counts(self) -> None:
         self._draw_headline()
@@ -212,13 +225,17 @@ class ReplayExplorer(Frame, Generic[Result]):
         hint = "Click a number to list its traces."
         self._panels["matrix"].show(render("parts", "titled", f"Results of {self._decision.label}", drawn, hint))
 
-    def _draw_traces(self, *, with_matrix: bool = True) -> None:
+    def _draw_traces(self) -> None:
+        self._draw_attribution()
+        self._draw_matrix()
+        self._list_traces()
+
+    def _draw_attribution(self) -> None:
         self._panels["attribution"].show(attribution(self._overview, clickable=True, chosen=self._chosen))
-        if with_matrix:
-            self._draw_matrix()
+
+    def _list_traces(self) -> None:
         self._label, test = self._selection()
-        rows = state_of(self.result).scan("traces", test)
-        self._listed = rows.select("trace_id", "started_at").sort("started_at", "trace_id").collect()
+        self._listed = state_of(self.result).scan("traces", test).select(_ORDER).collect()
         self._on_page(0)
 
     def _selection(self) -> tuple[str, pl.Expr]:
@@ -235,15 +252,11 @@ class ReplayExplorer(Frame, Generic[Result]):
             return STATUSES[self._status][0], test
         return "changed or newly failing", pl.col("status").is_in(["changed", "failed"])
 
-    def _draw_list(self) -> dict[str, dict[str, Any]]:
-        """Gives the page's rows of `traces`, by id."""
-        ids = self._listed["trace_id"].slice(self._page * _PAGE, _PAGE).to_list()
-        page = state_of(self.result).scan("traces", pl.col("trace_id").is_in(ids)).sort("started_at", "trace_id")
-        rows = page.collect().to_dicts() if ids else []
+    def _draw_list(self) -> None:
+        ids, rows = list(self._rows), list(self._rows.values())
         edits = self._overview.parts_in(ids) if isinstance(self._overview, Overview) else {}
         paging, tz = (self._listed.height, self._page, _PAGE), source_of(self.result).tz
         self._panels["traces"].show(render("replay", "flips", rows, edits, *paging, self._label, self._opened, tz))
-        return {each["trace_id"]: each for each in rows}
 
 
 def _details(result: Result) -> Markup:

@@ -60,13 +60,15 @@ class Edits:
             )
             program = self._new.program
             if undone or dialect.program.dialect != program.dialect:
-                program = Program(self._counterparts.without(undone), dialect.program.dialect)
+                program = _program(self._counterparts.without(undone), dialect.program.dialect)
             mix = replace(self._new, program=program, agents=agents.agents, overrides=overrides.overrides)
             self._mixes.setdefault(chosen, mix)  # threads may race here, and must agree on one program
         return self._mixes[chosen]
 
 
 edits_between = lru_cache(maxsize=4)(Edits)
+# After a further edit of one decision, the mixes that leave that decision as it was are the same as before.
+_program = lru_cache(maxsize=32)(Program)
 
 
 def _settings(old: Variant, new: Variant) -> Iterator[Edit]:

@@ -1,6 +1,5 @@
 """Builds a model that takes some of its elements from an old version and the rest from a new one."""
 
-import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
@@ -75,7 +74,7 @@ class Counterparts:
         return found
 
     def without(self, undone: Collection[str]) -> el.Model:
-        """The new version, with these elements as the old one has them. It has no document, so it cannot be saved."""
+        """The new version, with these elements as the old one has them. It has no document, and so no hash."""
         elements: list[el.Element] = []
         for key, pair in self.pairs.items():
             if key in undone or (pair.new is None and isinstance(pair.old, el.InputData)):
@@ -86,13 +85,12 @@ class Counterparts:
             name: tuple(each for each in elements if isinstance(each, kind)) for name, kind in _KINDS.items()
         }
         document = (self.old if DOCUMENT in undone else self.new).model
-        identity = repr((self.old.model.hash, self.new.model.hash, sorted(undone)))
         return replace(
             self.new.model,
             **parts,
             simple_feel=document.simple_feel,
             item_definitions=document.item_definitions,
-            hash=hashlib.sha256(identity.encode()).hexdigest(),
+            hash="",
             source=b"",
         )
 

@@ -108,12 +108,28 @@ class _Change:
         return pl.DataFrame(rows, PARTS, orient="row")
 
 
+def moving_rows(fields: tuple[DecisionField, ...], outputs_only: bool, job: Job, batch: CaseBatch) -> Mask:
+    """The rows that `moves_in_batch` has anything to say of."""
+    judged = job.judge(batch)
+    rows: Mask = judged.status == CHANGED
+    for _, changed, _ in _wanted(judged, fields, outputs_only):
+        rows |= changed
+    return rows
+
+
+def _wanted(
+    judged: Judgement, fields: tuple[DecisionField, ...], outputs_only: bool
+) -> list[tuple[DecisionField, Mask, bool]]:
+    """Each field with the rows in which it changed. The last item, which alone says True, has those that newly fail."""
+    own = [field for field in fields if judged.is_output(field.decision_id) or not outputs_only]
+    failing = (own or fields)[0], judged.status == FAILED, True
+    return [*((field, _changed(judged, field), False) for field in own), failing]
+
+
 def moves_in_batch(fields: tuple[DecisionField, ...], outputs_only: bool, job: Job, batch: CaseBatch) -> BatchMoves:
     judged = job.judge(batch)
-    failing = judged.status == FAILED
-    flipped = batch.trace_ids.filter(failing | (judged.status == CHANGED))
-    own = [field for field in fields if judged.is_output(field.decision_id) or not outputs_only]
-    wanted = [(field, _changed(judged, field), False) for field in own] + [((own or fields)[0], failing, True)]
+    flipped = batch.trace_ids.filter((judged.status == FAILED) | (judged.status == CHANGED))
+    wanted = _wanted(judged, fields, outputs_only)
     changes = [_Change(judged, field, rows, failed=failed) for field, rows, failed in wanted if rows.any()]
     if not changes:
         return BatchMoves(batch.size, flipped, [])

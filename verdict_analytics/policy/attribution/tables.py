@@ -1,6 +1,5 @@
 """Attribution for a whole replay: each edit's part in each trace, and the table of `attribution()`."""
 
-from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -10,20 +9,22 @@ from weakref import WeakKeyDictionary
 import polars as pl
 
 from verdict_analytics.errors import VerdictAnalyticsError, counted, unknown, warn
-from verdict_analytics.policy.attribution.moves import PARTS, TRACES, BatchMoves, moves_in_batch
+from verdict_analytics.policy.attribution.moves import PARTS, TRACES, BatchMoves, moves_in_batch, moving_rows
 from verdict_analytics.policy.attribution.shapley import MAX_EXACT
 from verdict_analytics.records.decision_names import DecisionField
 from verdict_analytics.records.result_shapes import ResultShapes
 from verdict_analytics.replay.kept.saved import lost_function
+from verdict_analytics.replay.kept.state import State
 from verdict_analytics.replay.results.plain_values import plain
 from verdict_analytics.replay.results.result import Replay, state_of
-from verdict_analytics.replay.variants import CaseBatch, Job, for_each_batch
+from verdict_analytics.replay.variants import for_each_batch, joined_rows
 from verdict_analytics.store.session import Session
 
 EDIT = ("edited_id", "edited_name", "edit")
 MEASURES = ("needed", "alone", "share")
 
 _TRANSITION = ("field", "before", "after", "failed")
+_FEW_FLIPS = 120_000  # more are replayed sooner in their own batches, on several threads
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,15 @@ def attribute(
         state, batches = state_of(result), list[BatchMoves]()
         counts = state.tally.statuses()
         if fields and (counts["changed"] or counts["failed"] or not outputs_only):
-            batches = _replay_mixes(state.job, partial(moves_in_batch, fields, outputs_only), executor)
+            batches = _replay_mixes(state, fields, outputs_only, executor)
         known[key] = _joined(result, batches)
     return known[key]
 
 
 def _replay_mixes(
-    job: Job, work: Callable[[Job, CaseBatch], BatchMoves], executor: Executor | None
+    state: State, fields: tuple[DecisionField, ...], outputs_only: bool, executor: Executor | None
 ) -> list[BatchMoves]:
+    job = state.job
     if job.options.agents is lost_function:
         raise VerdictAnalyticsError(
             "Attribution needs the `agents` function, which a saved replay does not keep. Run the replay again."
@@ -64,7 +66,19 @@ def _replay_mixes(
             raise VerdictAnalyticsError(
                 f"Attribution replays the traces again, so it needs their archive. {error}"
             ) from None
+        work, choose = partial(moves_in_batch, fields, outputs_only), partial(moving_rows, fields, outputs_only)
+        may_join = outputs_only and executor is None and _flips_can_be_joined(state)
+        if may_join and (found := joined_rows(choose, session, job, "Attribution")):
+            unmoved = BatchMoves(found[1], pl.Series(dtype=pl.String), [])
+            return [unmoved, *(work(job, batch) for batch in found[0])]
         return list(for_each_batch(work, session, job, executor, "Attribution"))
+
+
+def _flips_can_be_joined(state: State) -> bool:
+    """A joined batch would ask an `agents` function again, and pair an unknown model's decisions by other traces."""
+    counts, has_every_model = state.tally.statuses(), all(is_known for _, is_known, _ in state.tally.rows("version"))
+    are_few = counts["changed"] + counts["failed"] <= _FEW_FLIPS
+    return are_few and has_every_model and not callable(state.job.options.agents)
 
 
 def _joined(result: Replay, batches: list[BatchMoves]) -> Attribution:
@@ -97,7 +111,9 @@ def _of_the_replayed(result: Replay, batches: list[BatchMoves], frame: pl.DataFr
         state.scan("traces", pl.col("status").is_in(["changed", "failed"])).select("trace_id").collect().to_series()
     )
     again = pl.concat([flipped.clear(), *(batch.flipped for batch in batches)])
-    if sum(batch.size for batch in batches) == counts["traces"] and again.sort().equals(flipped.sort()):
+    # They come in another order where batches of several versions were joined. Hashes sort sooner than texts.
+    are_the_same = again.equals(flipped) or again.hash().sort().equals(flipped.hash().sort())
+    if are_the_same and sum(batch.size for batch in batches) == counts["traces"]:
         return frame, []
     replayed = state.scan("traces").select("trace_id").collect()
     lost = len(flipped) - flipped.is_in(again.implode()).sum()

@@ -1,6 +1,6 @@
 """What a batch of traces recorded. Each column is read from the case table when first needed, and then kept."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 from verdict_analytics.engine.columnar.arrays import Integers, Mask, all_rows, code_type, no_rows
 from verdict_analytics.engine.columnar.categories import Categories
 from verdict_analytics.engine.columnar.documents import Documents
+from verdict_analytics.engine.columnar.joining import joined
 from verdict_analytics.engine.once import once
 from verdict_analytics.records.case_table.reader import CaseRows, RecordedDecision
 from verdict_analytics.records.case_table.values import plain
@@ -23,84 +24,83 @@ _AGENT_COLUMNS = ("inputs", "output", "error", "agent_error", "agent_prompt")
 
 
 class _KeptColumns:
-    """Columns by name. Those of a subset of the rows are gathered from the whole's, and not read again."""
+    """Columns by name. Those of rows that were taken from other batches are gathered from theirs, not read again."""
 
-    def __init__(self, whole: "_KeptColumns | None" = None, positions: Integers | None = None) -> None:
-        self._whole, self._positions = whole, positions
+    def __init__(self, stored: CaseRows, origins: Sequence[tuple["_KeptColumns", Mask]]) -> None:
+        self._stored, self._origins = stored, [(whole, np.flatnonzero(rows)) for whole, rows in origins]
         self._columns: dict[Hashable, Any] = {}
 
-    def get(self, name: Hashable, read: Callable[[], T]) -> T:
-        """`read` gives the column for all the rows that were read from the archive."""
+    def get(self, name: Hashable, read: Callable[[CaseRows], T]) -> T:
         if name not in self._columns:
-            column: Any = read() if self._whole is None else self._whole.get(name, read)
-            if self._positions is not None:
-                is_series = isinstance(column, pl.Series)
-                column = column.gather(self._positions) if is_series else column.take(self._positions)
-            self._columns[name] = column
+            parts = [_taken(whole.get(name, read), positions) for whole, positions in self._origins]
+            self._columns[name] = joined(parts) if parts else read(self._stored)
         return self._columns[name]  # type: ignore[no-any-return]
+
+
+def _taken(column: Any, positions: Integers) -> Any:
+    return column.gather(positions) if isinstance(column, pl.Series) else column.take(positions)
 
 
 class RecordedStep:
     """One decision's nodes, a row per trace."""
 
-    def __init__(self, stored: RecordedDecision, columns: _KeptColumns, decision_id: str | None) -> None:
-        self._stored, self._columns, self._id = stored, columns, decision_id
-        self.name = stored.name
-        status = self._column("status", lambda: stored.status)
+    def __init__(self, name: str, columns: _KeptColumns, decision_id: str | None) -> None:
+        self.name, self._columns, self._id = name, columns, decision_id
+        status = self._column("status", lambda stored: stored.status)
         self.present: Mask = status != np.uint8(Status.NO_NODE)
         self.finished: Mask = status == np.uint8(Status.RAN)
         # The rows where it raised an error. Those where another decision's error only cancelled it are excluded.
         self.failed: Mask = status == np.uint8(Status.FAILED)
 
-    def _column(self, name: Hashable, read: Callable[[], T]) -> T:
-        return self._columns.get(("decision", self._id, name), read)
+    def _column(self, name: Hashable, read: Callable[[RecordedDecision], T]) -> T:
+        return self._columns.get(("decision", self._id, name), lambda stored: read(stored.decision(self._id)))
 
     @property
     def written(self) -> Documents:
         """Its output, in the rows where it finished."""
-        return self._column("output", lambda: _read_now(documents_of(self._stored.output())))
+        return self._column("output", lambda stored: _read_now(documents_of(stored.output())))
 
     @once
     def errors(self) -> Categories[str]:
         if not self.failed.any():
             return Categories.repeat(None, len(self.failed))
-        return self._column("error", lambda: categories_of(self._stored.error)).only(self.failed)
+        return self._column("error", lambda stored: categories_of(stored.error)).only(self.failed)
 
     @property
     def rules(self) -> Categories[Rules]:
-        def read() -> Categories[Rules]:
-            codes, values = self._stored.rules
+        def read(stored: RecordedDecision) -> Categories[Rules]:
+            codes, values = stored.rules
             return Categories.of(values, codes)
 
         return self._column("rules", read)
 
     @property
     def is_agent(self) -> Mask:
-        return self._column("is_agent", lambda: self._stored.is_agent)
+        return self._column("is_agent", lambda stored: stored.is_agent)
 
     @property
     def asked(self) -> Mask:
         """The rows where it asked an agent, so that its node shows bindings in place of what it requires."""
-        return self._column("asked", lambda: self._stored.asked)
+        return self._column("asked", lambda stored: stored.asked)
 
     @property
     def has_inputs(self) -> Mask:
-        return self._column("has_inputs", lambda: self._stored.has_inputs)
+        return self._column("has_inputs", lambda stored: stored.has_inputs)
 
     @property
     def fell_back(self) -> Mask:
-        return self._column("fell_back", lambda: self._stored.fell_back)
+        return self._column("fell_back", lambda stored: stored.fell_back)
 
     @once
     def agent_errors(self) -> Categories[str]:
         """An agent's own failures, whether or not its policy absorbed them."""
-        absorbed = self._column("agent_error", lambda: categories_of(self._stored.agent_error))
+        absorbed = self._column("agent_error", lambda stored: categories_of(stored.agent_error))
         return self.errors.overlaid(absorbed.present, absorbed).only(self.is_agent)
 
     @property
     def bindings(self) -> Documents:
         """What the agent was given, as an object."""
-        return self._column("bindings", lambda: documents_of(self._stored.binding()))
+        return self._column("bindings", lambda stored: documents_of(stored.binding()))
 
 
 def _read_now(output: Documents) -> Documents:
@@ -111,22 +111,30 @@ def _read_now(output: Documents) -> Documents:
 class Cases:
     """Traces of one model version and entry."""
 
-    def __init__(self, stored: CaseRows, whole: "Cases | None" = None, rows: Mask | None = None) -> None:
-        self._stored, self._whole, self._rows = stored, whole, rows
+    def __init__(self, stored: CaseRows, origins: Sequence[tuple["Cases", Mask]] = ()) -> None:
+        """With `origins`, the traces are those rows of other batches, and `stored` is all that those were read from."""
+        self._stored, self._origins = stored, origins
         self.model_id, self.model_hash, self.entry = stored.model_id, stored.model_hash, stored.entry
-        self.size = stored.size if rows is None else int(np.count_nonzero(rows))
-        positions = None if rows is None else np.flatnonzero(rows)
-        self._columns: _KeptColumns = _KeptColumns(whole._columns if whole else None, positions)
+        self.size = sum(int(np.count_nonzero(rows)) for _, rows in origins) if origins else stored.size
+        self._columns: _KeptColumns = _KeptColumns(stored, [(whole._columns, rows) for whole, rows in origins])
         self._steps: dict[str | None, RecordedStep] = {}
         self._received: dict[Hashable, tuple[Documents, dict[str, Documents]]] = {}
 
+    @staticmethod
+    def of(origins: Sequence[tuple["Cases", Mask]]) -> "Cases":
+        """Some rows of each of these, which are of one model version and entry."""
+        if len(origins) == 1 and origins[0][1].all():
+            return origins[0][0]
+        return Cases(CaseRows([piece for whole, _ in origins for piece in whole._stored.pieces]), origins)
+
     def take(self, rows: Mask) -> "Cases":
-        return self if rows.all() else Cases(self._stored, self, rows)
+        return Cases.of([(self, rows)])
 
     @once
     def rows(self) -> CaseRows:
         """These traces in the case table."""
-        return self._stored if self._whole is None or self._rows is None else self._whole.rows.take(self._rows)
+        pieces = [piece for whole, rows in self._origins for piece in whole.rows.take(rows).pieces]
+        return CaseRows(pieces) if pieces else self._stored
 
     def no_rows(self) -> Mask:
         return no_rows(self.size)
@@ -136,29 +144,29 @@ class Cases:
 
     def __getitem__(self, decision_id: str | None) -> RecordedStep:
         if decision_id not in self._steps:
-            self._steps[decision_id] = RecordedStep(self._stored.decision(decision_id), self._columns, decision_id)
+            self._steps[decision_id] = RecordedStep(self._stored.decision(decision_id).name, self._columns, decision_id)
         return self._steps[decision_id]
 
     def input(self, name: str) -> Documents:
         """What the first node that requires this name recorded for it. The name may be a decision's variable."""
-        return self._columns.get(("input", name), lambda: documents_of(self._stored.input((name,))))
+        return self._columns.get(("input", name), lambda stored: documents_of(stored.input((name,))))
 
     def column(self, name: str) -> pl.Series:
         """A column of `traces`."""
-        return self._columns.get(name, lambda: pl.Series(name, plain(self._stored.trace(name))))
+        return self._columns.get(name, lambda stored: pl.Series(name, plain(stored.trace(name))))
 
     @property
     def errors(self) -> Categories[str]:
-        return self._columns.get("errors", lambda: categories_of(self._stored.repeated_text("error")))
+        return self._columns.get("errors", lambda stored: categories_of(stored.repeated_text("error")))
 
     @property
     def modes(self) -> Categories[str]:
-        return self._columns.get("modes", lambda: categories_of(self._stored.repeated_text("mode")))
+        return self._columns.get("modes", lambda stored: categories_of(stored.repeated_text("mode")))
 
     @property
     def outputs(self) -> Documents:
         """What each caller got: an object with a key for each of the entry's decisions."""
-        return self._columns.get("outputs", lambda: documents_of_json(self._stored.repeated_text("output")))
+        return self._columns.get("outputs", lambda stored: documents_of_json(stored.repeated_text("output")))
 
     def received(self, returned: dict[str, str]) -> tuple[Documents, dict[str, Documents]]:
         """What the callers got, as a whole and by decision id. `returned` has the decisions' ids by their keys.
@@ -202,9 +210,7 @@ class Cases:
 
     @once
     def _agent_calls(self) -> dict[str, Integers]:
-        if self._whole is not None and self._rows is not None:
-            return {key: calls[self._rows] for key, calls in self._whole._agent_calls.items()}
-        return {key: calls.astype(code_type(int(calls.max()))) for key, calls in self._stored.agent_calls.items()}
+        return {key: calls.astype(code_type(int(calls.max()))) for key, calls in self.rows.agent_calls.items()}
 
     def agent_calls(self, rows: Mask) -> dict[str, int]:
         """How many nodes of these traces ask an agent, by decision id."""

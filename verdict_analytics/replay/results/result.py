@@ -18,7 +18,7 @@ from verdict_analytics.replay.kept import saved, state
 from verdict_analytics.replay.kept.tally import FLAGS
 from verdict_analytics.replay.results import notes
 from verdict_analytics.replay.results.frames import ReplayFrames
-from verdict_analytics.replay.results.tree import replayed_tree
+from verdict_analytics.replay.results.tree import OneTrace
 from verdict_analytics.replay.run.job import Job
 from verdict_analytics.replay.run.judge import STATUSES
 from verdict_analytics.store.locations import folder_to_write, locate
@@ -132,7 +132,7 @@ class Replay(ReplayFrames):
             >>> result.replayed(result.flips("outcome", after="decline")["trace_id"][0])["root"]["output"]["Outcome"]
             'decline'
         """
-        return replayed_tree(self._state, trace_id, baseline=baseline)
+        return OneTrace(self._state.job, str(trace_id)).replayed(self._state, baseline=baseline)
 
     def edit(
         self,

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +19,8 @@ from verdict_analytics.replay.decide.nested_agents import AgentQuestion, Recorde
 from verdict_analytics.replay.decide.step_inputs import exact_values
 from verdict_analytics.replay.inputs.steps import Step
 from verdict_analytics.replay.kept.state import State
-from verdict_analytics.replay.run.job import plan_tasks
+from verdict_analytics.replay.run.batch import CaseBatch
+from verdict_analytics.replay.run.job import Job, Task, plan_tasks
 from verdict_analytics.replay.run.rerun import Rerun
 from verdict_analytics.store.lookup import narrowed
 from verdict_analytics.store.session import Session
@@ -27,26 +29,42 @@ from verdict_analytics.store.trees import read_trees
 Object = dict[str, Any]
 
 
-def replayed_tree(state: State, trace_id: str, *, baseline: bool) -> Object:
-    job = replace(state.job, source=narrowed(state.job.source, trace_ids=str(trace_id)), kept=None)
-    with Session.open(job.source) as session:
-        recorded = read_trees(session)
-        if not recorded:
-            raise VerdictAnalyticsError(f"Trace {trace_id} is not in this replay. Take an id from its `traces`.")
-        [(trace_id, wire)] = recorded.items()
-        if baseline and job.baseline is None:
-            return wire
-        if callable(job.options.agents) and not baseline:
-            given = state.scan("decisions", pl.col("trace_id") == trace_id).select("decision_id", "after").collect()
-            job = replace(job, options=replace(job.options, agents=_Repeat(dict(given.rows()), job.options.agents)))
-        [batch] = [batch for task in plan_tasks(session) for batch in job.batches(task)]
-        run = batch.run((job.baseline_variant if baseline else None) or job.variant)
-        if run is None or run.unknown[0]:
-            detail = run.gaps[0].detail if run else "its entry is gone"
-            raise VerdictAnalyticsError(
-                f"Trace {trace_id} is unreplayable: {detail}. `archive.trace` shows its recording."
-            )
-        return _tree(run, wire)
+class OneTrace:
+    """A trace of a replay. What is read of it is kept, for the results that are edited from that one."""
+
+    def __init__(self, job: Job, trace_id: str, wire: Object | None = None) -> None:
+        """A caller that has the recording already gives it as `wire`."""
+        self._source, self._given_id, self._wire = narrowed(job.source, trace_ids=trace_id), trace_id, wire
+        self._tasks: list[Task] = []
+        self._batch: CaseBatch | None = None
+
+    def replayed(self, state: State, *, baseline: bool) -> Object:
+        job = replace(state.job, source=self._source, kept=None)
+        with Session.open(job.source) as session:
+            batch = self._read(session, job)
+            trace_id = batch.trace_ids[0]
+            self._wire = self._wire or read_trees(session)[trace_id]
+            if baseline and job.baseline is None:
+                return self._wire
+            if callable(job.options.agents) and not baseline:
+                given = state.scan("decisions", pl.col("trace_id") == trace_id).select("decision_id", "after").collect()
+                job = replace(job, options=replace(job.options, agents=_Repeat(dict(given.rows()), job.options.agents)))
+                self._batch = None  # it is about to hold answers that belong to this result alone
+            run = batch.run((job.baseline_variant if baseline else None) or job.variant)
+            if run is None or run.unknown[0]:
+                detail = run.gaps[0].detail if run else "its entry is gone"
+                raise VerdictAnalyticsError(
+                    f"Trace {trace_id} is unreplayable: {detail}. `archive.trace` shows its recording."
+                )
+            return _tree(run, self._wire)
+
+    def _read(self, session: Session, job: Job) -> CaseBatch:
+        """It is read again if its part was rewritten, as `compact` and `forget` do."""
+        if (tasks := plan_tasks(session)) != self._tasks or self._batch is None:
+            self._tasks, self._batch = tasks, next((batch for task in tasks for batch in job.batches(task)), None)
+        if self._batch is None:
+            raise VerdictAnalyticsError(f"Trace {self._given_id} is not in this replay. Take an id from its `traces`.")
+        return self._batch
 
 
 class _Repeat:
@@ -80,7 +98,7 @@ def _node(run: Rerun, step: Step, recorded: Object | None) -> Object:
     node = Recording(decision.id, decision.name, decision.kind, run.cases.clock[0])
     path = next((path for rows, path, _ in outcome.paths if rows[0]), None)
     if path in ("reused", "agent") and recorded and (path == "reused" or input_gaps(run.context, step, one)):
-        node.data |= {key: recorded[key] for key in ("inputs", "children", "annotations") if key in recorded}
+        node.data |= {key: copy(recorded[key]) for key in ("inputs", "children", "annotations") if key in recorded}
         if (old := run.route.recorded_step(decision)) and (
             rules := node.data.get("annotations", {}).get("matched_rules")
         ):

@@ -1,11 +1,12 @@
 """A batch of traces that ran one plan of one version, with all that the variants replayed on it have in common."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from verdict_analytics.engine.columnar.arrays import Mask
+from verdict_analytics.engine.columnar.joining import joined
 from verdict_analytics.engine.program import Plan, Program
 from verdict_analytics.records.node_status import CANCELLED_SUFFIX
 from verdict_analytics.replay.decide.context import Agents, Options, RunContext
@@ -55,12 +56,26 @@ class CaseBatch:
     def trace_ids(self) -> pl.Series:
         return self.cases.column("trace_id")
 
-    def take(self, rows: Mask) -> "CaseBatch":
-        """A batch of these rows alone, which reads nothing that this one has read. There must be at least one."""
-        columns = {path: texts.filter(rows) for path, texts in self.user_columns.items()}
-        taken = CaseBatch(self.cases.take(rows), self.plan, self.recorded_program, columns, self.options)
-        taken._checked, taken._not_reproduced = self._checked[rows], self._not_reproduced[rows]
+    @property
+    def kind(self) -> Hashable:
+        """Batches of one job that agree in this can be joined."""
+        return self.cases.model_id, self.cases.model_hash, self.cases.entry, id(self.plan)
+
+    @staticmethod
+    def of(origins: Sequence[tuple["CaseBatch", Mask]]) -> "CaseBatch":
+        """Some rows, at least one, of each of these batches of one `kind`. It reads nothing that they have read."""
+        first, cases = origins[0][0], Cases.of([(batch.cases, rows) for batch, rows in origins])
+        columns = {
+            path: joined([batch.user_columns[path].filter(rows) for batch, rows in origins])
+            for path in first.user_columns
+        }
+        taken = CaseBatch(cases, first.plan, first.recorded_program, columns, first.options)
+        taken._checked = joined([batch._checked[rows] for batch, rows in origins])
+        taken._not_reproduced = joined([batch._not_reproduced[rows] for batch, rows in origins])
         return taken
+
+    def take(self, rows: Mask) -> "CaseBatch":
+        return CaseBatch.of([(self, rows)])
 
     def context(self, variant: Variant) -> RunContext | None:
         """The variant's requests, ready to be run. None if its model lacks this batch's entry."""
