@@ -65,7 +65,10 @@ def _thin(staging: Location, job: tuple[list[Part], Mask]) -> list[Part]:
 def _new_traces(change: Transaction, staged: list[Part]) -> Mask:
     keys = pa.concat_tables(index.keys_of(read_part(change.staging, p, ["trace_id", "started_at"])) for p in staged)
     known = index.matching(change.root, overlapping(change, "trace_keys", staged), keys["id_prefix"])
-    is_new = _first_and_unknown(index.packed(keys), index.packed(known))
+    if len(known) or not np.diff(np.sort(keys["id_prefix"].to_numpy())).all():
+        is_new = _first_and_unknown(index.packed(keys), index.packed(known))
+    else:  # no id repeats, which sorting shows many times sooner than looking each one up
+        is_new = np.ones(len(keys), np.bool_)
     change.append("trace_keys", keys.filter(is_new))
     return is_new
 

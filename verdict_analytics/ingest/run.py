@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, fields, replace
 from importlib.metadata import version
@@ -151,9 +151,10 @@ class _Ingest:
         relevant = pa.concat_tables([fresh, standing.filter(pc.is_in(standing["file"], pa.array(given, TEXT)))])
         _require_acceptable(self.paths, [*states, *files.unchanged, *files.touched], relevant, strict=self.strict)
 
-        tally = add_new_records(change, staged, self.executor)
         reread = {state.file for state in files.to_read.values()} & files.known
-        forgotten = places.add_refs(change, staged, first_lines, reread)
+        with ThreadPoolExecutor(1) as beside:  # the two add to different tables, and mostly wait for Arrow
+            adding_refs = beside.submit(places.add_refs, change, staged, first_lines, reread)
+            tally, forgotten = add_new_records(change, staged, self.executor), adding_refs.result()
         if fresh.num_rows or standing.num_rows < old_rejects.num_rows:
             rejects.replace_rejects(change, standing, fresh, files.to_read)
         remember(change, [*states, *files.touched])

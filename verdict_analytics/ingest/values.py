@@ -23,11 +23,11 @@ class BadRecord(Exception):
 def read_float(text: str) -> float | int:
     """`100.0` is `100`, whichever tool last saved it. From 1e21 on Go writes an exponent, and so do we."""
     value = float(text)
-    if value.is_integer():
-        return round(Decimal(text)) if abs(value) < 1e21 else value
+    if value % 1.0 > 0.0:  # false for infinity too, whose remainder is not a number
+        return value
     if math.isinf(value):
         raise ValueError("number out of range")
-    return value
+    return round(Decimal(text)) if abs(value) < 1e21 else value
 
 
 decode = msgspec.json.Decoder(float_hook=read_float).decode

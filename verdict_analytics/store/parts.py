@@ -69,6 +69,7 @@ def write_part(root: Location, table: str, rows: pa.Table, name: str | None = No
         column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
         write_statistics=[leaf for leaf in leaves if leaf in _WITH_STATISTICS or leaf in rising],
         store_schema=False,
+        write_batch_size=2**14,  # values; the default of 1,024 spends more time between batches
     )
     span = pc.min_max(rows[spec.time].cast(INT)).as_py() if spec.time and not rows[spec.time].null_count else {}
     part = _write_file(root, table, name or new_name(), buffer.getvalue(), rows.num_rows)

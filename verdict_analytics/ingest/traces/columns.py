@@ -38,7 +38,7 @@ def by_column(values: "array[int]", width: int) -> Integers:
     return np.frombuffer(values, np.int64).reshape(-1, width).T
 
 
-def positions(rows: list[int], size: int) -> Integers:
+def positions(rows: list[int] | Integers, size: int) -> Integers:
     """For each of `size` rows, its index in `rows`, or -1 where it is not among them."""
     found = np.full(size, -1)
     found[rows] = np.arange(len(rows))

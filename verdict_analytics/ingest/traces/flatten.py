@@ -1,6 +1,5 @@
 """The one flattener: gathered traces, from whatever container, into rows of `traces`, `nodes` and `trace_refs`."""
 
-from hashlib import sha256
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,14 +10,13 @@ import pyarrow.compute as pc
 
 from verdict_analytics.ingest.traces import columns
 from verdict_analytics.ingest.traces.columns import NO_TIME, Integers, JsonLines, by_column
-from verdict_analytics.ingest.traces.gathering import OF_NODES, OF_TRACES, Gathered
-from verdict_analytics.ingest.traces.wire import Tokens
+from verdict_analytics.ingest.traces.gathering import NO_COUNT, OF_NODES, OF_TRACES, Gathered
 from verdict_analytics.ingest.values import ENCODER, PROMPT_DIGEST_PREFIX
-from verdict_analytics.store.schemas import INT, TABLES, TEXT, TIME
+from verdict_analytics.store.schemas import TABLES, TEXT, TIME
 
 Mask = npt.NDArray[np.bool_]
 
-_NO_TOKENS = Tokens()
+_COUNTS = ("agent_tokens_in", "agent_tokens_out", "agent_tokens_total")
 
 
 class Refusal(NamedTuple):
@@ -101,18 +99,15 @@ def _node_columns(gathered: Gathered, roots: Integers, times: Integers) -> dict[
 
 
 def _call_columns(gathered: Gathered) -> dict[str, pa.Array]:
-    nodes, prompts, sessions, tokens = (gathered.calls[place::4] for place in range(4))
-    tokens = [each or _NO_TOKENS for each in tokens]
-    digests = b"".join([sha256(prompt or b"").digest() for prompt in prompts])
-    texts = pa.array(prompts, TEXT)
+    nodes, *counts, codes = by_column(gathered.call_numbers, 5)
+    prompts, sessions = (pa.array(gathered.call_texts[place::2], TEXT) for place in range(2))
+    digests = columns.hex_texts(gathered.prompt_digests, 64, PROMPT_DIGEST_PREFIX)
     of_calls = {
-        "agent_prompt": texts,
-        "agent_session_ref": pa.array(sessions, TEXT),
-        "prompt_digest": pc.if_else(texts.is_valid(), columns.hex_texts(digests, 64, PROMPT_DIGEST_PREFIX), None),
-        "agent_tokens_in": pa.array([each.input for each in tokens], INT),
-        "agent_tokens_out": pa.array([each.output for each in tokens], INT),
-        "agent_tokens_total": pa.array([each.total for each in tokens], INT),
-        "agent_model": pa.array([each.model for each in tokens], TEXT),
+        "agent_prompt": prompts,
+        "agent_session_ref": sessions,
+        "prompt_digest": pc.if_else(prompts.is_valid(), digests, None),
+        "agent_model": pa.array([model for (model,) in gathered.call_rows], TEXT).take(codes),
+        **{name: pa.array(each, mask=each == NO_COUNT) for name, each in zip(_COUNTS, counts, strict=True)},
     }
     calls = columns.positions(nodes, gathered.node_count)
     by_node = pa.array(calls, mask=calls < 0)

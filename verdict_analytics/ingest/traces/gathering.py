@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from verdict_analytics.ingest.traces.columns import Codes
 from verdict_analytics.ingest.traces.reruns import reruns
-from verdict_analytics.ingest.traces.wire import Annotations, Trace, WireNode, has_unusable_values
+from verdict_analytics.ingest.traces.wire import Annotations, Tokens, Trace, WireNode, has_unusable_values
 from verdict_analytics.ingest.values import ENCODER
 from verdict_analytics.records.redaction import MARKER
 from verdict_analytics.store.schemas import BOOL, INT, TEXT, TEXTS
@@ -37,6 +37,8 @@ OF_NODES = {
     "agent_error": TEXT, "nexus_session": TEXT,
 }
 # fmt: on
+NO_COUNT = -1
+_NO_TOKENS = Tokens()
 _REDACTED = MARKER.encode()
 _BYTES_PER_NODE = 250  # of its columns of fixed size and its names
 
@@ -67,7 +69,10 @@ class Gathered:
         self.node_values: list[bytes] = []  # three JSON lines for each node: inputs, output, input values
         self.extra_nodes: list[int] = []
         self.node_extras: list[bytes] = []  # two JSON lines for each of those: its unknown keys, and its annotations'
-        self.calls: list[Any] = []  # node, prompt, session, tokens
+        self.call_numbers = array("q")  # node, tokens in, out and in all, and code in `call_rows`
+        self.call_rows = Codes()
+        self.call_texts: list[bytes | str | None] = []  # prompt, session
+        self.prompt_digests = bytearray()
         self.rerun_nodes: list[int] = []
         self.flagged_nodes: list[int] = []  # with an annotation that could not be used
         self.node_count = 0
@@ -129,7 +134,6 @@ class Gathered:
                 code = rows[parent, depth, node.decision_id, node.decision_name, node.node_kind, node.error or None]
                 values += (node.inputs, node.output, None)
             else:
-                rules = notes.matched_rules
                 code = rows[
                     parent,
                     depth,
@@ -139,7 +143,7 @@ class Gathered:
                     node.error or None,
                     notes.hit_policy or None,
                     notes.rule_count,
-                    None if rules is None else tuple(rules),
+                    notes.matched_rules,
                     notes.aggregation,
                     notes.defaulted,
                     notes.invoked_bkm,
@@ -165,7 +169,11 @@ class Gathered:
 
     def _add_call(self, notes: Annotations) -> None:
         prompt = None if notes.agent_prompt is None else notes.agent_prompt.encode()
-        self.calls += (self.node_count, prompt, notes.agent_session_ref, notes.agent_tokens)
+        tokens = notes.agent_tokens or _NO_TOKENS
+        counts = [NO_COUNT if each is None else each for each in (tokens.input, tokens.output, tokens.total)]
+        self.call_numbers.fromlist([self.node_count, *counts, self.call_rows[tokens.model,]])
+        self.call_texts += (prompt, notes.agent_session_ref)
+        self.prompt_digests += sha256(prompt or b"").digest()
         self._text_bytes += len(prompt or b"")
 
     def _add_extras(self, node: WireNode) -> None:

@@ -32,7 +32,7 @@ class Tokens(_Wire):
 class Annotations(_Wire):
     hit_policy: str | None = None
     rule_count: Count | None = None
-    matched_rules: list[str] | None = None
+    matched_rules: tuple[str, ...] | None = None
     input_values: JsonObject | None = None
     aggregation: str | None = None
     defaulted: bool = False
