@@ -42,9 +42,11 @@ def test_its_labels_join_a_later_trace(archive, tmp_path):
     assert labelled.rows() == [("c1", True), ("c2", False), ("later", True)]
 
 
-def test_the_saved_replay_keeps_its_dialect_override_and_condition(archive, tmp_path):
-    index = shutil.copytree(FIXTURE / "replay", tmp_path / "replay") / "replay.json"
-    index.write_text(json.dumps(json.loads(index.read_text()) | {"archive": str(archive.path)}))
+def test_the_saved_replay_keeps_its_dialect_override_and_condition(tmp_path):
+    folder = shutil.copytree(FIXTURE, tmp_path / "copy")
+    # The replay and its condition each name the archive and the prices by the folder in which they were written.
+    text = (index := folder / "replay/replay.json").read_text()
+    index.write_text(text.replace(json.loads(text)["archive"].removesuffix("/archive"), folder.as_posix()))
     loaded = va.load_replay(index.parent)
     assert loaded.traces["status"].to_list() == ["unchanged", "unreplayable", "unreplayable"]
     # Only the override takes x from 5 past 100, and the condition leaves out the fourth trace, which failed.
