@@ -8,7 +8,7 @@ from tests.builders import agent_node, archive_of, node, record, statement, tabl
 from tests.display.reading import HOSTILE, LONG, click, listed, of_class, panel, stays_text, text, words
 from tests.display.shop import SHOP, order, shop_archive
 from tests.model.documents import bkm, decision, document, table
-from verdict_analytics.analysis.explore import differences, find
+from verdict_analytics.analysis.explore import differences
 from verdict_analytics.analysis.explore.browse import Browser
 from verdict_analytics.display.outputs.plain import plain_copy
 from verdict_analytics.display.widgets.explorer import PAGE
@@ -206,9 +206,7 @@ def test_a_search_takes_a_value_as_it_is_shown_and_says_what_the_filters_hide(tm
     assert "(until 2026-03-07) hide 1 trace" in text(panel(explorer, "timeline"))
 
 
-@pytest.mark.parametrize("few", [0, 100])
-def test_a_search_finds_part_of_a_value_in_any_letter_case(tmp_path, monkeypatch, few):
-    monkeypatch.setattr(find, "_FEW_NODES", few)
+def test_a_search_finds_part_of_a_value_in_any_letter_case(tmp_path):
     notes = ["İZMİR port", "Ärger (a.b*)", 'it\'s "so"\\', "東京都", "300 \u212a"]
     explorer = shop_archive(tmp_path, [order(kg, day=kg, note=note) for kg, note in enumerate(notes, 1)]).explore()
     for kg, typed in enumerate(("izmir", "äRGER (A.B*", '\'S "so"\\', "京", "00 k"), 1):

@@ -1,7 +1,6 @@
 """Traces by id, request id, input value, or key of an object in the inputs."""
 
 import re
-from collections.abc import Sequence
 from datetime import date
 
 import msgspec
@@ -9,13 +8,11 @@ import polars as pl
 
 from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.records.caveats import warn_of_gaps
-from verdict_analytics.store.database import literal
 from verdict_analytics.store.session import Session
 from verdict_analytics.store.source import Source
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,300})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
 _SHORTEST_ID = 8  # fewer digits would start some trace's id by chance
-_FEW_NODES = 20_000
 
 _STARTS_A_VALUE = " or ".join(f"contains(inputs, '{before}' || $token)" for before in ":[,")
 # Each has a test on a whole document, which spares parsing nearly all of them, one on a value in it, and one on a key.
@@ -25,7 +22,9 @@ _EQUAL = (
     "key = $text",
 )
 _CONTAINS = (
-    "contains(lower(inputs), lower($quoted[2:-2])) or contains(inputs, $token)",
+    # A pattern is found sooner than `lower` is applied. The two agree on letter case in all of ASCII but `i`.
+    "if(regexp_matches(inputs, $plain_part, 'il'), contains(lower(inputs), lower($quoted[2:-2])), false)"
+    " or contains(inputs, $token)",
     "contains(lower(atom ->> '$'), lower($text)) or atom::varchar = $token",
     # Part of a key counts only if the key looks like an id. Otherwise any syllable would find the names of fields.
     "(lower(key) = lower($text) or contains(lower(key), lower($text)) and regexp_matches(key, '[0-9@]'))",
@@ -34,7 +33,7 @@ _FIND = r"""
 with candidates as (
   select trace_id, inputs, case when depth > 1 or node_kind in ('agentDecision', 'decisionService')
     then decision_id || ': ' else '' end as owner
-  from {nodes} where {documents}
+  from nodes where {documents}
 ), paths as (
   -- A key at the top is the name of an input, and a list's keys are positions.
   select inputs, fullkey
@@ -66,45 +65,22 @@ def find(source: Source, value: object, *, contains: bool = False) -> pl.DataFra
     text = text_of(value)
     with Session.open(source) as session:
         found = search(session, text, contains=contains)
-        warn_of_unsearched(session, found)
+        if matched_an_id(found):
+            return found
+        warn_of_gaps(session)
+        hidden = count_unsearchable(session)
+    if hidden:
+        warn(f"Not searched: the inputs that redaction or summary mode kept out of {counted(hidden, 'trace')}.")
     return found
 
 
-def warn_of_unsearched(session: Session, found: pl.DataFrame) -> None:
-    if matched_an_id(found):
-        return
-    warn_of_gaps(session)
-    if hidden := count_unsearchable(session):
-        warn(f"Not searched: the inputs that redaction or summary mode kept out of {counted(hidden, 'trace')}.")
-
-
-def nodes_mentioning(session: Session, texts: Sequence[str]) -> str:
-    """The name of a table with every node in which `search` can find one of the texts, equal or contained.
-
-    Several searches then read the archive once. Where very many nodes mention a text, the table is `nodes` itself.
-    """
-    tests = []
-    for text in texts:
-        stored, token = _quoted(text)[1:-1], _token(text)
-        # A pattern finds its matches sooner than `lower` does. The two agree on letter case in all of ASCII but `i`.
-        plain = max(re.split(r"[^ -~]|[iI]", stored), key=len)
-        has_part = f"regexp_matches(inputs, {literal(plain)}, 'il')"
-        tests.append(f"if({has_part}, contains(lower(inputs), lower({literal(stored)})), false)")
-        tests += [f"contains(inputs, {literal(token)})"] if token else []
-    columns = "trace_id, inputs, depth, node_kind, decision_id"
-    nodes = session.arrow(f"select {columns} from nodes where {' or '.join(tests)} limit {_FEW_NODES + 1}")
-    if len(nodes) > _FEW_NODES:
-        return "nodes"
-    session.register("_mentioning", nodes)
-    return "_mentioning"
-
-
-def search(session: Session, text: str, *, contains: bool = False, nodes: str = "nodes") -> pl.DataFrame:
+def search(session: Session, text: str, *, contains: bool = False) -> pl.DataFrame:
     documents, values, keys = _CONTAINS if contains else _EQUAL
     requests = "contains(lower(request_id), lower($text))" if contains else "request_id = $text"
-    tests = {"documents": documents, "values": values, "keys": keys, "requests": requests}
-    sql = _FIND.format(nodes=nodes, shortest=_SHORTEST_ID, **tests)
-    return session.frame(sql, {"text": text, "quoted": _quoted(text), "token": _token(text)})
+    sql = _FIND.format(documents=documents, values=values, keys=keys, requests=requests, shortest=_SHORTEST_ID)
+    quoted = msgspec.json.encode(text).decode()
+    plain = {"plain_part": max(re.split(r"[^ -~]|[iI]", quoted[1:-1]), key=len)} if contains else {}
+    return session.frame(sql, {"text": text, "quoted": quoted, "token": _token(text), **plain})
 
 
 def matched_an_id(found: pl.DataFrame) -> bool:
@@ -122,10 +98,6 @@ def text_of(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return value.isoformat() if isinstance(value, date) else str(value).encode(errors="replace").decode()
-
-
-def _quoted(text: str) -> str:
-    return msgspec.json.encode(text).decode()
 
 
 def _token(text: str) -> str | None:

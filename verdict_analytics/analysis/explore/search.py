@@ -2,12 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from itertools import product
 
 import pyarrow as pa
 
-from verdict_analytics.analysis.explore import find
-from verdict_analytics.store.session import Session
+from verdict_analytics.analysis.explore.find import find
 from verdict_analytics.store.source import Source
 
 _QUOTED = re.compile(r"""["'“‘](.+)["'”’]""", re.DOTALL)
@@ -29,11 +27,9 @@ def spellings(typed: str) -> list[str]:
 
 
 def search(source: Source, typed: str) -> Found:
-    texts = spellings(find.text_of(typed))
-    with Session.open(source) as session:
-        nodes = find.nodes_mentioning(session, texts)
-        for contains, text in product((False, True), texts):
-            if (found := find.search(session, text, contains=contains, nodes=nodes)).height:
-                break
-        find.warn_of_unsearched(session, found)
-    return Found(found["trace_id"].to_arrow(), text if found.height else typed, contains and found.height > 0)
+    for contains in (False, True):
+        for text in spellings(typed):
+            ids = find(source, text, contains=contains)["trace_id"]
+            if len(ids):
+                return Found(ids.to_arrow(), text, contains)
+    return Found(pa.array([], pa.string()), typed, contains=False)
