@@ -81,9 +81,9 @@ def one_log(work: Path, workload: Workload, count: int) -> None:
     show("edit one cell", job("edit", lake, CANDIDATE), "one pass of ZEN", one_pass)
     times = job("several", "signing_off", lake)["each"]
     show("attribution of four edits", {"seconds": times["attribution"]}, "one pass of ZEN", one_pass)
-    for name, label in (("counts_and_matrix", "counts and matrix"), ("every_panel", "every panel")):
+    for name in ("counts_and_matrix", "traces", "every_panel"):
         note = f"{times[name] / times['edit']:.1f} times as long as `edit`."
-        show(f"an edit in the replay explorer: {label}", {"seconds": times[name]}, note=note)
+        show(f"an edit in the replay explorer: {name.replace('_', ' ')}", {"seconds": times[name]}, note=note)
     show("sweep 20 values", job("sweep", lake, CANDIDATE), "one pass of ZEN", one_pass)
 
     show("ingest a statement for one call in three", ingest(lake, workload.write_statements(log, count)))

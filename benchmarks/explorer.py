@@ -18,10 +18,11 @@ def measure(archive_path: str | os.PathLike[str]) -> dict[str, float]:
     """Seconds for each step. In a fresh process, opening includes importing the libraries and list prices."""
     archive, seconds = va.Archive(archive_path), {}
     start = time.perf_counter()
-    from verdict_analytics.display.outputs.publish import outputs
-
     explorer = archive.explore()
     seconds["open"] = time.perf_counter() - start  # the widget goes to the browser here
+    from verdict_analytics.display.formats import leaves
+    from verdict_analytics.display.outputs.publish import outputs
+
     outputs(explorer._still(), "", "key")
     seconds["open_with_first_trace"] = time.perf_counter() - start
 
@@ -62,7 +63,10 @@ def measure(archive_path: str | os.PathLike[str]) -> dict[str, float]:
         timed("condition", partial(setattr, filters["condition"], "value", "error is null"))
         filters["condition"].value = ""
         request = explorer._rows[0]["request_id"]
-        for name, text in (("trace_id", explorer._opened), ("request_id", request), ("in_vain", "no such text")):
+        inputs = (node.get("inputs") for node in explorer._record.wire["root"].get("children", ()))
+        value = next((str(item) for each in inputs for _, item in leaves(each) if type(item) is int), None)
+        texts = {"trace_id": explorer._opened, "request_id": request, "value": value, "in_vain": "no such text"}
+        for name, text in texts.items():
             if text:
                 timed(f"search_{name}", partial(setattr, filters["search"], "value", text))
     return seconds

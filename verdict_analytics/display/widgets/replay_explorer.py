@@ -234,12 +234,12 @@ class ReplayExplorer(Frame, Generic[Result]):
         self._panels["attribution"].show(attribution(self._overview, clickable=True, chosen=self._chosen))
 
     def _list_traces(self) -> None:
-        self._label, test = self._selection()
-        self._listed = state_of(self.result).scan("traces", test).select(_ORDER).collect()
+        (self._label, test), state = self._selection(), state_of(self.result)
+        self._listed = state.flipped if test is None else state.scan("traces", test).select(_ORDER).collect()
         self._on_page(0)
 
-    def _selection(self) -> tuple[str, pl.Expr]:
-        """The traces to list, in words and as a test of `traces`."""
+    def _selection(self) -> tuple[str, pl.Expr | None]:
+        """The traces to list, in words and as a test of `traces`. With no test, they are the flips."""
         if self._pair:
             before, after = self._pair
             ids = self.result.flips(self._decision.value, before=before, after=after)["trace_id"]
@@ -250,7 +250,7 @@ class ReplayExplorer(Frame, Generic[Result]):
         if self._status:
             test = pl.col(self._status) if self._status in FLAGS else pl.col("status") == self._status
             return STATUSES[self._status][0], test
-        return "changed or newly failing", pl.col("status").is_in(["changed", "failed"])
+        return "changed or newly failing", None
 
     def _draw_list(self) -> None:
         ids, rows = list(self._rows), list(self._rows.values())

@@ -107,9 +107,7 @@ def _of_the_replayed(result: Replay, batches: list[BatchMoves], frame: pl.DataFr
     counts = state.tally.statuses()
     if not batches and not counts["changed"] + counts["failed"]:
         return frame, []
-    flipped = (
-        state.scan("traces", pl.col("status").is_in(["changed", "failed"])).select("trace_id").collect().to_series()
-    )
+    flipped = state.flipped["trace_id"]
     again = pl.concat([flipped.clear(), *(batch.flipped for batch in batches)])
     # They come in another order where batches of several versions were joined. Hashes sort sooner than texts.
     are_the_same = again.equals(flipped) or again.hash().sort().equals(flipped.hash().sort())

@@ -48,6 +48,12 @@ class State:
         """The candidate's lint findings that none of `earlier_programs` has."""
         return added_findings(self.job.candidate, *self.earlier_programs)
 
+    @cached_property
+    def flipped(self) -> pl.DataFrame:
+        """The `trace_id` and `started_at` of each changed or newly failing trace."""
+        rows = self.scan("traces", pl.col("status").is_in(["changed", "failed"]))
+        return rows.select("trace_id", "started_at").collect()
+
     def scan(self, table: str, test: pl.Expr | None = None, decisions: Collection[str] | None = None) -> pl.LazyFrame:
         """A table's rows. Giving the `test` and the `decisions` here is much quicker than filtering afterwards."""
         frames = [_scan(piece, test, decisions) for piece in self._pieces(table, decisions)]
