@@ -87,7 +87,8 @@ def _commonest(batch: Batch, rows_by_kind: dict[str, Mask]) -> tuple[str, Mask]:
         raise Unsupported("an operation on booleans, times, lists or contexts")
     others = np.zeros(batch.size, np.bool_)
     for name, rows in rows_by_kind.items():
-        others |= rows & (name != kind)
+        if name != kind:
+            others |= rows
     return kind, others
 
 

@@ -59,6 +59,7 @@ class CaseFile:
         self.stored = CASES.stored_in(family)
         self._footer = self._read_footer()
         self.sections = self._footer.sections
+        self._source: Path | pa.Buffer | None = None
 
     @property
     def content(self) -> pa.Buffer | None:
@@ -67,9 +68,11 @@ class CaseFile:
 
     def column(self, name: str, *, coded: bool = False) -> pa.Array:
         """With `coded`, text comes as a DictionaryArray, as that of a column of repeated text always does."""
-        source = local_paths(self.root, [self.stored])[0] if self.stored else self.content
+        # A bucket's cache can drop a file at any time, so only a folder's path is remembered.
+        if self._source is None or not isinstance(self.root, Path):
+            self._source = local_paths(self.root, [self.stored])[0] if self.stored else self.content
         try:
-            return _read_column(source, name, coded or name.startswith(REPEATED_TEXT), self._footer)
+            return _read_column(self._source, name, coded or name.startswith(REPEATED_TEXT), self._footer)
         except (OSError, pa.ArrowException):
             require_sound(self.root, [self.stored] if self.stored else [], thorough=True)
             raise

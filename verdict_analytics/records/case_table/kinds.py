@@ -111,10 +111,10 @@ def among(kinds: Kinds, wanted: Iterable[int]) -> npt.NDArray[np.bool_]:
 
 
 def bits_of(codes: Kinds) -> int:
-    """The small numbers that occur, as a bit for each."""
+    """The numbers that occur, which must be below 32, as a bit for each."""
     if len(codes) and codes.min() == codes.max():
         return 1 << int(codes[0])
-    return sum(1 << code for code in np.flatnonzero(np.bincount(codes)).tolist())
+    return int(np.bitwise_or.reduce(np.left_shift(1, codes, dtype=np.uint32)))
 
 
 @cache

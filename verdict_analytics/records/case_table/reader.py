@@ -175,6 +175,7 @@ class CaseRows:
         self.pieces, first = pieces, pieces[0].section
         self.model_id, self.model_hash, self.entry = first.model_id, first.model_hash, first.entry
         self.size = sum(piece.size for piece in pieces)
+        self._decisions: dict[str | None, RecordedDecision] = {}
 
     def take(self, rows: Mask) -> "CaseRows":
         masks = np.split(rows, np.cumsum([piece.size for piece in self.pieces])[:-1])
@@ -209,7 +210,9 @@ class CaseRows:
         return sorted(positions, key=lambda key: (positions[key], key))
 
     def decision(self, decision_id: str | None) -> RecordedDecision:
-        return RecordedDecision(self.pieces, decision_id)
+        if decision_id not in self._decisions:
+            self._decisions[decision_id] = RecordedDecision(self.pieces, decision_id)
+        return self._decisions[decision_id]
 
     @property
     def agent_calls(self) -> dict[str, Integers]:
