@@ -1,7 +1,8 @@
 """Every FEEL text of a model, parsed once."""
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TypeVar
 
 from verdict_analytics.feel import syntax
@@ -82,15 +83,29 @@ def sources(node: el.Expression) -> Iterator[FeelText]:
             yield from (FeelText(rule.then[n], "then", output.key, n, rule) for n, output in enumerate(node.outputs))
 
 
+@dataclass
+class _Trees:
+    """The texts that were parsed with one set of names."""
+
+    names: Names
+    expressions: dict[str, syntax.Tree | FeelSyntaxError] = field(default_factory=dict)
+    cells: dict[str, syntax.Cell | FeelSyntaxError] = field(default_factory=dict)
+
+
+@lru_cache(maxsize=8)
+def _shared_trees(variables: frozenset[str], fields: frozenset[str], _dialect: Dialect, _simple: bool) -> _Trees:
+    """The arguments are all that a text's tree depends on. So an edited model parses only the texts that are new."""
+    return _Trees(Names(variables, fields))
+
+
 class Parsed:
     """Syntax trees by text. All of a model's texts share one set of names, so equal texts have equal trees."""
 
     def __init__(self, model: el.Model, dialect: Dialect = VERDICT) -> None:
         self.dialect = dialect
-        self._names = _names(model)
         self._simple = model.simple_feel
-        self._expressions: dict[str, syntax.Tree | FeelSyntaxError] = {}
-        self._cells: dict[str, syntax.Cell | FeelSyntaxError] = {}
+        trees = _shared_trees(*_names(model), dialect, self._simple)
+        self._names, self._expressions, self._cells = trees.names, trees.expressions, trees.cells
         self.types = {item.name: self._type(item) for item in model.item_definitions}
         self.unparsable = [
             Unparsable(owner, path, source, error)
@@ -163,8 +178,8 @@ class Parsed:
         return syntax.Type("list", (inner,)) if item.is_collection else inner
 
 
-def _names(model: el.Model) -> Names:
-    """The names that the model declares, which the parser needs where they hold operators or keywords."""
+def _names(model: el.Model) -> tuple[frozenset[str], frozenset[str]]:
+    """The variables and fields that the model declares, since a name may hold operators or keywords."""
     elements = (*model.inputs, *model.decisions, *model.bkms, *model.services)
     variables = {name for element in elements for name in (element.name, element.binding)}
     variables.update(map(alias, model.decisions), *(bkm.parameters for bkm in model.bkms))
@@ -182,7 +197,7 @@ def _names(model: el.Model) -> Names:
                 fields.update(column.key for column in outputs)
             case el.AgentDecision(output_type=answer):
                 fields.update(_answer_names(answer))
-    return Names(variables, fields)
+    return frozenset(variables), frozenset(fields)
 
 
 def _item_names(item: el.ItemDefinition) -> Iterator[str]:
