@@ -137,6 +137,28 @@ def test_a_rate_that_rises_because_results_turn_null_says_so(tmp_path):
     assert rules["yes", "newly_null"].rows() == [(0, 0), (1, 2)]
 
 
+@pytest.mark.parametrize(
+    ("share", "narrowed"),
+    [
+        ("avg((d = 'yes')::int)", (1, False, "gives new nulls")),
+        ("avg((coalesce(D, 'none') = 'yes')::int)", (0.5, True, None)),
+        ("avg(ifnull(d = 'yes', false)::int)", (0.5, True, None)),
+        ("avg((d is not null and d = 'yes')::int)", (0.5, True, None)),
+        ("avg((d is not distinct from 'yes')::int)", (0.5, True, None)),
+        ("avg((d = 'yes' and coalesce(x, 0) > 0)::int)", (1, False, "gives new nulls")),
+    ],
+)
+def test_new_nulls_do_not_put_a_model_on_the_frontier_or_push_another_off(tmp_path, share, narrowed):
+    model = saved(tmp_path, decision("d", table("F", ["> 2", '"yes"'], ["< 3", '"no"'])))
+    knobs = {"floor": {"decision": "d", "literal": 3, "values": [3, 0]}}  # at 0, no rule matches 1 or 2
+    metrics = {"share": share, "size": "sum(x)", "uncharted": "max(length(d))"}
+    with pytest.warns(va.VerdictAnalyticsWarning, match="becomes null"):
+        scores = recorded(tmp_path, model, [1, 2, 3, 4]).grid(model, knobs, metrics)
+    chart = scores.chart({"share": "higher", "size": "higher"})
+    assert chart.data["share", "frontier", "doubt"].rows() == [(0.5, True, None), narrowed]
+    assert ("use coalesce" in chart._repr_html_()) is bool(narrowed[2])
+
+
 def test_a_rule_is_weighed_against_its_own_model_and_not_the_recording(claims):
     rules = claims.archive.rule_value(saved_model(claims.folder, 99_999), decision="flags")
     assert rules["rule_id", "hits", "changed"].row(0) == ("large", 0, 0)

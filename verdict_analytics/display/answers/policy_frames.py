@@ -47,7 +47,8 @@ class ScoreFrame(pl.DataFrame):
         """Chart one metric against another, and mark the live model and the frontier.
 
         A model is on the frontier if no other is better on one metric and as good on the other. One that changes
-        unlabelled traces, fails on more, or cannot replay the live model's traces is marked and kept off it.
+        unlabelled traces, fails on more, gives new nulls for which a metric has no `coalesce` or `is null`, or cannot
+        replay the live model's traces is marked and kept off it.
 
         Args:
             better: The two metrics, across and then up, each with "higher" or "lower" for what is better.

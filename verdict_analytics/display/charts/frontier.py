@@ -9,7 +9,7 @@ import polars as pl
 from verdict_analytics.display import formats
 from verdict_analytics.display.charts.chart import AMBER, BLUE, GREY, INK, PALETTE, RED, SOFT, WIDTH, Chart, base, tips
 from verdict_analytics.errors import counted
-from verdict_analytics.policy.scores.frontier import FAILS, NO_VALUE, OTHER_TRACES, UNLABELLED, with_frontier
+from verdict_analytics.policy.scores.frontier import FAILS, NO_VALUE, NULLS, OTHER_TRACES, UNLABELLED, with_frontier
 from verdict_analytics.policy.scores.scorecard import Scorecard
 
 Row = dict[str, Any]
@@ -21,6 +21,7 @@ _MARKS = {
     _BEATEN: (GREY, "circle"),
     UNLABELLED: (AMBER, "triangle-up"),
     OTHER_TRACES: (PALETTE[3], "square"),
+    NULLS: (RED, "triangle-down"),
     FAILS: (RED, "cross"),
 }
 _PLOT_WIDTH, _PLOT_HEIGHT = WIDTH - 80, 320
@@ -67,7 +68,9 @@ def _notes(card: Scorecard, data: pl.DataFrame, drawn: int) -> list[str]:
     if drawn < len(data):
         notes.append(f"Not drawn: {counted(len(data) - drawn, 'model')} for which a metric has no value.")
     if UNLABELLED in data["doubt"]:
-        notes.append("Nobody knows how unlabelled cases would have turned out, so triangles are kept off the frontier.")
+        notes.append("Nobody knows how unlabelled cases would have turned out, so amber marks are off the frontier.")
+    if NULLS in data["doubt"]:
+        notes.append("A model with new nulls is kept off the frontier. To say what null means, use coalesce.")
     if unsure := max(data["depends_on_agent"]):
         notes.append(f"The result of up to {counted(unsure, 'trace')} depends on what an agent would now answer.")
     return notes

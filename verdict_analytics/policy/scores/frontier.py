@@ -10,6 +10,7 @@ from verdict_analytics.policy.scores.scorecard import Scorecard
 
 NO_VALUE, UNLABELLED = "a metric has no value", "changes unlabelled traces"
 FAILS, OTHER_TRACES = "fails on more traces", "measured on other traces"
+NULLS = "gives new nulls"
 
 _SIGNS = {"higher": 1, "lower": -1}
 _DIGITS = 12  # floats that were added in another order differ after these
@@ -25,6 +26,7 @@ def with_frontier(card: Scorecard, better: object) -> pl.DataFrame:
             NO_VALUE: point is None,
             FAILS: card.fails_more[place],
             OTHER_TRACES: card.on_other_traces[place],
+            NULLS: not card.skipping_nulls[place].isdisjoint(signs),
             UNLABELLED: row["unlabelled_changed"],
         }
         doubts.append(next((doubt for doubt, holds in flags.items() if holds), None))

@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,13 @@ SqlNode = dict[str, Any]  # of the tree that DuckDB parses a query into
 
 _EXAMPLE = "avg((routing = 'decline')::int)"
 _MAX_COMPARED = 1000  # results among which a near spelling is looked for
+_NULL_TESTS = (
+    "OPERATOR_COALESCE",
+    "OPERATOR_IS_NULL",
+    "OPERATOR_IS_NOT_NULL",
+    "COMPARE_DISTINCT_FROM",
+    "COMPARE_NOT_DISTINCT_FROM",
+)
 
 
 @dataclass(frozen=True)
@@ -28,9 +35,14 @@ class Metric:
     columns: frozenset[str]  # those that it names, as it spells them
     reads_every_column: bool  # as with `*`
     compared_texts: frozenset[tuple[str, str]]  # each column, or field of one, and a text that it is compared with
+    null_tested: frozenset[str]  # in lower case, the columns inside a `coalesce`, an `is null` or the like
 
     def reads(self, column: str) -> bool:
         return self.reads_every_column or column.lower() in map(str.lower, self.columns)
+
+    def ignores_nulls(self, column: str) -> bool:
+        """Whether it reads the column without saying what a null there means."""
+        return self.reads(column) and column.lower() not in self.null_tested
 
 
 class MetricError(VerdictAnalyticsError):
@@ -77,7 +89,17 @@ def read_metric(session: PricedSession, name: str, sql: object) -> Metric:
             raise _refusal(name, cause, column_hint(session, sql))
         named = [".".join(path(each)) for each in operands if each["class"] == "COLUMN_REF"]
         compared |= {(column, each) for column in named for each in texts}
-    return Metric(name, sql, frozenset(each[0] for each in paths if each), reads_all, frozenset(compared))
+    tested = (path(column) for node in nodes if node.get("type") in _NULL_TESTS for column in _columns_in(node))
+    columns, null_tested = frozenset(each[0] for each in paths if each), (each[0].lower() for each in tested if each)
+    return Metric(name, sql, columns, reads_all, frozenset(compared), frozenset(null_tested))
+
+
+def _columns_in(part: object) -> Iterator[SqlNode]:
+    if isinstance(part, dict) and part.get("class") == "COLUMN_REF":
+        yield part
+    elif isinstance(part, dict | list):
+        for inner in part.values() if isinstance(part, dict) else part:
+            yield from _columns_in(inner)
 
 
 def _compared_operands(node: SqlNode) -> list[SqlNode]:

@@ -1,6 +1,6 @@
 """A row of counts and metrics for each variant, and what must be said beside those rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -57,6 +57,8 @@ class Scorecard:
     # For each row, whether it fails on a trace that the live model answers, and whether it can replay other traces.
     fails_more: list[bool]
     on_other_traces: list[bool]
+    # For each row, the metrics that read a result that has become null, and do not say what null means.
+    skipping_nulls: list[set[str]]
     warnings: list[str]
 
 
@@ -113,8 +115,10 @@ class Scoring:
                 values = cases.measure(frame, measured, f"for {title}")
                 if changes and reference:
                     values = reference.with_changes(values, frame, measured, f"for {title}")
-                newly_null = reference.newly_null(frame, list(each.results), measured) if reference else None
-                findings.note_nulls(title, newly_null)
+                newly_null, lost = reference.newly_null(frame, each.results, measured) if reference else (None, [])
+                findings.note_nulls(
+                    title, newly_null, {m.name for m in self.metrics if any(map(m.ignores_nulls, lost))}
+                )
                 rows[-1] = rows[-1].with_columns(newly_null=pl.lit(newly_null, pl.Int64)).hstack(values)
             findings.add(each, shared, reference)
         table = pl.concat(rows, how="diagonal_relaxed", rechunk=True).cast({pl.Null: pl.Float64})
@@ -129,6 +133,7 @@ class Scoring:
             else None,
             findings.fails_more,
             findings.on_other_traces,
+            findings.skipping_nulls,
             said,
         )
 
@@ -167,12 +172,14 @@ class _Reference:
         with suppress(MetricError):
             self.values = cases.measure(self._frame, self.measured, "")
 
-    def newly_null(self, frame: pl.DataFrame, results: Sequence[str], measured: Mask) -> int:
-        """How many measured traces have null for a result that a metric reads, where the live model gives a value."""
-        lost = np.zeros(len(measured), np.bool_)
+    def newly_null(self, frame: pl.DataFrame, results: Iterable[str], measured: Mask) -> tuple[int, list[str]]:
+        """How many measured traces have a null result where the live model gives a value, and which results do."""
+        lost, names = np.zeros(len(measured), np.bool_), []
         for name in set(results) & set(frame.columns) & set(self._frame.columns):
-            lost |= mask(frame[name].is_null() & self._frame[name].is_not_null())
-        return int(np.count_nonzero(lost & measured))
+            if (rows := measured & mask(frame[name].is_null() & self._frame[name].is_not_null())).any():
+                lost |= rows
+                names.append(name)
+        return int(np.count_nonzero(lost)), names
 
     def with_changes(self, values: pl.DataFrame, frame: pl.DataFrame, measured: Mask, where: str) -> pl.DataFrame:
         """Each difference is taken on the traces that both models answer, so that leaving some out changes nothing."""
@@ -208,6 +215,7 @@ class _Findings:
         self._with_new_nulls: list[str] = []
         self.fails_more: list[bool] = []
         self.on_other_traces: list[bool] = []
+        self.skipping_nulls: list[set[str]] = []
 
     def add(self, replayed: Replayed, shared: Mask, live: _Reference | None) -> None:
         known = replayed.known & shared
@@ -222,7 +230,8 @@ class _Findings:
         self.fails_more.append(bool((failing & live.measured).any() if live else replayed.tally.statuses()["failed"]))
         self.on_other_traces.append(not np.array_equal(known, self._first))
 
-    def note_nulls(self, title: str, newly_null: int | None) -> None:
+    def note_nulls(self, title: str, newly_null: int | None, skipping: set[str]) -> None:
+        self.skipping_nulls.append(skipping)
         if newly_null:
             self._with_new_nulls.append(title)
 
