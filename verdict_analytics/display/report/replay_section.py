@@ -1,6 +1,5 @@
 """The report's pages on a replay: the first page, and the section with the detail behind it."""
 
-import polars as pl
 from markupsafe import Markup
 
 from verdict_analytics.display import formats, replay_views
@@ -59,9 +58,8 @@ def _messages(draft: Draft, result: Replay) -> None:
 def _examples(result: Replay, overview: Overview | str) -> dict[str, str]:
     """A trace of each of the first groups, by title."""
     if isinstance(overview, str):
-        flips = state_of(result).scan("traces", pl.col("status").is_in(["changed", "failed"]))
-        first = flips.select(pl.min("trace_id")).collect().item()
-        return {"Example": first} if first else {}
+        first = state_of(result).flipped["trace_id"].min()
+        return {"Example": str(first)} if first else {}
     ids = {group.label(formats.label): overview.trace_ids(n) for n, group in enumerate(overview.groups[:_EXAMPLES])}
     return {f"Example. {label}": str(each.min()) for label, each in ids.items() if len(each)}
 

@@ -14,18 +14,20 @@ from verdict_analytics.engine.columnar.documents import Documents, Form, Numbers
 
 
 def joined(parts: Sequence[Any]) -> Any:
-    """The parts are all arrays, all series, all `Categories` or all `Documents`."""
+    """The parts are all arrays, all `Documents`, or series and `Categories`. If any is a series, so is the result."""
     if len(parts) == 1:
         return parts[0]
     if isinstance(parts[0], Documents):
         return Documents(joined([each.coded for each in parts]), _forms(parts))
-    if isinstance(parts[0], Categories):
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    if all(isinstance(each, Categories) for each in parts):
         starts = accumulate((len(each.values) for each in parts), initial=0)
         codes = np.concatenate(
-            [each.codes.astype(np.int64) + start for each, start in zip(parts, starts, strict=False)]
+            [each.codes.astype(np.int32) + start for each, start in zip(parts, starts, strict=False)]
         )
         return Categories.of([value for each in parts for value in each.values], codes)
-    return pl.concat(parts, rechunk=True) if isinstance(parts[0], pl.Series) else np.concatenate(parts)
+    return pl.concat([each.series() if isinstance(each, Categories) else each for each in parts], rechunk=True)
 
 
 def _forms(parts: Sequence[Documents]) -> list[tuple[Mask, Form]]:
@@ -50,11 +52,8 @@ def _form(kind: type[Form], forms: list[Any], sizes: list[int]) -> Form:
 
     def strings() -> pa.Array | Categories[str]:
         parts: list[Any] = [form.data if form else Categories.repeat(None, size) for form, size in pairs]
-        if all(isinstance(each, Categories) for each in parts):
-            return joined(parts)
-        return joined(
-            [each.series() if isinstance(each, Categories) else pl.Series("", each) for each in parts]
-        ).to_arrow()
+        whole = joined([each if isinstance(each, Categories) else pl.Series("", each) for each in parts])
+        return whole if isinstance(whole, Categories) else whole.to_arrow()
 
     if kind is Objects:
         return Objects(dict.fromkeys(key for form in forms if form for key in form.keys), member)

@@ -69,8 +69,8 @@ def _replay_mixes(
         work, choose = partial(moves_in_batch, fields, outputs_only), partial(moving_rows, fields, outputs_only)
         may_join = outputs_only and executor is None and _flips_can_be_joined(state)
         if may_join and (found := joined_rows(choose, session, job, "Attribution")):
-            unmoved = BatchMoves(found[1], pl.Series(dtype=pl.String), [])
-            return [unmoved, *(work(job, batch) for batch in found[0])]
+            batches, unmoved = found
+            return [BatchMoves(unmoved, pl.Series(dtype=pl.String), []), *(work(job, batch) for batch in batches)]
         return list(for_each_batch(work, session, job, executor, "Attribution"))
 
 

@@ -5,11 +5,11 @@ They get their type only once they are joined, because a type that is chosen for
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 import numpy as np
 import polars as pl
 
+from verdict_analytics.engine.columnar import joining
 from verdict_analytics.engine.columnar.arrays import Floats, Mask
 from verdict_analytics.engine.columnar.categories import Categories
 from verdict_analytics.engine.columnar.documents import Documents, Numbers, Objects
@@ -46,7 +46,7 @@ def pack(values: Documents) -> Packed:
 
 def joined(parts: Sequence[Packed]) -> Documents:
     """The values of all the parts, one after another."""
-    values, sizes = Documents(_joined_texts([part.texts for part in parts])), [len(part.texts) for part in parts]
+    values, sizes = Documents(joining.joined([part.texts for part in parts])), [len(part.texts) for part in parts]
     if any(part.numbers is not None for part in parts):
         floats = np.concatenate([np.full(len(p.texts), np.nan) if p.numbers is None else p.numbers for p in parts])
         rows = ~np.isnan(floats)
@@ -60,14 +60,3 @@ def joined(parts: Sequence[Packed]) -> Documents:
         }
         values = values.overlaid(rows, Documents.objects(rows, members))
     return values
-
-
-def _joined_texts(parts: Sequence[Categories[str] | pl.Series]) -> Categories[str] | pl.Series:
-    if len(parts) == 1:
-        return parts[0]
-    coded = [part for part in parts if isinstance(part, Categories)]
-    if len(coded) < len(parts):
-        return pl.concat([part.series() if isinstance(part, Categories) else part for part in parts])
-    starts = accumulate((len(part.values) for part in coded), initial=0)
-    codes = np.concatenate([part.codes.astype(np.int32) + start for part, start in zip(coded, starts, strict=False)])
-    return Categories.of([value for part in coded for value in part.values], codes)

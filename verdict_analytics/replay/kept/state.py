@@ -23,6 +23,7 @@ from verdict_analytics.replay.scratch import Scratch, with_inputs_on_disk, write
 from verdict_analytics.store.session import Session
 
 SCHEMAS = rows.SCHEMAS | {"transitions": counting.TRANSITIONS}
+IS_FLIP = pl.col("status").is_in(["changed", "failed"])  # a test of the rows of `traces`
 
 _IN_MEMORY = 5  # the rows of more tasks than this go to disk
 
@@ -51,8 +52,7 @@ class State:
     @cached_property
     def flipped(self) -> pl.DataFrame:
         """The `trace_id` and `started_at` of each changed or newly failing trace."""
-        rows = self.scan("traces", pl.col("status").is_in(["changed", "failed"]))
-        return rows.select("trace_id", "started_at").collect()
+        return self.scan("traces", IS_FLIP).select("trace_id", "started_at").collect()
 
     def scan(self, table: str, test: pl.Expr | None = None, decisions: Collection[str] | None = None) -> pl.LazyFrame:
         """A table's rows. Giving the `test` and the `decisions` here is much quicker than filtering afterwards."""

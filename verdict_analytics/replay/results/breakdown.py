@@ -9,7 +9,7 @@ from verdict_analytics.errors import VerdictAnalyticsError, counted, warn
 from verdict_analytics.records.decision_names import DecisionField
 from verdict_analytics.replay.compare import same_value, same_values
 from verdict_analytics.replay.inputs.keyed import by_trace
-from verdict_analytics.replay.kept.state import State
+from verdict_analytics.replay.kept.state import IS_FLIP, State
 from verdict_analytics.replay.results.plain_values import at_field, holds, plain
 from verdict_analytics.replay.results.segments import values_of
 from verdict_analytics.store.session import Session
@@ -78,7 +78,7 @@ def transitions(
 def flips(state: State, field: DecisionField | None, values: dict[str, Any]) -> pl.DataFrame:
     """`values` may have a wanted value for "before", and one for "after"."""
     if field is None and not values:
-        traces = state.scan("traces", pl.col("status").is_in(["changed", "failed"]))
+        traces = state.scan("traces", IS_FLIP)
     else:
         # Two different values are a change, and it is much quicker to look among the changes only.
         unchanged = len(values) == 2 and (same_value(*values.values()) or values["before"] == values["after"])

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from verdict_analytics.records.decision_names import DecisionField
-from verdict_analytics.replay.kept.state import State
+from verdict_analytics.replay.kept.state import IS_FLIP, State
 from verdict_analytics.replay.results import breakdown
 from verdict_analytics.replay.results.cases import replayed_cases
 from verdict_analytics.replay.results.costs import agent_calls
@@ -195,7 +195,7 @@ class ReplayFrames:
         keys, status = ["decision_id", "edit", "rules_before", "rules_after", "other_causes"], pl.col("status")
         counts = {"traces": pl.len(), **{name: (status == name).sum() for name in ("changed", "failed")}}
         return (
-            self._state.scan("traces", status.is_in(["changed", "failed"]))
+            self._state.scan("traces", IS_FLIP)
             .rename({"cause": "decision_id"})
             .group_by(keys)
             .agg(**counts, depends_on_agent=pl.col("depends_on_agent").sum(), example=pl.col("trace_id").min())
