@@ -187,4 +187,5 @@ def test_every_model_in_the_catalogue_costs_what_the_library_says(tmp_path):
         else:
             assert cost == pytest.approx(float(right.total_price), rel=1e-9), model
             compared += 1
-    assert compared > 0.95 * (len(cases) - unknown) > len(cases) / 2
+    assert unknown < 0.05 * len(cases)
+    assert compared > 0.95 * (len(cases) - unknown)
